@@ -1,0 +1,88 @@
+cmake_minimum_required(VERSION 3.21)
+project(reel VERSION 0.1.0 DESCRIPTION "A small deep-learning framework" LANGUAGES CXX)
+
+option(REEL_MODELS "Build reel::models and the reel-seq2seq command" ON)
+option(REEL_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(REEL_TESTS "Build the tests and the benchmark" ${PROJECT_IS_TOP_LEVEL})
+
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)
+endif()
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+add_compile_options(-Wall -Wextra -Wpedantic -fno-semantic-interposition)
+
+# Headers sit beside their sources. These links let <reel/ops/matmul.h> name them here as it does once installed.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include/reel)
+foreach(path core ops nn optim models core/reel.h)
+  cmake_path(GET path FILENAME name)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${path} ${PROJECT_BINARY_DIR}/include/reel/${name} SYMBOLIC)
+endforeach()
+
+# A library of all the sources in some folders, installed with their public headers.
+function(reel_library target alias)
+  list(TRANSFORM ARGN APPEND /*.cpp OUTPUT_VARIABLE patterns)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
+  add_library(${target} ${sources})
+  add_library(reel::${alias} ALIAS ${target})
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${alias} VERSION ${PROJECT_VERSION} INSTALL_RPATH $ORIGIN)
+  install(TARGETS ${target} EXPORT reel-${alias})
+  install(EXPORT reel-${alias} NAMESPACE reel:: DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/reel)
+  install(DIRECTORY ${ARGN} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/reel FILES_MATCHING PATTERN *.h
+          PATTERN cpu EXCLUDE PATTERN internal EXCLUDE PATTERN reel.h EXCLUDE)
+endfunction()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(fmt 9 REQUIRED)
+find_package(hwy CONFIG REQUIRED)
+find_package(nlohmann_json 3.10 REQUIRED)
+pkg_check_modules(reel_openblas REQUIRED IMPORTED_TARGET openblas)
+
+reel_library(reel reel core ops nn optim)
+target_compile_features(reel PUBLIC cxx_std_20)
+target_include_directories(reel PUBLIC $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>
+                                       $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_libraries(reel PUBLIC fmt::fmt PRIVATE hwy::hwy PkgConfig::reel_openblas Threads::Threads
+                                                   $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+# Kernels keep vectors in arrays and structs, which SVE's sizeless types forbid. SSSE3 would add build time for few CPUs.
+target_compile_definitions(reel PRIVATE "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
+install(FILES core/reel.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/reel)
+
+if(REEL_MODELS)
+  find_package(ZLIB REQUIRED)
+  pkg_check_modules(reel_text REQUIRED IMPORTED_TARGET sentencepiece libutf8proc)
+  reel_library(reel_models models models)
+  target_link_libraries(reel_models PUBLIC reel PRIVATE PkgConfig::reel_text ZLIB::ZLIB
+                                                        $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+  add_subdirectory(examples)
+endif()
+
+if(REEL_TESTS AND REEL_MODELS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+
+# find_package(reel) gives reel::reel, and reel::models too where its libraries are installed.
+file(CONFIGURE OUTPUT reel-config.cmake @ONLY CONTENT [[
+include(CMakeFindDependencyMacro)
+find_dependency(Threads)
+find_dependency(PkgConfig)
+find_dependency(fmt)
+find_dependency(hwy CONFIG)
+pkg_check_modules(reel_openblas REQUIRED QUIET IMPORTED_TARGET openblas)
+include(${CMAKE_CURRENT_LIST_DIR}/reel-reel.cmake)
+
+find_package(ZLIB QUIET)
+pkg_check_modules(reel_text QUIET IMPORTED_TARGET sentencepiece libutf8proc)
+if(ZLIB_FOUND AND reel_text_FOUND)
+  include(${CMAKE_CURRENT_LIST_DIR}/reel-models.cmake OPTIONAL)
+endif()
+]])
+write_basic_package_version_file(reel-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/reel-config.cmake ${PROJECT_BINARY_DIR}/reel-config-version.cmake
+        DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/reel)

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <reel/core/tensor.h>
+
+// The kernels that core itself needs. Like all kernels, they trust their caller to have checked shapes and dtypes.
+namespace reel::kernels {
+
+void fill(const Tensor& out, double value);
+
+/// out [n] of i64, contiguous
+void fill_range(const Tensor& out, int64_t start, int64_t step);
+
+/// Broadcasts, and converts between dtypes.
+void copy(const Tensor& x, const Tensor& out);
+
+/// A contiguous copy.
+Tensor clone(const Tensor& x, DType dtype);
+inline Tensor clone(const Tensor& x) { return clone(x, x.dtype()); }
+
+/// `x` itself where it is contiguous and of that dtype, and otherwise such a copy.
+inline Tensor dense(const Tensor& x, DType dtype) {
+  return x.is_contiguous() && x.dtype() == dtype ? x : clone(x, dtype);
+}
+inline Tensor dense(const Tensor& x) { return dense(x, x.dtype()); }
+
+/// out = a + b, in floats. `out` may be `a`.
+void add(const Tensor& a, const Tensor& b, const Tensor& out);
+
+/// out = factor * x, in floats. `out` may be `x`.
+void scale(const Tensor& x, double factor, const Tensor& out);
+
+}  // namespace reel::kernels

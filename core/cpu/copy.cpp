@@ -1,0 +1,58 @@
+#include <reel/core/cpu/basic.h>
+#include <reel/core/cpu/loops.h>
+#include <reel/core/creation.h>
+
+#include <algorithm>
+#include <limits>
+
+namespace reel::kernels {
+namespace {
+
+template <class To, class From>
+To convert(From value) {
+  if constexpr (std::is_same_v<To, int64_t> && std::is_floating_point_v<From>) {
+    // The cast is undefined out of range. The lowest value is what x86, and so PyTorch, gives there.
+    if (!(value >= -0x1p63 && value < 0x1p63)) return std::numeric_limits<int64_t>::lowest();
+  }
+  return static_cast<To>(value);
+}
+
+}  // namespace
+
+void fill(const Tensor& out, double value) {
+  with_element(out.dtype(), [&]<class T>() {
+    for_each_row(out, {}, 1, [element = convert<T>(value)](const Row& row) {
+      const auto y = row.out<T>();
+      if (y.stride == 1) return void(std::fill_n(y.data, row.size, element));
+      for (int64_t i = 0; i < row.size; ++i) y[i] = element;
+    });
+  });
+}
+
+void fill_range(const Tensor& out, int64_t start, int64_t step) {
+  auto* y = out.mutable_data<int64_t>();
+  for (int64_t i = 0, size = out.numel(); i < size; ++i) y[i] = start + i * step;
+}
+
+void copy(const Tensor& x, const Tensor& out) {
+  with_element(x.dtype(), [&]<class From>() {
+    with_element(out.dtype(), [&]<class To>() {
+      for_each_row(out, {x}, 1, [](const Row& row) {
+        const auto from = row.in<From>(0);
+        const auto to = row.out<To>();
+        if constexpr (std::is_same_v<From, To>) {
+          if (from.stride == 1 && to.stride == 1) return void(std::copy_n(from.data, row.size, to.data));
+        }
+        for (int64_t i = 0, size = row.size; i < size; ++i) to[i] = convert<To>(from[i]);
+      });
+    });
+  });
+}
+
+Tensor clone(const Tensor& x, DType dtype) {
+  Tensor y = empty(x.shape(), {dtype, x.device()});
+  copy(x, y);
+  return y;
+}
+
+}  // namespace reel::kernels

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <hwy/targets.h>
+
+namespace reel::kernels {
+
+/// Reel's own choice of target, apart from that of any other user of Highway in the process.
+const hwy::ChosenTarget& chosen_target();
+
+}  // namespace reel::kernels
+
+/// The version of a function, exported with HWY_EXPORT, for the instruction set in use.
+#if (HWY_TARGETS & (HWY_TARGETS - 1)) == 0
+#define REEL_DISPATCH(function) HWY_STATIC_DISPATCH(function)
+#else
+#define REEL_DISPATCH(function) (*HWY_DISPATCH_TABLE(function)[::reel::kernels::chosen_target().GetIndex()])
+#endif

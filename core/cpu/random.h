@@ -1,0 +1,27 @@
+#pragma once
+
+#include <reel/core/tensor.h>
+
+// Element i of a contiguous `out` depends on `key` and i alone, so neither threads nor dtype change a draw.
+namespace reel::kernels {
+
+/// Word `index` of the SplitMix64 sequence that `key` seeds (Steele, Lea and Flood 2014).
+constexpr uint64_t random_word(uint64_t key, uint64_t index) {
+  uint64_t z = key + (index + 1) * 0x9e3779b97f4a7c15;
+  z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9;
+  z = (z ^ (z >> 27)) * 0x94d049bb133111eb;
+  return z ^ (z >> 31);
+}
+
+/// Floats in [low, high).
+void fill_uniform(const Tensor& out, uint64_t key, double low, double high);
+
+void fill_normal(const Tensor& out, uint64_t key, double mean, double std);
+
+/// `value` with the given probability, and otherwise 0.
+void fill_bernoulli(const Tensor& out, uint64_t key, double probability, double value);
+
+/// Integers in [low, high).
+void fill_integers(const Tensor& out, uint64_t key, int64_t low, int64_t high);
+
+}  // namespace reel::kernels

@@ -1,0 +1,128 @@
+// Vectors for kernels. A kernel's source includes itself once for each instruction set, and this header with it.
+#if defined(REEL_CORE_CPU_SIMD_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef REEL_CORE_CPU_SIMD_H
+#undef REEL_CORE_CPU_SIMD_H
+#else
+#define REEL_CORE_CPU_SIMD_H
+#endif
+
+#include <hwy/highway.h>
+#include <reel/core/cpu/dispatch.h>
+#include <reel/core/cpu/loops.h>
+
+#include <algorithm>
+#include <array>
+#include <limits>
+
+HWY_BEFORE_NAMESPACE();
+namespace reel::kernels::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <class T>
+using Tag = hn::ScalableTag<T>;
+
+template <class T>
+using Vec = hn::Vec<Tag<T>>;
+
+template <class T>
+inline constexpr auto lanes = static_cast<int64_t>(hn::MaxLanes(Tag<T>()));
+
+template <class T>
+inline constexpr T infinity = std::numeric_limits<T>::infinity();
+
+template <class T>
+HWY_INLINE Vec<T> splat(double value) {
+  return hn::Set(Tag<T>(), static_cast<T>(value));
+}
+
+template <class T>
+HWY_INLINE T sum_of_lanes(Vec<T> v) {
+  return hn::GetLane(hn::SumOfLanes(Tag<T>(), v));
+}
+
+/// The elements [at, at + count) of a row: a whole vector, or the row's tail. A tail passes through a buffer, so it
+/// gets the same arithmetic as the rest and nothing outside the row is touched. A Block<double> also reads and writes
+/// floats.
+template <class T>
+struct Block {
+  int64_t at;
+  int64_t count;
+
+  /// Lanes past the end of the row hold `padding`.
+  template <class Stored>
+  HWY_INLINE Vec<T> load(const Stored* row, double padding = 0) const {
+    if (HWY_UNLIKELY(count < lanes<T>)) return gather(row + at, 1, count, padding);
+    const auto v = hn::LoadU(hn::Rebind<Stored, Tag<T>>(), row + at);
+    if constexpr (std::is_same_v<Stored, T>) {
+      return v;
+    } else {
+      return hn::PromoteTo(Tag<T>(), v);
+    }
+  }
+
+  HWY_INLINE Vec<T> load(Strided<const T> row) const {
+    if (HWY_LIKELY(row.stride == 1)) return load(row.data);
+    return row.stride == 0 ? hn::Set(Tag<T>(), *row.data) : gather(&row[at], row.stride, count, 0);
+  }
+
+  template <class Stored>
+  HWY_INLINE void store(Stored* row, Vec<T> v) const {
+    const hn::Rebind<Stored, Tag<T>> tag;
+    if (HWY_UNLIKELY(count < lanes<T>)) {
+      scatter(row + at, 1, count, v);
+    } else if constexpr (std::is_same_v<Stored, T>) {
+      hn::StoreU(v, tag, row + at);
+    } else {
+      hn::StoreU(hn::DemoteTo(tag, v), tag, row + at);
+    }
+  }
+
+  HWY_INLINE void store(Strided<T> row, Vec<T> v) const {
+    if (HWY_LIKELY(row.stride == 1)) return store(row.data, v);
+    scatter(&row[at], row.stride, count, v);
+  }
+
+ private:
+  template <class Stored>
+  static HWY_INLINE Vec<T> gather(const Stored* first, int64_t stride, int64_t count, double padding) {
+    std::array<T, lanes<T>> buffer;
+    hn::StoreU(splat<T>(padding), Tag<T>(), buffer.data());
+    copy_lanes(first, stride, buffer.data(), 1, count);
+    return hn::LoadU(Tag<T>(), buffer.data());
+  }
+
+  template <class Stored>
+  static HWY_INLINE void scatter(Stored* first, int64_t stride, int64_t count, Vec<T> v) {
+    std::array<T, lanes<T>> buffer;
+    hn::StoreU(v, Tag<T>(), buffer.data());
+    copy_lanes(buffer.data(), 1, first, stride, count);
+  }
+
+  template <class From, class To>
+  static HWY_NOINLINE void copy_lanes(const From* from, int64_t from_stride, To* to, int64_t to_stride, int64_t count) {
+    for (int64_t i = 0; i < count; ++i) to[i * to_stride] = static_cast<To>(from[i * from_stride]);
+  }
+};
+
+/// `for (auto block : Blocks<T>(n)) block.store(y, f(block.load(x)));` maps a row of n elements.
+template <class T>
+class Blocks {
+ public:
+  HWY_INLINE explicit Blocks(int64_t size) : size_(size) {}
+
+  HWY_INLINE Blocks begin() const { return *this; }
+  HWY_INLINE int64_t end() const { return size_; }
+  HWY_INLINE bool operator!=(int64_t end) const { return at_ < end; }
+  HWY_INLINE void operator++() { at_ += lanes<T>; }
+  HWY_INLINE Block<T> operator*() const { return {at_, size_ - at_ < lanes<T> ? size_ - at_ : lanes<T>}; }
+
+ private:
+  int64_t at_ = 0;
+  int64_t size_;
+};
+
+}  // namespace reel::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

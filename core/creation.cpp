@@ -1,0 +1,25 @@
+#include <reel/core/cpu/basic.h>
+#include <reel/core/creation.h>
+#include <reel/core/internal/access.h>
+
+#include <algorithm>
+
+namespace reel {
+
+Tensor empty(const Shape& shape, TensorType type) { return detail::Access::allocate(shape, type); }
+
+Tensor full(const Shape& shape, double value, TensorType type) {
+  Tensor x = empty(shape, type);
+  kernels::fill(x, value);
+  return x;
+}
+
+Tensor arange(int64_t start, int64_t end, int64_t step) {
+  if (step == 0) throw Error("arange: the step is 0");
+  const int64_t count = (end - start + step - (step > 0 ? 1 : -1)) / step;
+  Tensor x = empty({std::max<int64_t>(count, 0)}, DType::i64);
+  kernels::fill_range(x, start, step);
+  return x;
+}
+
+}  // namespace reel

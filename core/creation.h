@@ -1,0 +1,38 @@
+#pragma once
+
+#include <reel/core/tensor.h>
+
+namespace reel {
+
+/// Row-major, with its elements unset.
+Tensor empty(const Shape& shape, TensorType type = {});
+
+Tensor full(const Shape& shape, double value, TensorType type = {});
+inline Tensor zeros(const Shape& shape, TensorType type = {}) { return full(shape, 0, type); }
+inline Tensor ones(const Shape& shape, TensorType type = {}) { return full(shape, 1, type); }
+inline Tensor zeros_like(const Tensor& x) { return zeros(x.shape(), x.type()); }
+inline Tensor ones_like(const Tensor& x) { return ones(x.shape(), x.type()); }
+
+/// The i64 values start, start + step, ... that come before `end`.
+Tensor arange(int64_t start, int64_t end, int64_t step = 1);
+inline Tensor arange(int64_t end) { return arange(0, end); }
+
+/// Copies `values`, which are in row-major order.
+template <Element T>
+Tensor tensor(const std::vector<T>& values, const Shape& shape) {
+  Tensor x = empty(shape, dtype_of<T>);
+  if (std::ssize(values) != x.numel()) {
+    throw Error("tensor: shape {} takes {} values, not {}", shape, x.numel(), values.size());
+  }
+  T* out = x.mutable_data<T>();
+  for (T value : values) *out++ = value;
+  return x;
+}
+
+/// Copies `values` into one dimension.
+template <Element T>
+Tensor tensor(const std::vector<T>& values) {
+  return tensor<T>(values, {std::ssize(values)});
+}
+
+}  // namespace reel

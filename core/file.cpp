@@ -1,0 +1,51 @@
+#include <reel/core/error.h>
+#include <reel/core/file.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <cstdio>
+#include <filesystem>
+#include <memory>
+#include <system_error>
+
+namespace reel {
+namespace {
+
+struct Close {
+  void operator()(std::FILE* file) const { static_cast<void>(std::fclose(file)); }
+};
+using File = std::unique_ptr<std::FILE, Close>;
+
+std::string last_error() { return std::generic_category().message(errno); }
+
+}  // namespace
+
+std::string read_file(const std::string& path) {
+  const File file(std::fopen(path.c_str(), "rbe"));
+  std::string bytes;
+  std::array<char, 1 << 16> buffer;
+  while (file && !std::feof(file.get()) && !std::ferror(file.get())) {
+    bytes.append(buffer.data(), std::fread(buffer.data(), 1, buffer.size(), file.get()));
+  }
+  if (!file || std::ferror(file.get())) throw Error("cannot read {}: {}", path, last_error());
+  return bytes;
+}
+
+void write_file(const std::string& path, std::string_view bytes) {
+  static std::atomic<int> serial = 0;
+  const std::string aside = fmt::format("{}.{}-{}.partial", path, getpid(), serial++);
+  const File file(std::fopen(aside.c_str(), "wbe"));
+  if (!file || std::fwrite(bytes.data(), 1, bytes.size(), file.get()) != bytes.size() || std::fflush(file.get()) != 0 ||
+      fsync(fileno(file.get())) != 0 || std::rename(aside.c_str(), path.c_str()) != 0) {
+    const std::string reason = last_error();
+    unlink(aside.c_str());
+    throw Error("cannot write {}: {}", path, reason);
+  }
+  // The rename itself lasts only once its folder is synced.
+  const File folder(std::fopen(std::filesystem::absolute(path).parent_path().c_str(), "re"));
+  if (folder) fsync(fileno(folder.get()));
+}
+
+}  // namespace reel

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace reel {
+
+/// The bytes of a file or a pipe.
+std::string read_file(const std::string& path);
+
+/// Writes beside `path`, syncs and renames, so that `path` holds either what it held before or all of `bytes`.
+void write_file(const std::string& path, std::string_view bytes);
+
+}  // namespace reel

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <reel/core/shape.h>
+
+// Arithmetic on shapes. `op` is the name under which an error is reported.
+namespace reel {
+
+/// Checks `dim` and counts a negative one from the end. `added` dimensions are about to join `shape`.
+int64_t resolve_dim(const char* op, int64_t dim, const Shape& shape, int64_t added = 0);
+
+/// The number of elements of a shape that a caller gave, which may be negative or overflow.
+int64_t checked_numel(const Shape& shape);
+
+Shape contiguous_strides(const Shape& shape);
+Shape broadcast_shapes(const char* op, const Shape& a, const Shape& b);
+void check_broadcasts_to(const char* op, const Shape& from, const Shape& to);
+
+/// `shape` with another size in dimension `dim`.
+inline Shape resized(Shape shape, int64_t dim, int64_t size) {
+  shape[dim] = size;
+  return shape;
+}
+
+/// The sizes of dimensions [first, last).
+inline Shape sizes_between(const Shape& shape, int64_t first, int64_t last) {
+  return Shape(shape.begin() + first, shape.begin() + last);
+}
+
+}  // namespace reel

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string_view>
+
+namespace reel {
+
+/// Whether a dotted name is `prefix` or lies under it. The empty prefix covers every name.
+inline bool is_under(std::string_view name, std::string_view prefix) {
+  if (prefix.ends_with('.')) prefix.remove_suffix(1);
+  return prefix.empty() || (name.starts_with(prefix) && (name.size() == prefix.size() || name[prefix.size()] == '.'));
+}
+
+}  // namespace reel

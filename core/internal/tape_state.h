@@ -1,0 +1,65 @@
+#pragma once
+
+#include <reel/core/record.h>
+
+#include <unordered_map>
+#include <vector>
+
+namespace reel::detail {
+
+/// What a tape holds: flat lists that refer to each other by index, so that nothing recurses, not even a destructor.
+struct TapeState {
+  static constexpr size_t no_node = SIZE_MAX;
+
+  /// A tracked tensor, without its elements.
+  struct Node {
+    Shape shape;
+    TensorType type;
+    Origin reported_as{};  ///< set on leaves and watched tensors, whose gradients `backward` returns
+  };
+
+  struct Range {
+    size_t first;
+    size_t size;
+  };
+
+  struct Record {
+    const char* name;
+    Range inputs;                               ///< in `inputs`
+    Range outputs;                              ///< in `nodes`
+    Range saved;                                ///< in `saved`
+    std::function<void(Backward&)> derivative;  ///< empty once freed
+  };
+
+  struct SavedTensor {
+    Tensor tensor;
+    uint64_t version = 0;
+  };
+
+  struct Hash {
+    size_t operator()(Origin origin) const noexcept { return origin.tape * 0x9e3779b97f4a7c15 + origin.node; }
+  };
+
+  /// This thread's live tapes form a list that starts here and follows `outer`.
+  static inline constinit thread_local TapeState* innermost = nullptr;
+
+  /// The live tape of this thread with that id, or null.
+  static TapeState* find(uint64_t id);
+
+  /// The node of `x`, or `no_node` for a constant. A parameter or an outer tape's tensor becomes a leaf on first sight.
+  size_t node_of(const char* op, const Tensor& x);
+
+  /// Gives `x` a new node.
+  void track(Tensor& x);
+
+  uint64_t id = 0;
+  TapeState* outer = nullptr;
+  bool paused = false;
+  std::vector<Node> nodes;
+  std::vector<Record> records;
+  std::vector<size_t> inputs;
+  std::vector<SavedTensor> saved;
+  std::unordered_map<Origin, size_t, Hash> leaves;
+};
+
+}  // namespace reel::detail

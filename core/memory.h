@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+
+namespace reel {
+
+/// The counters of the allocator behind every tensor in the process.
+struct MemoryStats {
+  int64_t live_bytes = 0;          ///< held by tensors now
+  int64_t peak_bytes = 0;          ///< the most that live_bytes has been
+  int64_t cached_bytes = 0;        ///< freed, and kept for reuse
+  int64_t system_allocations = 0;  ///< how often the cache had no block to give
+};
+
+MemoryStats memory_stats();
+
+/// Empties the cache, and caps what it keeps from now on. The cap starts at 1 GiB.
+void set_memory_cache_limit(int64_t bytes);
+
+}  // namespace reel

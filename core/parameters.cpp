@@ -1,0 +1,122 @@
+#include <reel/core/cpu/basic.h>
+#include <reel/core/cpu/random.h>
+#include <reel/core/creation.h>
+#include <reel/core/internal/access.h>
+#include <reel/core/internal/hash.h>
+#include <reel/core/internal/names.h>
+#include <reel/core/parameters.h>
+
+#include <algorithm>
+#include <atomic>
+#include <map>
+
+namespace reel {
+
+using detail::Access;
+using detail::Origin;
+
+struct detail::Registry {
+  ParameterStoreOptions options;
+  std::vector<Parameter> parameters;
+  std::map<std::string, size_t, std::less<>> positions;  // by every name
+
+  void claim(const std::string& name, size_t position) {
+    if (!positions.emplace(name, position).second) {
+      throw Error("parameter '{}' exists already; give each layer a scope of its own, or share it with tie", name);
+    }
+  }
+};
+
+namespace {
+
+/// Runs a kernel that needs a contiguous float tensor on whatever tensor an initializer is given.
+template <class Kernel>
+void draw_into(const Tensor& x, const Kernel& kernel) {
+  if (x.is_contiguous() && is_floating(x.dtype())) return kernel(x);
+  const Tensor values = empty(x.shape(), DType::f64);
+  kernel(values);
+  x.assign(values);
+}
+
+void set_frozen(const char* op, const Scope& root, std::string_view prefix, bool frozen) {
+  const std::vector<Parameter> parameters = (prefix.empty() ? root : root / prefix).parameters();
+  if (parameters.empty()) throw Error("{}: no parameter has the prefix '{}'", op, prefix);
+  for (const Parameter& parameter : parameters) Access::storage(parameter.value).frozen = frozen;
+}
+
+}  // namespace
+
+Initializer init::constant(double value) {
+  return [=](const Tensor& x, Generator&) { kernels::fill(x, value); };
+}
+
+Initializer init::uniform(double low, double high) {
+  if (!(low <= high)) throw Error("init::uniform: [{}, {}) is no range", low, high);
+  return [=](const Tensor& x, Generator& generator) {
+    draw_into(x, [&](const Tensor& out) { kernels::fill_uniform(out, generator(), low, high); });
+  };
+}
+
+Initializer init::normal(double mean, double std) {
+  return [=](const Tensor& x, Generator& generator) {
+    draw_into(x, [&](const Tensor& out) { kernels::fill_normal(out, generator(), mean, std); });
+  };
+}
+
+Scope::Scope(std::shared_ptr<detail::Registry> registry, std::string path)
+    : registry_(std::move(registry)), path_(std::move(path)) {}
+
+Scope Scope::operator/(std::string_view name) const {
+  if (name.empty()) throw Error("scope '{}': a name cannot be empty", path_);
+  return {registry_, path_.empty() ? std::string(name) : fmt::format("{}.{}", path_, name)};
+}
+
+Tensor Scope::parameter(std::string_view name, const Shape& shape, const Initializer& initializer) const {
+  static std::atomic<uint64_t> next_id = 0;
+  const std::string path = (*this / name).path_;
+  Tensor value = empty(shape, registry_->options.dtype);
+  Generator generator(hash_bytes(Generator(registry_->options.seed)(), path));
+  initializer(value, generator);
+  Access::set_origin(value, {Origin::parameter, next_id++});
+  registry_->claim(path, registry_->parameters.size());
+  registry_->parameters.push_back({path, value, {}});
+  return value;
+}
+
+Tensor Scope::tie(std::string_view name, const Tensor& parameter) const {
+  const std::string path = (*this / name).path_;
+  for (size_t i = 0; i < registry_->parameters.size(); ++i) {
+    if (Access::origin(registry_->parameters[i].value) != Access::origin(parameter)) continue;
+    registry_->claim(path, i);
+    registry_->parameters[i].aliases.push_back(path);
+    return parameter;
+  }
+  throw Error("tie: the tensor for '{}' is not a parameter of this store", path);
+}
+
+std::vector<Parameter> Scope::parameters() const {
+  const auto is_here = [&](const std::string& name) { return is_under(name, path_); };
+  std::vector<Parameter> found;
+  for (const Parameter& parameter : registry_->parameters) {
+    if (is_here(parameter.name) || std::ranges::any_of(parameter.aliases, is_here)) found.push_back(parameter);
+  }
+  return found;
+}
+
+ParameterStore::ParameterStore(const ParameterStoreOptions& options) : root_(std::make_shared<detail::Registry>(), "") {
+  if (!is_floating(options.dtype)) throw Error("ParameterStore: parameters are f32 or f64, not {}", options.dtype);
+  root_.registry_->options = options;
+}
+
+Tensor ParameterStore::operator[](std::string_view name) const {
+  const detail::Registry& registry = *root_.registry_;
+  const auto found = registry.positions.find(name);
+  if (found == registry.positions.end()) throw Error("there is no parameter '{}'", name);
+  return registry.parameters[found->second].value;
+}
+
+void ParameterStore::freeze(std::string_view prefix) { set_frozen("freeze", root_, prefix, true); }
+
+void ParameterStore::unfreeze(std::string_view prefix) { set_frozen("unfreeze", root_, prefix, false); }
+
+}  // namespace reel

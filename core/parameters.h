@@ -1,0 +1,82 @@
+#pragma once
+
+#include <reel/core/random.h>
+#include <reel/core/tensor.h>
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace reel {
+
+/// Fills a new parameter. The generator depends on the store's seed and the parameter's name alone.
+using Initializer = std::function<void(const Tensor& parameter, Generator& generator)>;
+
+namespace init {
+
+Initializer constant(double value);
+Initializer uniform(double low, double high);
+Initializer normal(double mean, double std);
+
+}  // namespace init
+
+struct Parameter {
+  std::string name;  ///< the whole path, such as "encoder.weight_ih_l0"
+  Tensor value;
+  std::vector<std::string> aliases;  ///< the other names that are tied to it
+};
+
+struct ParameterStoreOptions {
+  uint64_t seed = 0;
+  DType dtype = DType::f32;
+};
+
+namespace detail {
+struct Registry;
+}
+
+/// A path within a ParameterStore, which a layer takes to make its parameters under.
+class Scope {
+ public:
+  Scope operator/(std::string_view name) const;
+
+  /// Makes and registers a parameter. Throws if the name is taken.
+  Tensor parameter(std::string_view name, const Shape& shape, const Initializer& initializer) const;
+
+  /// Gives a parameter of this store a further name, and returns it. It is still stored and stepped once.
+  Tensor tie(std::string_view name, const Tensor& parameter) const;
+
+  /// The parameters with a name under this path, each once, in the order that they were made.
+  std::vector<Parameter> parameters() const;
+
+ private:
+  friend class ParameterStore;
+  Scope(std::shared_ptr<detail::Registry> registry, std::string path);
+
+  std::shared_ptr<detail::Registry> registry_;
+  std::string path_;
+};
+
+/// The parameters of a model, by name. A prefix means whole parts of a name: "enc" covers "enc.bias", not
+/// "encoder.bias".
+class ParameterStore {
+ public:
+  explicit ParameterStore(const ParameterStoreOptions& options = {});
+  ParameterStore(ParameterStore&&) = default;  // no copies: they would share their values
+  ParameterStore& operator=(ParameterStore&&) = default;
+
+  Scope root() const { return root_; }
+  std::vector<Parameter> parameters() const { return root_.parameters(); }
+  Tensor operator[](std::string_view name) const;
+
+  /// Tapes take frozen parameters for constants, and optimizers pass them over. Throws if nothing has the prefix.
+  void freeze(std::string_view prefix);
+  void unfreeze(std::string_view prefix);
+
+ private:
+  Scope root_;
+};
+
+}  // namespace reel

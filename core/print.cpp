@@ -1,0 +1,50 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <reel/core/internal/view.h>
+#include <reel/core/tensor.h>
+
+namespace reel {
+namespace {
+
+constexpr int64_t most_printed_whole = 1000;
+constexpr int64_t edge = 3;  // how many entries stand at each end of an abridged dimension
+
+std::string element_text(const Tensor& x) {
+  if (x.dtype() == DType::boolean) return fmt::to_string(x.item<bool>());
+  if (x.dtype() == DType::i64) return fmt::to_string(x.item<int64_t>());
+  return fmt::format("{:.6g}", x.item<double>());
+}
+
+/// `x` has size 1 in the dimensions before `dim`.
+std::string nested_text(const Tensor& x, int64_t dim, bool abridge) {
+  if (dim == x.dim()) return element_text(x);
+  const std::string separator = dim + 1 == x.dim() ? ", " : fmt::format(",\n{:{}}", "", dim + 1);
+  const int64_t size = x.shape()[dim];
+  std::string text = "[";
+  for (int64_t i = 0; i < size; ++i) {
+    if (i > 0) text += separator;
+    if (abridge && i == edge && size > 2 * edge) {
+      text.append("...").append(separator);
+      i = size - edge;
+    }
+    text += nested_text(view::sliced(x, dim, i, 1), dim + 1, abridge);
+  }
+  return text + "]";
+}
+
+}  // namespace
+
+std::string to_string(DType dtype) {
+  constexpr std::array names{"f32", "f64", "i64", "boolean"};
+  return names.at(static_cast<size_t>(dtype));
+}
+
+std::string to_string(const Shape& shape) { return fmt::format("[{}]", fmt::join(shape.begin(), shape.end(), ", ")); }
+
+std::string to_string(const Tensor& x) {
+  if (!x.defined()) return "undefined";
+  const std::string values = x.numel() == 0 ? "[]" : nested_text(x, 0, x.numel() > most_printed_whole);
+  return fmt::format("{} ({} {})", values, x.dtype(), x.shape());
+}
+
+}  // namespace reel

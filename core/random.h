@@ -1,0 +1,33 @@
+#pragma once
+
+#include <reel/core/tensor.h>
+
+namespace reel {
+
+/// Counter-based random numbers: word n depends on the seed and n alone. A copy replays the original, and a tensor of
+/// any size takes one word. It also serves the standard library, as in `std::shuffle(first, last, generator)`.
+class Generator {
+ public:
+  using result_type = uint64_t;
+
+  explicit Generator(uint64_t seed = 0) : seed_(seed) {}
+
+  uint64_t operator()();
+  static constexpr uint64_t min() { return 0; }
+  static constexpr uint64_t max() { return UINT64_MAX; }
+
+ private:
+  uint64_t seed_;
+  uint64_t counter_ = 0;
+};
+
+/// Uniform in [0, 1).
+Tensor rand(const Shape& shape, Generator& generator, TensorType type = {});
+
+/// Normal, with mean 0 and deviation 1.
+Tensor randn(const Shape& shape, Generator& generator, TensorType type = {});
+
+/// Uniform i64 in [low, high).
+Tensor randint(int64_t low, int64_t high, const Shape& shape, Generator& generator);
+
+}  // namespace reel

@@ -1,0 +1,111 @@
+#pragma once
+
+#include <reel/core/tensor.h>
+
+#include <array>
+#include <functional>
+#include <span>
+#include <vector>
+
+namespace reel {
+namespace detail {
+class Sweep;
+}
+
+/// Where a kernel is to leave a gradient.
+struct Destination {
+  Tensor tensor;            ///< contiguous
+  bool accumulate = false;  ///< add to what is there; otherwise it is unset, and must be overwritten
+};
+
+/// A derivative's view of its op during a backward pass. Inputs and outputs are numbered as `record` got them.
+class Backward {
+ public:
+  /// The gradient of an output; zeros where none arrived.
+  Tensor grad(size_t output = 0) const;
+  bool has_grad(size_t output) const;
+
+  /// Whether anyone wants this input's gradient. `shape` is known for those inputs.
+  bool needs(size_t input) const;
+  Shape shape(size_t input) const;
+
+  /// Adds to an input's gradient, if it is needed. The shape and dtype must be the input's.
+  void add(size_t input, const Tensor& gradient);
+
+  /// Whether the derivative is itself being recorded, and so has to be written in ops.
+  bool recording() const;
+
+  /// The way out for a fused op while recording: `outputs` are its outputs, computed again from its saved inputs by
+  /// other ops. Their derivatives stand in for its own.
+  void delegate(TensorList outputs);
+
+  /// Declares a derivative that cannot be differentiated again: throws while recording.
+  void first_order_only() const;
+
+  /// A needed input's gradient, for a kernel to write at once. First order only.
+  Destination destination(size_t input);
+
+  /// The same, always holding the sum so far, for a kernel that adds to a part of it.
+  Tensor accumulator(size_t input);
+
+  /// A tensor that the op saved. Throws if it has been changed since.
+  Tensor saved(size_t index) const;
+
+ private:
+  friend class detail::Sweep;
+  Backward(detail::Sweep& sweep, size_t record);
+
+  detail::Sweep& sweep_;
+  size_t record_;
+  size_t first_new_record_;
+};
+
+template <size_t N>
+using Saved = std::array<const Tensor*, N>;
+
+/// Names the tensors that a derivative reads. The tape keeps these alive and no others.
+template <class... Tensors>
+Saved<sizeof...(Tensors)> saving(const Tensors&... tensors) {
+  return {&tensors...};
+}
+
+namespace detail {
+
+bool is_recorded(TensorList inputs);
+void append(const char* name, TensorList inputs, std::span<Tensor> outputs, std::span<const Tensor* const> saved,
+            std::function<void(Backward&)> derivative);
+
+template <class Derivative, size_t... I>
+auto with_saved(Derivative derivative, std::index_sequence<I...>) {
+  return [derivative = std::move(derivative)](Backward& b) { derivative(b, b.saved(I)...); };
+}
+
+}  // namespace detail
+
+/// Makes an op of `output`, already computed from `inputs`, and returns it. If a tape is recording and an input is
+/// tracked, backward will call `derivative(Backward&, saved...)`. `name` is a string literal, for error messages.
+///
+///     Tensor y = ...;
+///     return record("exp", {x}, y, saving(y), [](Backward& b, const Tensor& y) { b.add(0, b.grad() * y); });
+template <size_t N, class Derivative>
+Tensor record(const char* name, TensorList inputs, const Tensor& output, const Saved<N>& saved, Derivative derivative) {
+  Tensor result = output;
+  if (detail::is_recorded(inputs)) {
+    detail::append(name, inputs, {&result, 1}, saved,
+                   detail::with_saved(std::move(derivative), std::make_index_sequence<N>()));
+  }
+  return result;
+}
+
+/// The same, for an op with several outputs.
+template <size_t N, class Derivative>
+std::vector<Tensor> record(const char* name, TensorList inputs, std::vector<Tensor> outputs, const Saved<N>& saved,
+                           Derivative derivative) {
+  if (detail::is_recorded(inputs)) {
+    detail::append(name, inputs, outputs, saved,
+                   detail::with_saved(std::move(derivative), std::make_index_sequence<N>()));
+  }
+  return outputs;
+}
+
+}  // namespace reel

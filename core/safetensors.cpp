@@ -1,0 +1,78 @@
+#include <reel/core/file.h>
+#include <reel/core/internal/names.h>
+#include <reel/core/internal/safetensors_format.h>
+#include <reel/core/safetensors.h>
+
+#include <algorithm>
+
+namespace reel {
+namespace {
+
+bool is_under_any(const std::string& name, const std::vector<std::string>& prefixes) {
+  return std::ranges::any_of(prefixes, [&](const std::string& prefix) { return is_under(name, prefix); });
+}
+
+void load_parameters(const ParameterStore& params, std::string_view bytes, const std::string& source,
+                     const LoadOptions& options) {
+  NamedTensors stored = safetensors::decode(bytes, source);
+  std::vector<std::pair<Tensor, Tensor>> assignments;
+  std::string problems;
+  for (const auto& [first_name, value, aliases] : params.parameters()) {
+    std::vector<std::string> names = aliases;
+    names.insert(names.begin(), first_name);
+    Tensor found;
+    bool may_be_missing = false;
+    for (const std::string& name : names) {
+      may_be_missing |= is_under_any(name, options.allow_missing);
+      const auto entry = stored.extract(name);
+      if (!entry) continue;
+      const Tensor& x = entry.mapped();
+      if (x.shape() != value.shape() || !is_floating(x.dtype())) {
+        problems += fmt::format("\n  {} is {} {} in the file, but {} {} in the model", name, x.dtype(), x.shape(),
+                                value.dtype(), value.shape());
+      } else if (found.defined() && found.to_vector<double>() != x.to_vector<double>()) {
+        problems += fmt::format("\n  {} is tied to {} in the model, but differs from it in the file", name, first_name);
+      }
+      found = x;
+    }
+    if (found.defined()) {
+      assignments.emplace_back(value, found);
+    } else if (!may_be_missing) {
+      problems += fmt::format("\n  {} is missing from the file", first_name);
+    }
+  }
+  for (const auto& [name, x] : stored) {
+    if (!is_under_any(name, options.allow_extra)) problems += fmt::format("\n  {} is not in the model", name);
+  }
+  if (!problems.empty()) throw Error("cannot load {}: it does not fit the model:{}", source, problems);
+  for (const auto& [parameter, value] : assignments) parameter.assign(value);
+}
+
+}  // namespace
+
+void save_tensors(const NamedTensors& tensors, const std::string& path) {
+  write_file(path, safetensors::encode(tensors, {}));
+}
+
+NamedTensors load_tensors(const std::string& path) { return safetensors::decode(read_file(path), path); }
+
+void save(const ParameterStore& params, const std::string& path) {
+  NamedTensors tensors;
+  safetensors::Metadata ties;  // from the name left out to the name kept, as the reference writer notes them
+  for (const Parameter& parameter : params.parameters()) {
+    tensors[parameter.name] = parameter.value;
+    for (const std::string& alias : parameter.aliases) ties[alias] = parameter.name;
+  }
+  write_file(path, safetensors::encode(tensors, ties));
+}
+
+void load(ParameterStore& params, const std::string& path, const LoadOptions& options) {
+  load_parameters(params, read_file(path), path, options);
+}
+
+void load(ParameterStore& params, std::span<const std::byte> bytes, const LoadOptions& options) {
+  load_parameters(params, {reinterpret_cast<const char*>(bytes.data()), bytes.size()}, "the weights in memory",
+                  options);
+}
+
+}  // namespace reel

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <reel/core/parameters.h>
+#include <reel/core/tensor.h>
+
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+// Tensors and parameters in safetensors files, which PyTorch reads and writes too. Reel's files carry a format version
+// and a checksum, and appear whole or not at all.
+namespace reel {
+
+using NamedTensors = std::map<std::string, Tensor>;
+
+void save_tensors(const NamedTensors& tensors, const std::string& path);
+NamedTensors load_tensors(const std::string& path);
+
+struct LoadOptions {
+  std::vector<std::string> allow_missing{};  ///< prefixes of parameters that the file may lack
+  std::vector<std::string> allow_extra{};    ///< prefixes of the file's tensors that the model may lack
+};
+
+void save(const ParameterStore& params, const std::string& path);
+
+/// Converts between f32 and f64, and finds a tied parameter under any of its names. If a name is missing, extra or of
+/// another shape, it lists them all and changes nothing.
+void load(ParameterStore& params, const std::string& path, const LoadOptions& options = {});
+void load(ParameterStore& params, std::span<const std::byte> bytes, const LoadOptions& options = {});
+
+}  // namespace reel

@@ -1,0 +1,117 @@
+#include <reel/core/creation.h>
+#include <reel/core/internal/access.h>
+#include <reel/core/internal/sweep.h>
+#include <reel/core/tape.h>
+
+#include <atomic>
+#include <optional>
+
+namespace reel {
+
+using detail::Access;
+using detail::Origin;
+using detail::Sweep;
+using detail::TapeState;
+
+namespace {
+
+size_t output_node(const char* op, TapeState& tape, const Tensor& y) {
+  const size_t node = tape.node_of(op, y);
+  if (node == TapeState::no_node) {
+    throw Error("{}: the output was not computed under this tape from a parameter or a watched tensor", op);
+  }
+  return node;
+}
+
+Tensor checked_upstream(const char* op, const Tensor& y, const Tensor& upstream) {
+  if (!upstream.defined()) {
+    if (y.numel() != 1) throw Error("{}: the output has shape {}; reduce it, or give its gradient", op, y.shape());
+    return ones_like(y);
+  }
+  if (upstream.shape() != y.shape() || upstream.type() != y.type()) {
+    throw Error("{}: the output is {} {} but its gradient is {} {}", op, y.dtype(), y.shape(), upstream.dtype(),
+                upstream.shape());
+  }
+  return upstream;
+}
+
+}  // namespace
+
+Tape::Tape() : state_(std::make_unique<TapeState>()) {
+  static std::atomic<uint64_t> next_id = Origin::first_tape;
+  state_->id = next_id++;
+  state_->outer = std::exchange(TapeState::innermost, state_.get());
+}
+
+Tape::~Tape() {
+  // Tapes held by pointer may end in any order.
+  TapeState** link = &TapeState::innermost;
+  while (*link && *link != state_.get()) link = &(*link)->outer;
+  if (*link) *link = state_->outer;
+}
+
+Tensor Tape::watch(const Tensor& x) {
+  if (!x.defined() || !is_floating(x.dtype())) {
+    throw Error("watch: only f32 and f64 have gradients, not {}", x.defined() ? to_string(x.dtype()) : to_string(x));
+  }
+  Tensor watched = x;
+  const uint64_t owner = Access::origin(x).tape;
+  if (!x.is_tracked() || (owner != Origin::parameter && !TapeState::find(owner))) state_->track(watched);
+  const size_t node = state_->node_of("watch", watched);
+  state_->nodes[node].reported_as = Access::origin(watched);
+  return watched;
+}
+
+Gradients Tape::backward(const Tensor& y, const Tensor& upstream) {
+  const size_t output = output_node("backward", *state_, y);
+  std::vector<size_t> reported;
+  for (size_t node = 0; node < state_->nodes.size(); ++node) {
+    if (state_->nodes[node].reported_as != Origin{}) reported.push_back(node);
+  }
+  const NoGrad no_grad;
+  Sweep sweep(*state_, Sweep::Mode::consume, reported);
+  sweep.run(output, checked_upstream("backward", y, upstream));
+  Gradients gradients;
+  for (size_t node : reported) gradients.add(state_->nodes[node].reported_as, std::move(sweep.gradient(node)));
+  return gradients;
+}
+
+std::vector<Tensor> Tape::grad(const Tensor& y, TensorList inputs, const GradOptions& options) {
+  const size_t output = output_node("grad", *state_, y);
+  std::vector<size_t> nodes(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    nodes[i] = state_->node_of("grad", inputs[i]);
+    if (nodes[i] == TapeState::no_node) throw Error("grad: input {} is not tracked; use what tape.watch returns", i);
+  }
+  Tensor upstream = checked_upstream("grad", y, options.upstream);
+  std::optional<NoGrad> no_grad;
+  if (!options.create_graph) {
+    no_grad.emplace();
+  } else if (TapeState::innermost != state_.get() || state_->paused) {
+    throw Error("grad: create_graph needs this tape to be the one that is recording");
+  } else if (!upstream.is_tracked()) {
+    state_->track(upstream);  // all that follows from it is then tracked, which Backward::add relies on
+  }
+  Sweep sweep(*state_, options.create_graph ? Sweep::Mode::record : Sweep::Mode::keep, nodes);
+  sweep.run(output, upstream);
+
+  std::vector<Tensor> gradients(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    gradients[i] = sweep.gradient(nodes[i]);
+    if (gradients[i].defined()) continue;
+    gradients[i] = zeros_like(inputs[i]);
+    if (options.create_graph) state_->track(gradients[i]);
+  }
+  return gradients;
+}
+
+NoGrad::NoGrad() {
+  TapeState* tape = TapeState::innermost;
+  if (tape && !std::exchange(tape->paused, true)) paused_ = tape->id;
+}
+
+NoGrad::~NoGrad() {
+  if (TapeState* tape = TapeState::find(paused_)) tape->paused = false;
+}
+
+}  // namespace reel

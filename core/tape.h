@@ -1,0 +1,54 @@
+#pragma once
+
+#include <reel/core/gradients.h>
+#include <reel/core/tensor.h>
+
+#include <memory>
+#include <vector>
+
+namespace reel {
+namespace detail {
+struct TapeState;
+}
+
+struct GradOptions {
+  bool create_graph = false;  ///< record the differentiation too, so that its results have gradients of their own
+  Tensor upstream{};          ///< the gradient of `y`, where `y` has more than one element
+};
+
+/// Records the ops that this thread runs on tracked tensors, until it goes out of scope. With no live tape, nothing is
+/// recorded. Tapes nest: the innermost records, and sees the tensors of those around it as leaves.
+class Tape {
+ public:
+  [[nodiscard]] Tape();
+  Tape(const Tape&) = delete;
+  Tape& operator=(const Tape&) = delete;
+  ~Tape();
+
+  /// Returns `x` as a tensor whose gradient `backward` reports. Parameters need no watching.
+  [[nodiscard]] Tensor watch(const Tensor& x);
+
+  /// The gradients of `y`, which has one element unless `upstream` gives its gradient. Frees the records that it
+  /// passes.
+  [[nodiscard]] Gradients backward(const Tensor& y, const Tensor& upstream = {});
+
+  /// The gradients of `y` with respect to any tracked `inputs`. Keeps the records, so it can be called again.
+  [[nodiscard]] std::vector<Tensor> grad(const Tensor& y, TensorList inputs, const GradOptions& options = {});
+
+ private:
+  std::unique_ptr<detail::TapeState> state_;
+};
+
+/// While it lives, the tape that is recording on this thread does not. A tape made inside it records as usual.
+class NoGrad {
+ public:
+  [[nodiscard]] NoGrad();
+  NoGrad(const NoGrad&) = delete;
+  NoGrad& operator=(const NoGrad&) = delete;
+  ~NoGrad();
+
+ private:
+  uint64_t paused_ = 0;
+};
+
+}  // namespace reel
