@@ -1,0 +1,95 @@
+#include <reel/core/internal/access.h>
+#include <reel/ops/arithmetic.h>
+#include <reel/ops/cpu/elementwise.h>
+#include <reel/ops/internal/derivatives.h>
+#include <reel/ops/internal/promotion.h>
+#include <reel/ops/logic.h>
+#include <reel/ops/math.h>
+
+namespace reel {
+namespace {
+
+using kernels::Binary;
+
+Tensor compute(Binary op, const Promoted& x) { return kernels::binary(op, x.a, x.b, x.shape); }
+
+Tensor& rebind(const char* op, Tensor& handle, Tensor value) {
+  if (detail::Access::origin(handle).tape == detail::Origin::parameter) {
+    throw Error("{}: this would leave the parameter unchanged; write w.assign(...) to change it, or x = x ... to go on",
+                op);
+  }
+  return handle = std::move(value);
+}
+
+Tensor extremum(const char* name, Binary op, const Promoted& x) {
+  const Tensor y = compute(op, x);
+  return record(name, {x.a, x.b}, y, saving(x.a, x.b), [op](Backward& b, const Tensor& u, const Tensor& v) {
+    const Tensor share = where(u == v, 0.5 * b.grad(), b.grad());
+    add_broadcast(b, 0, [&] { return where(op == Binary::maximum ? u < v : u > v, 0, share); });
+    add_broadcast(b, 1, [&] { return where(op == Binary::maximum ? v < u : v > u, 0, share); });
+  });
+}
+
+}  // namespace
+
+Tensor operator+(const Operand& a, const Operand& b) {
+  const Promoted x("add", a, b, DType::i64);
+  return record("add", {x.a, x.b}, compute(Binary::add, x), saving(), [](Backward& b) {
+    add_broadcast(b, 0, [&] { return b.grad(); });
+    add_broadcast(b, 1, [&] { return b.grad(); });
+  });
+}
+
+Tensor operator-(const Operand& a, const Operand& b) {
+  const Promoted x("subtract", a, b, DType::i64);
+  return record("subtract", {x.a, x.b}, compute(Binary::subtract, x), saving(), [](Backward& b) {
+    add_broadcast(b, 0, [&] { return b.grad(); });
+    add_broadcast(b, 1, [&] { return -b.grad(); });
+  });
+}
+
+Tensor operator*(const Operand& a, const Operand& b) {
+  const Promoted x("multiply", a, b, DType::i64);
+  const Tensor y = compute(Binary::multiply, x);
+  return record("multiply", {x.a, x.b}, y, saving(x.a, x.b), [](Backward& b, const Tensor& u, const Tensor& v) {
+    add_broadcast(b, 0, [&] { return b.grad() * v; });
+    add_broadcast(b, 1, [&] { return b.grad() * u; });
+  });
+}
+
+Tensor operator/(const Operand& a, const Operand& b) {
+  const Promoted x("divide", a, b, DType::f32);
+  const Tensor y = compute(Binary::divide, x);
+  return record("divide", {x.a, x.b}, y, saving(x.b, y), [](Backward& b, const Tensor& v, const Tensor& y) {
+    add_broadcast(b, 0, [&] { return b.grad() / v; });
+    add_broadcast(b, 1, [&] { return -(b.grad() * y / v); });  // not u / v^2, which overflows sooner
+  });
+}
+
+Tensor operator-(const Tensor& x) { return x * -1; }
+
+Tensor& operator+=(Tensor& a, const Operand& b) { return rebind("+=", a, a + b); }
+Tensor& operator-=(Tensor& a, const Operand& b) { return rebind("-=", a, a - b); }
+Tensor& operator*=(Tensor& a, const Operand& b) { return rebind("*=", a, a * b); }
+Tensor& operator/=(Tensor& a, const Operand& b) { return rebind("/=", a, a / b); }
+
+Tensor pow(const Operand& base, const Operand& exponent) {
+  const Promoted x("pow", base, exponent, DType::f32);
+  const Tensor y = compute(Binary::pow, x);
+  return record("pow", {x.a, x.b}, y, saving(x.a, x.b, y),
+                [](Backward& b, const Tensor& u, const Tensor& p, const Tensor& y) {
+                  // At u = 0 the formulas would multiply 0 by an infinity, where the derivative is 0.
+                  add_broadcast(b, 0, [&] { return b.grad() * p * pow(where((u == 0) & (p == 0), 1, u), p - 1); });
+                  add_broadcast(b, 1, [&] { return b.grad() * y * log(where(u == 0, 1, u)); });
+                });
+}
+
+Tensor maximum(const Operand& a, const Operand& b) {
+  return extremum("maximum", Binary::maximum, {"maximum", a, b, DType::i64});
+}
+
+Tensor minimum(const Operand& a, const Operand& b) {
+  return extremum("minimum", Binary::minimum, {"minimum", a, b, DType::i64});
+}
+
+}  // namespace reel

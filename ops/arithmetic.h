@@ -1,0 +1,48 @@
+#pragma once
+
+#include <reel/core/tensor.h>
+
+// Elementwise ops on two tensors or numbers, broadcast as in NumPy. Booleans and integers take on the dtype of a float
+// beside them, and f32 with f64 is an error.
+namespace reel {
+
+/// A parameter type for a tensor or a number. It must not outlive the call.
+class Operand {
+ public:
+  Operand(const Tensor& tensor) : tensor_(&tensor), dtype_(tensor.dtype()) {}
+
+  template <class T, std::enable_if_t<std::is_floating_point_v<T>, int> = 0>
+  Operand(T number) : dtype_(DType::f32), real_(number) {}
+
+  template <class T, std::enable_if_t<std::is_integral_v<T>, int> = 0>
+  Operand(T number) : dtype_(std::is_same_v<T, bool> ? DType::boolean : DType::i64), integer_(number) {}
+
+ private:
+  friend struct Promoted;
+
+  const Tensor* tensor_ = nullptr;
+  DType dtype_;
+  double real_ = 0;
+  int64_t integer_ = 0;
+};
+
+Tensor operator+(const Operand& a, const Operand& b);
+Tensor operator-(const Operand& a, const Operand& b);
+Tensor operator*(const Operand& a, const Operand& b);
+Tensor operator/(const Operand& a, const Operand& b);  ///< true division: integers give f32
+Tensor operator-(const Tensor& x);
+
+/// `a = a + b`, and so on: the handle moves to a new tensor. To change a parameter, use an optimizer or `assign`.
+Tensor& operator+=(Tensor& a, const Operand& b);
+Tensor& operator-=(Tensor& a, const Operand& b);
+Tensor& operator*=(Tensor& a, const Operand& b);
+Tensor& operator/=(Tensor& a, const Operand& b);
+
+/// Integers give f32. At a base of 0, the exponent's gradient is 0.
+Tensor pow(const Operand& base, const Operand& exponent);
+
+/// A NaN wins. At a tie, each side gets half of the gradient.
+Tensor maximum(const Operand& a, const Operand& b);
+Tensor minimum(const Operand& a, const Operand& b);
+
+}  // namespace reel

@@ -1,0 +1,68 @@
+#include <reel/core/creation.h>
+#include <reel/core/internal/view.h>
+#include <reel/ops/arithmetic.h>
+#include <reel/ops/attention.h>
+#include <reel/ops/cpu/gemm.h>
+#include <reel/ops/cpu/logic.h>
+#include <reel/ops/cpu/softmax.h>
+#include <reel/ops/internal/checks.h>
+#include <reel/ops/internal/derivatives.h>
+#include <reel/ops/matmul.h>
+#include <reel/ops/shape.h>
+#include <reel/ops/softmax.h>
+
+#include <limits>
+
+namespace reel {
+namespace {
+
+std::vector<Tensor> reference_attention(const Tensor& query, const Tensor& keys, const Tensor& values,
+                                        const Tensor& mask, double scale) {
+  const Tensor weights = softmax(scale * matmul(query, transpose(keys, -2, -1)), -1, mask);
+  return {matmul(weights, values), weights};
+}
+
+void check_attention(const Tensor& query, const Tensor& keys, const Tensor& values, const Tensor& mask) {
+  check_floats("attention", {query, keys, values});
+  const int64_t last = query.dim() - 1;
+  if (last < 1 || keys.dim() != query.dim() || values.dim() != query.dim() ||
+      keys.shape() != resized(query.shape(), last - 1, keys.size(-2)) ||
+      values.shape() != resized(keys.shape(), last, values.size(-1))) {
+    throw Error("attention: needs a query [..., q, d], keys [..., s, d] and values [..., s, v], but got {}, {} and {}",
+                query.shape(), keys.shape(), values.shape());
+  }
+  if (!mask.defined()) return;
+  check_dtype("attention", "the mask", mask, DType::boolean);
+  check_broadcasts_to("attention", mask.shape(), resized(query.shape(), last, keys.size(-2)));
+}
+
+}  // namespace
+
+Attended attention(const Tensor& query, const Tensor& keys, const Tensor& values, const AttentionOptions& options) {
+  check_attention(query, keys, values, options.mask);
+  Tensor scores = kernels::gemm(query, view::transposed(keys));
+  if (options.scale != 1) kernels::scale(scores, options.scale, scores);
+  if (options.mask.defined()) {
+    const Tensor impossible = full({}, -std::numeric_limits<double>::infinity(), scores.type());
+    scores = kernels::where(options.mask, scores, impossible, scores.shape());
+  }
+  const Tensor weights = kernels::softmax(scores);
+
+  const auto derivative = [scale = options.scale](Backward& b, const Tensor& query, const Tensor& keys,
+                                                  const Tensor& values, const Tensor& mask, const Tensor& weights) {
+    if (b.recording()) return b.delegate(reference_attention(query, keys, values, mask, scale));
+    const Tensor d_context = b.grad(0), d_weights = kernels::gemm(d_context, view::transposed(values));
+    if (b.has_grad(1)) kernels::add(d_weights, b.grad(1), d_weights);
+    const Tensor d_scores = kernels::softmax_gradient(d_weights, weights);
+    if (scale != 1) kernels::scale(d_scores, scale, d_scores);
+    add_product(b, 0, d_scores, keys);
+    add_product(b, 1, view::transposed(d_scores), query);
+    add_product(b, 2, view::transposed(weights), d_context);
+  };
+  const std::vector<Tensor> outputs =
+      record("attention", {query, keys, values}, {kernels::gemm(weights, values), weights},
+             saving(query, keys, values, options.mask, weights), derivative);
+  return {outputs[0], outputs[1]};
+}
+
+}  // namespace reel

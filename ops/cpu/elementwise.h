@@ -1,0 +1,29 @@
+#pragma once
+
+#include <reel/core/tensor.h>
+
+namespace reel::kernels {
+
+enum class Unary { abs, sqrt, exp, log, sin, cos, tanh, sigmoid, relu };
+
+/// The gradients take the upstream gradient and the function's output.
+enum class Binary {
+  add,
+  subtract,
+  multiply,
+  maximum,
+  minimum,
+  divide,
+  pow,
+  tanh_gradient,
+  sigmoid_gradient,
+  relu_gradient
+};
+
+/// On floats.
+Tensor unary(Unary op, const Tensor& x);
+
+/// `a` and `b` broadcast to `shape`. They are floats, or i64 for the ops before `divide`.
+Tensor binary(Binary op, const Tensor& a, const Tensor& b, const Shape& shape);
+
+}  // namespace reel::kernels

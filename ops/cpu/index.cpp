@@ -1,0 +1,71 @@
+#include <reel/core/cpu/basic.h>
+#include <reel/core/cpu/loops.h>
+#include <reel/core/creation.h>
+#include <reel/core/internal/geometry.h>
+#include <reel/ops/cpu/index.h>
+
+#include <algorithm>
+
+namespace reel::kernels {
+namespace {
+
+/// A shape seen as [outer, size, inner] around one dimension.
+struct Around {
+  int64_t outer, size, inner;
+
+  Around(const Shape& shape, int64_t dim)
+      : outer(sizes_between(shape, 0, dim).numel()),
+        size(shape[dim]),
+        inner(sizes_between(shape, dim + 1, shape.size()).numel()) {}
+};
+
+}  // namespace
+
+std::optional<int64_t> first_out_of_range(const Tensor& index, int64_t bound, std::optional<int64_t> exempt) {
+  const Tensor ids = dense(index);
+  const int64_t *begin = ids.data<int64_t>(), *end = begin + ids.numel();
+  const int64_t* bad = std::find_if(begin, end, [&](int64_t id) { return (id < 0 || id >= bound) && id != exempt; });
+  return bad == end ? std::nullopt : std::optional(*bad);
+}
+
+Tensor index_select(const Tensor& x, int64_t dim, const Tensor& index) {
+  const Tensor table = dense(x), ids = dense(index);
+  const Around from(x.shape(), dim);
+  const int64_t count = ids.numel();
+  Tensor y = empty(resized(x.shape(), dim, count), x.type());
+  with_element(x.dtype(), [&]<class T>() {
+    const T* in = table.data<T>();
+    const auto* id = ids.data<int64_t>();
+    parallel_for(from.outer * count, from.inner + 4, [=, out = y.mutable_data<T>()](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        std::copy_n(in + (i / count * from.size + id[i % count]) * from.inner, from.inner, out + i * from.inner);
+      }
+    });
+  });
+  return y;
+}
+
+void index_add(const Tensor& out, int64_t dim, const Tensor& index, const Tensor& source) {
+  const Tensor slices = dense(source), ids = dense(index);
+  const Around to(out.shape(), dim);
+  const int64_t count = ids.numel();
+  if (out.numel() == 0) return;
+  with_float(out.dtype(), [&]<class T>() {
+    const T* in = slices.data<T>();
+    const auto* id = ids.data<int64_t>();
+    // A thread owns a range of the destination's slices, so repeated indices neither race nor change their order.
+    parallel_for(to.outer * to.size, count * to.inner / to.size,
+                 [=, sums = out.mutable_data<T>()](int64_t begin, int64_t end) {
+                   for (int64_t outer = begin / to.size; outer * to.size < end; ++outer) {
+                     for (int64_t i = 0; i < count; ++i) {
+                       const int64_t slice = outer * to.size + id[i];
+                       if (slice < begin || slice >= end) continue;
+                       T* sum = sums + slice * to.inner;
+                       std::transform(sum, sum + to.inner, in + (outer * count + i) * to.inner, sum, std::plus());
+                     }
+                   }
+                 });
+  });
+}
+
+}  // namespace reel::kernels

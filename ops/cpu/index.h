@@ -1,0 +1,17 @@
+#pragma once
+
+#include <reel/core/tensor.h>
+
+#include <optional>
+
+namespace reel::kernels {
+
+/// The first of the i64 `index` that is neither in [0, bound) nor `exempt`.
+std::optional<int64_t> first_out_of_range(const Tensor& index, int64_t bound, std::optional<int64_t> exempt = {});
+
+Tensor index_select(const Tensor& x, int64_t dim, const Tensor& index);
+
+/// Adds into the contiguous `out`, in the order of `index`.
+void index_add(const Tensor& out, int64_t dim, const Tensor& index, const Tensor& source);
+
+}  // namespace reel::kernels

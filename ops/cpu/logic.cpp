@@ -1,0 +1,44 @@
+#include <reel/core/cpu/loops.h>
+#include <reel/core/creation.h>
+#include <reel/ops/cpu/logic.h>
+
+#include <functional>
+
+namespace reel::kernels {
+
+Tensor compare(Comparison op, const Tensor& a, const Tensor& b, const Shape& shape) {
+  Tensor y = empty(shape, {DType::boolean, a.device()});
+  with_element(a.dtype(), [&]<class T>() {
+    const auto test = [&](const Tensor& left, auto holds, const Tensor& right) {
+      for_each_row(y, {left, right}, 2, [holds](const Row row) {
+        for (int64_t i = 0; i < row.size; ++i) row.out<bool>()[i] = holds(row.in<T>(0)[i], row.in<T>(1)[i]);
+      });
+    };
+    // clang-format off
+    switch (op) {
+      case Comparison::equal:         return test(a, std::equal_to(), b);
+      case Comparison::not_equal:     return test(a, std::not_equal_to(), b);
+      case Comparison::less:          return test(a, std::less(), b);
+      case Comparison::less_equal:    return test(a, std::less_equal(), b);
+      case Comparison::greater:       return test(b, std::less(), a);
+      case Comparison::greater_equal: return test(b, std::less_equal(), a);
+    }
+    // clang-format on
+  });
+  return y;
+}
+
+Tensor where(const Tensor& condition, const Tensor& a, const Tensor& b, const Shape& shape) {
+  Tensor y = empty(shape, a.type());
+  with_element(a.dtype(), [&]<class T>() {
+    for_each_row(y, {condition, a, b}, 4, [](const Row row) {
+      for (int64_t i = 0; i < row.size; ++i) {
+        const std::array<T, 2> choices{row.in<T>(2)[i], row.in<T>(1)[i]};  // indexed: a branch would be mispredicted
+        row.out<T>()[i] = choices[row.in<bool>(0)[i]];
+      }
+    });
+  });
+  return y;
+}
+
+}  // namespace reel::kernels

@@ -1,0 +1,79 @@
+#include <reel/ops/cpu/optimizer.h>
+
+#include <cmath>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "reel/ops/cpu/optimizer.cpp"
+#include <hwy/foreach_target.h>
+#include <reel/core/cpu/simd.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace reel::kernels::HWY_NAMESPACE {
+
+template <class T>
+HWY_INLINE Vec<T> flushed(Vec<T> v) {
+  return hn::IfThenZeroElse(hn::Abs(v) < splat<T>(std::numeric_limits<T>::min()), v);
+}
+
+void sgd(const SgdStep& step, const Tensor& parameter, const Tensor& gradient, const Tensor& velocity) {
+  with_float(parameter.dtype(), [&]<class T>() {
+    T *weights = parameter.mutable_data<T>(), *velocities = velocity.defined() ? velocity.mutable_data<T>() : nullptr;
+    parallel_for(parameter.numel(), 2, [=, grads = gradient.data<T>()](int64_t begin, int64_t end) {
+      const auto scale = splat<T>(step.gradient_scale), decay = splat<T>(step.weight_decay), lr = splat<T>(step.lr);
+      const auto momentum = splat<T>(step.momentum), weight = splat<T>(step.gradient_weight);
+      for (auto at : Blocks<T>(end - begin)) {
+        const auto w = at.load(weights + begin);
+        auto g = scale * at.load(grads + begin) + decay * w;
+        if (velocities) {
+          const auto v = flushed<T>(momentum * at.load(velocities + begin) + weight * g);
+          at.store(velocities + begin, v);
+          g = step.nesterov ? g + momentum * v : v;
+        }
+        at.store(weights + begin, w - lr * g);
+      }
+    });
+  });
+}
+
+void adam(const AdamStep& step, const Tensor& parameter, const Tensor& gradient, const Tensor& mean,
+          const Tensor& mean_square) {
+  const double correction1 = 1 - std::pow(step.beta1, step.count), correction2 = 1 - std::pow(step.beta2, step.count);
+  with_float(parameter.dtype(), [&]<class T>() {
+    T *weights = parameter.mutable_data<T>(), *means = mean.mutable_data<T>(), *squares = mean_square.mutable_data<T>();
+    parallel_for(parameter.numel(), 4, [=, grads = gradient.data<T>()](int64_t begin, int64_t end) {
+      const auto scale = splat<T>(step.gradient_scale), decay = splat<T>(step.weight_decay);
+      const auto beta1 = splat<T>(step.beta1), rest1 = splat<T>(1 - step.beta1);
+      const auto beta2 = splat<T>(step.beta2), rest2 = splat<T>(1 - step.beta2);
+      const auto size = splat<T>(step.lr / correction1), unbias = splat<T>(1 / std::sqrt(correction2));
+      const auto shrink = splat<T>(step.parameter_scale), eps = splat<T>(step.eps);
+      for (auto at : Blocks<T>(end - begin)) {
+        const auto w = at.load(weights + begin), g = scale * at.load(grads + begin) + decay * w;
+        const auto m = flushed<T>(beta1 * at.load(means + begin) + rest1 * g);
+        const auto v = flushed<T>(beta2 * at.load(squares + begin) + rest2 * g * g);
+        at.store(means + begin, m);
+        at.store(squares + begin, v);
+        at.store(weights + begin, shrink * w - size * (m / (hn::Sqrt(v) * unbias + eps)));
+      }
+    });
+  });
+}
+
+}  // namespace reel::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace reel::kernels {
+
+HWY_EXPORT(sgd);
+void sgd(const SgdStep& step, const Tensor& parameter, const Tensor& gradient, const Tensor& velocity) {
+  REEL_DISPATCH(sgd)(step, parameter, gradient, velocity);
+}
+
+HWY_EXPORT(adam);
+void adam(const AdamStep& step, const Tensor& parameter, const Tensor& gradient, const Tensor& mean,
+          const Tensor& mean_square) {
+  REEL_DISPATCH(adam)(step, parameter, gradient, mean, mean_square);
+}
+
+}  // namespace reel::kernels
+#endif

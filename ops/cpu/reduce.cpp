@@ -1,0 +1,160 @@
+#include <reel/core/cpu/basic.h>
+#include <reel/core/creation.h>
+#include <reel/core/internal/view.h>
+#include <reel/ops/cpu/reduce.h>
+
+#include <cmath>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "reel/ops/cpu/reduce.cpp"
+#include <hwy/foreach_target.h>
+#include <reel/ops/cpu/vector_math.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace reel::kernels::HWY_NAMESPACE {
+
+using Wide = Vec<double>;
+
+// A fold takes in elements with `step`. `Merge` is the fold that joins its partial results.
+struct Sum {
+  using Merge = Sum;
+  static constexpr double identity = 0;
+  static HWY_INLINE Wide step(Wide total, Wide v) { return total + v; }
+};
+
+struct SumOfSquares {
+  using Merge = Sum;
+  static constexpr double identity = 0;
+  static HWY_INLINE Wide step(Wide total, Wide v) { return hn::MulAdd(v, v, total); }
+};
+
+struct Max {
+  using Merge = Max;
+  static constexpr double identity = -infinity<double>;
+  static HWY_INLINE Wide step(Wide best, Wide v) { return vec::max(best, v); }
+};
+
+struct Min {
+  using Merge = Min;
+  static constexpr double identity = infinity<double>;
+  static HWY_INLINE Wide step(Wide best, Wide v) { return vec::min(best, v); }
+};
+
+template <class Fold, class T>
+double fold_row(const T* x, int64_t size) {
+  Wide total = splat<double>(Fold::identity);
+  for (auto block : Blocks<double>(size)) total = Fold::step(total, block.load(x, Fold::identity));
+  std::array<double, lanes<double>> partials;
+  hn::StoreU(total, Tag<double>(), partials.data());
+  total = splat<double>(Fold::identity);
+  for (double partial : partials) total = Fold::Merge::step(total, splat<double>(partial));
+  return hn::GetLane(total);
+}
+
+/// x [outer, n, 1]. A long row goes in pieces of a fixed size: threads share it, and their count changes no bit.
+template <class Fold, class T>
+Tensor fold_rows(const Tensor& x) {
+  constexpr int64_t piece = 16384;
+  const int64_t outer = x.size(0), n = x.size(1), pieces = std::max<int64_t>((n + piece - 1) / piece, 1);
+  Tensor y = empty({outer, pieces, 1}, DType::f64);
+  parallel_for(outer * pieces, n / pieces + 8,
+               [=, in = x.data<T>(), out = y.mutable_data<double>()](int64_t begin, int64_t end) {
+                 for (int64_t i = begin; i < end; ++i) {
+                   const int64_t start = i % pieces * piece;
+                   out[i] = fold_row<Fold>(in + i / pieces * n + start, std::min(piece, n - start));
+                 }
+               });
+  return pieces == 1 ? y : fold_rows<typename Fold::Merge, double>(y);
+}
+
+/// Runs down strips of columns, whose totals stay in the first-level cache.
+template <class Fold, class T>
+Tensor fold_columns(const Tensor& x) {
+  const int64_t outer = x.size(0), n = x.size(1), inner = x.size(2);
+  const int64_t strip = inner >= 2048 ? 512 : 64, strips = (inner + strip - 1) / strip;
+  Tensor y = full({outer, 1, inner}, Fold::identity, DType::f64);
+  parallel_for(outer * strips, n * std::min(strip, inner),
+               [=, in = x.data<T>(), out = y.mutable_data<double>()](int64_t begin, int64_t end) {
+                 for (int64_t i = begin; i < end; ++i) {
+                   const int64_t start = i % strips * strip;
+                   double* totals = out + i / strips * inner + start;
+                   for (int64_t row = i / strips * n, last = row + n; row < last; ++row) {
+                     for (auto block : Blocks<double>(std::min(strip, inner - start))) {
+                       block.store(totals, Fold::step(block.load(totals), block.load(in + row * inner + start)));
+                     }
+                   }
+                 }
+               });
+  return y;
+}
+
+template <class Fold>
+Tensor fold(const Tensor& x) {
+  Tensor y;
+  with_float(x.dtype(), [&]<class T>() { y = x.size(2) == 1 ? fold_rows<Fold, T>(x) : fold_columns<Fold, T>(x); });
+  return y;
+}
+
+/// The elements that result `i` of a reduction comes from.
+template <class T>
+Strided<const T> reduced_into(const Tensor& x, int64_t i) {
+  const int64_t n = x.shape()[1], inner = x.shape()[2];
+  return {x.data<T>() + i / inner * n * inner + i % inner, inner};
+}
+
+Tensor norms(const Tensor& x) {
+  Tensor y = fold<SumOfSquares>(x);
+  auto* out = y.mutable_data<double>();
+  for (int64_t i = 0, count = y.numel(), n = x.size(1); i < count; ++i) {
+    const double squares = std::exchange(out[i], std::sqrt(out[i]));
+    if (x.dtype() == DType::f32 || !(std::isinf(squares) || squares < 1e-290)) continue;
+    out[i] = 0;  // the squares left the range of f64: again, the slow way
+    for (int64_t k = 0; k < n; ++k) out[i] = std::hypot(out[i], reduced_into<double>(x, i)[k]);
+  }
+  return y;
+}
+
+Tensor reduce_floats(Reducer op, const Tensor& x) {
+  if (op == Reducer::norm) return norms(x);
+  if (op == Reducer::max) return fold<Max>(x);
+  if (op == Reducer::min) return fold<Min>(x);
+  Tensor y = fold<Sum>(x);
+  if (op == Reducer::mean) kernels::scale(y, 1 / static_cast<double>(x.size(1)), y);
+  return y;
+}
+
+Tensor reduce_integers(Reducer op, const Tensor& x) {
+  Tensor y = empty({x.size(0), x.size(2)}, x.type());
+  const int64_t n = x.size(1);
+  parallel_for(n == 0 ? 0 : y.numel(), 2 * n, [&, out = y.mutable_data<int64_t>()](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      const auto in = reduced_into<int64_t>(x, i);
+      out[i] = in[0];
+      for (int64_t k = 1; k < n; ++k) {
+        if (op == Reducer::sum) __builtin_add_overflow(out[i], in[k], &out[i]);
+        if (op == Reducer::max) out[i] = std::max(out[i], in[k]);
+        if (op == Reducer::min) out[i] = std::min(out[i], in[k]);
+      }
+    }
+  });
+  if (n == 0) kernels::fill(y, 0);
+  return y;
+}
+
+Tensor reduce(Reducer op, const Tensor& x) {
+  return is_floating(x.dtype()) ? reduce_floats(op, x) : reduce_integers(op, x);
+}
+
+}  // namespace reel::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace reel::kernels {
+
+HWY_EXPORT(reduce);
+Tensor reduce(Reducer op, const Tensor& x, DType dtype) {
+  return view::reshaped(dense(REEL_DISPATCH(reduce)(op, x), dtype), {x.size(0), x.size(2)});
+}
+
+}  // namespace reel::kernels
+#endif

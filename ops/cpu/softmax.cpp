@@ -1,0 +1,148 @@
+#include <reel/core/cpu/basic.h>
+#include <reel/core/creation.h>
+#include <reel/ops/cpu/softmax.h>
+
+#include <cmath>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "reel/ops/cpu/softmax.cpp"
+#include <hwy/foreach_target.h>
+#include <reel/ops/cpu/rows.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace reel::kernels::HWY_NAMESPACE {
+
+/// What to subtract before exponentiating: the row's maximum, or 0 for a row of -inf. A NaN shows later, in the sum.
+template <class T>
+T shift_of(const T* x, int64_t n) {
+  Vec<T> best = splat<T>(-infinity<T>);
+  for (auto block : Blocks<T>(n)) best = hn::Max(best, block.load(x, -infinity<T>));
+  const T shift = hn::GetLane(hn::MaxOfLanes(Tag<T>(), best));
+  return shift == -infinity<T> ? 0 : shift;
+}
+
+template <class T>
+HWY_INLINE Vec<T> shifted_exp(Block<T> block, const T* x, T shift) {
+  return vec::exp_nonpositive(block.load(x, -infinity<T>) - splat<T>(shift));
+}
+
+/// A row of -inf sums to 0. Taking 1 for it leaves its probabilities 0, and their logarithms -inf.
+inline double nonzero(double total) { return total == 0 ? 1 : total; }
+
+void softmax(const Tensor& input, const Tensor& output) {
+  with_float(input.dtype(), [&]<class T>() {
+    each_row(input, 6, [n = input.size(-1), in = input.data<T>(), out = output.mutable_data<T>()](int64_t row) {
+      const T *x = in + row * n, shift = shift_of(x, n);
+      T* y = out + row * n;
+      const double total = sum_over<T>(n, [=](Block<T> block) {
+        const auto e = shifted_exp(block, x, shift);
+        block.store(y, e);
+        return e;
+      });
+      const auto scale = splat<T>(1 / nonzero(total));
+      for (auto block : Blocks<T>(n)) block.store(y, block.load(y) * scale);
+    });
+  });
+}
+
+void log_softmax(const Tensor& input, const Tensor& output) {
+  with_float(input.dtype(), [&]<class T>() {
+    each_row(input, 6, [n = input.size(-1), in = input.data<T>(), out = output.mutable_data<T>()](int64_t row) {
+      const T *x = in + row * n, shift = shift_of(x, n);
+      const double total = sum_over<T>(n, [=](Block<T> block) { return shifted_exp(block, x, shift); });
+      const auto log_total = splat<T>(std::log(nonzero(total)));
+      for (auto block : Blocks<T>(n)) block.store(out + row * n, block.load(x) - splat<T>(shift) - log_total);
+    });
+  });
+}
+
+void softmax_gradient(const Tensor& upstream, const Tensor& probabilities, const Tensor& output) {
+  with_float(output.dtype(), [&]<class T>() {
+    each_row(output, 2, [&, n = output.size(-1), out = output.mutable_data<T>()](int64_t row) {
+      const T *g = upstream.data<T>() + row * n, *y = probabilities.data<T>() + row * n;
+      const auto mean = splat<T>(sum_over<T>(n, [=](Block<T> block) { return block.load(g) * block.load(y); }));
+      for (auto block : Blocks<T>(n)) block.store(out + row * n, block.load(y) * (block.load(g) - mean));
+    });
+  });
+}
+
+void cross_entropy(const Tensor& logits, const Tensor& targets, CrossEntropy options, const Losses& result) {
+  with_float(logits.dtype(), [&]<class T>() {
+    T* losses = result.losses.mutable_data<T>();
+    auto* normalisers = result.normalisers.mutable_data<double>();
+    each_row(logits, 6, [&, n = logits.size(1), target = targets.data<int64_t>()](int64_t row) {
+      if (target[row] == options.ignored) return;
+      const T *x = logits.data<T>() + row * n, shift = shift_of(x, n);
+      const double total = sum_over<T>(n, [=](Block<T> block) { return shifted_exp(block, x, shift); });
+      double expected = 0;  // the shifted logit's mean under the smoothed target; a weight of 0 must not meet a -inf
+      if (options.smoothing < 1) expected += (1 - options.smoothing) * (double{x[target[row]]} - shift);
+      if (options.smoothing > 0) {
+        const auto weight = splat<T>(options.smoothing / static_cast<double>(n));
+        expected += sum_over<T>(n, [=](Block<T> block) { return weight * (block.load(x) - splat<T>(shift)); });
+      }
+      losses[row] = static_cast<T>(std::log(nonzero(total)) - expected);
+      normalisers[2 * row] = shift;
+      normalisers[2 * row + 1] = total;
+    });
+  });
+}
+
+void cross_entropy_gradient(const Tensor& upstream, const Tensor& logits, const Tensor& targets,
+                            const Tensor& normalisers, CrossEntropy options, const Tensor& output) {
+  with_float(logits.dtype(), [&]<class T>() {
+    each_row(logits, 6, [&, n = logits.size(1), out = output.mutable_data<T>()](int64_t row) {
+      const T *x = logits.data<T>() + row * n, shift = static_cast<T>(normalisers.data<double>()[2 * row]);
+      T* dx = out + row * n;
+      const double g = upstream.data<T>()[row], total = normalisers.data<double>()[2 * row + 1];
+      if (total == 0) return void(std::fill_n(dx, n, 0));  // ignored, or all -inf
+      const auto scale = splat<T>(g / total), uniform = splat<T>(g * options.smoothing / static_cast<double>(n));
+      for (auto block : Blocks<T>(n)) block.store(dx, scale * shifted_exp(block, x, shift) - uniform);
+      dx[targets.data<int64_t>()[row]] -= static_cast<T>(g * (1 - options.smoothing));
+    });
+  });
+}
+
+}  // namespace reel::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace reel::kernels {
+
+HWY_EXPORT(softmax);
+Tensor softmax(const Tensor& x) {
+  Tensor y = empty(x.shape(), x.type());
+  REEL_DISPATCH(softmax)(dense(x), y);
+  return y;
+}
+
+HWY_EXPORT(log_softmax);
+Tensor log_softmax(const Tensor& x) {
+  Tensor y = empty(x.shape(), x.type());
+  REEL_DISPATCH(log_softmax)(dense(x), y);
+  return y;
+}
+
+HWY_EXPORT(softmax_gradient);
+Tensor softmax_gradient(const Tensor& g, const Tensor& y) {
+  Tensor dx = empty(y.shape(), y.type());
+  REEL_DISPATCH(softmax_gradient)(dense(g), dense(y), dx);
+  return dx;
+}
+
+HWY_EXPORT(cross_entropy);
+Losses cross_entropy(const Tensor& logits, const Tensor& targets, CrossEntropy options) {
+  Losses result{zeros(targets.shape(), logits.type()), zeros({targets.numel(), 2}, DType::f64)};
+  REEL_DISPATCH(cross_entropy)(dense(logits), dense(targets), options, result);
+  return result;
+}
+
+HWY_EXPORT(cross_entropy_gradient);
+Tensor cross_entropy_gradient(const Tensor& g, const Tensor& logits, const Tensor& targets, const Tensor& normalisers,
+                              CrossEntropy options) {
+  Tensor dx = empty(logits.shape(), logits.type());
+  REEL_DISPATCH(cross_entropy_gradient)(dense(g), dense(logits), dense(targets), normalisers, options, dx);
+  return dx;
+}
+
+}  // namespace reel::kernels
+#endif

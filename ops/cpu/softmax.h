@@ -1,0 +1,31 @@
+#pragma once
+
+#include <reel/core/tensor.h>
+
+// Kernels that exponentiate the rows of a tensor, along its last dimension.
+namespace reel::kernels {
+
+Tensor softmax(const Tensor& x);
+Tensor log_softmax(const Tensor& x);
+
+/// y * (g - sum(g * y))
+Tensor softmax_gradient(const Tensor& g, const Tensor& y);
+
+struct CrossEntropy {
+  double smoothing;
+  int64_t ignored;
+};
+
+struct Losses {
+  Tensor losses;       ///< [rows]
+  Tensor normalisers;  ///< [rows, 2] of f64: the shift, and the sum of the shifted exponentials
+};
+
+/// logits [rows, classes], targets [rows]
+Losses cross_entropy(const Tensor& logits, const Tensor& targets, CrossEntropy options);
+
+/// g [rows] -> [rows, classes]
+Tensor cross_entropy_gradient(const Tensor& g, const Tensor& logits, const Tensor& targets, const Tensor& normalisers,
+                              CrossEntropy options);
+
+}  // namespace reel::kernels

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <reel/core/record.h>
+
+// Steps that the derivatives of several families share.
+namespace reel {
+
+/// The derivative of broadcasting: sums `x` over the dimensions that `shape` lacks or has as 1.
+Tensor sum_to(const Tensor& x, const Shape& shape);
+
+/// Adds `compute()`, which has the broadcast shape, to an input's gradient. Nothing is computed if none is needed.
+template <class Compute>
+void add_broadcast(Backward& b, size_t input, const Compute& compute) {
+  if (b.needs(input)) b.add(input, sum_to(compute(), b.shape(input)));
+}
+
+/// Adds the product `left` @ `right`, reshaped, to an input's gradient: with no temporary, unless it is recorded.
+void add_product(Backward& b, size_t input, const Tensor& left, const Tensor& right);
+
+}  // namespace reel

@@ -1,0 +1,64 @@
+#include <reel/core/creation.h>
+#include <reel/core/internal/geometry.h>
+#include <reel/ops/cpu/logic.h>
+#include <reel/ops/internal/checks.h>
+#include <reel/ops/internal/derivatives.h>
+#include <reel/ops/internal/promotion.h>
+#include <reel/ops/logic.h>
+#include <reel/ops/shape.h>
+
+namespace reel {
+namespace {
+
+using kernels::Comparison;
+
+Tensor compare(Comparison op, const Operand& a, const Operand& b) {
+  const Promoted x("compare", a, b, DType::boolean);
+  return kernels::compare(op, x.a, x.b, x.shape);
+}
+
+const Tensor& as_boolean(const char* op, const Tensor& x) {
+  check_dtype(op, "an operand", x, DType::boolean);
+  return x;
+}
+
+}  // namespace
+
+Tensor operator==(const Operand& a, const Operand& b) { return compare(Comparison::equal, a, b); }
+Tensor operator!=(const Operand& a, const Operand& b) { return compare(Comparison::not_equal, a, b); }
+Tensor operator<(const Operand& a, const Operand& b) { return compare(Comparison::less, a, b); }
+Tensor operator<=(const Operand& a, const Operand& b) { return compare(Comparison::less_equal, a, b); }
+Tensor operator>(const Operand& a, const Operand& b) { return compare(Comparison::greater, a, b); }
+Tensor operator>=(const Operand& a, const Operand& b) { return compare(Comparison::greater_equal, a, b); }
+
+Tensor operator&(const Tensor& a, const Tensor& b) { return where(as_boolean("&", a), as_boolean("&", b), false); }
+Tensor operator|(const Tensor& a, const Tensor& b) { return where(as_boolean("|", a), true, as_boolean("|", b)); }
+Tensor operator~(const Tensor& x) { return as_boolean("~", x) == false; }
+
+Tensor where(const Tensor& condition, const Operand& a, const Operand& b) {
+  check_dtype("where", "the condition", condition, DType::boolean);
+  const Promoted x("where", a, b, DType::boolean);
+  const Tensor y = kernels::where(condition, x.a, x.b, broadcast_shapes("where", condition.shape(), x.shape));
+  return record("where", {x.a, x.b}, y, saving(condition), [](Backward& b, const Tensor& condition) {
+    add_broadcast(b, 0, [&] { return where(condition, b.grad(), 0); });
+    add_broadcast(b, 1, [&] { return where(condition, 0, b.grad()); });
+  });
+}
+
+Tensor masked_fill(const Tensor& x, const Tensor& mask, const Operand& value) {
+  check_dtype("masked_fill", "the mask", mask, DType::boolean);
+  check_broadcasts_to("masked_fill", mask.shape(), x.shape());
+  return where(mask, value, x);
+}
+
+Tensor clamp(const Tensor& x, const Operand& low, const Operand& high) {
+  const Tensor raised = where(x < low, low, x);
+  return where(raised > high, high, raised);
+}
+
+Tensor length_mask(const Tensor& lengths, int64_t time) {
+  check_dtype("length_mask", "lengths", lengths, DType::i64);
+  return arange(time) < unsqueeze(lengths, -1);
+}
+
+}  // namespace reel

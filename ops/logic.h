@@ -1,0 +1,31 @@
+#pragma once
+
+#include <reel/ops/arithmetic.h>
+
+// Making boolean tensors, combining them, and choosing by them. All broadcast.
+namespace reel {
+
+Tensor operator==(const Operand& a, const Operand& b);
+Tensor operator!=(const Operand& a, const Operand& b);
+Tensor operator<(const Operand& a, const Operand& b);
+Tensor operator<=(const Operand& a, const Operand& b);
+Tensor operator>(const Operand& a, const Operand& b);
+Tensor operator>=(const Operand& a, const Operand& b);
+
+Tensor operator&(const Tensor& a, const Tensor& b);
+Tensor operator|(const Tensor& a, const Tensor& b);
+Tensor operator~(const Tensor& x);
+
+/// `a` where the condition holds, and `b` elsewhere.
+Tensor where(const Tensor& condition, const Operand& a, const Operand& b);
+
+/// `value` where the mask is true, and `x` elsewhere.
+Tensor masked_fill(const Tensor& x, const Tensor& mask, const Operand& value);
+
+/// On a bound, the gradient goes to `x`.
+Tensor clamp(const Tensor& x, const Operand& low, const Operand& high);
+
+/// lengths [batch] -> [batch, time], true at the positions before each length
+Tensor length_mask(const Tensor& lengths, int64_t time);
+
+}  // namespace reel

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <reel/core/tensor.h>
+
+// Elementwise functions of f32 or f64. At 0, the gradient of abs and of relu is 0.
+namespace reel {
+
+Tensor abs(const Tensor& x);
+Tensor square(const Tensor& x);
+Tensor sqrt(const Tensor& x);
+Tensor exp(const Tensor& x);
+Tensor log(const Tensor& x);
+Tensor sin(const Tensor& x);
+Tensor cos(const Tensor& x);
+
+Tensor tanh(const Tensor& x);
+Tensor sigmoid(const Tensor& x);
+Tensor relu(const Tensor& x);
+
+}  // namespace reel

@@ -1,0 +1,160 @@
+#include <reel/core/creation.h>
+#include <reel/ops/dropout.h>
+#include <reel/ops/index.h>
+#include <reel/ops/internal/checks.h>
+#include <reel/ops/internal/recurrence.h>
+#include <reel/ops/recurrent.h>
+#include <reel/ops/shape.h>
+#include <reel/ops/slice.h>
+
+#include <algorithm>
+#include <numeric>
+
+namespace reel {
+namespace {
+
+using kernels::Cell;
+
+/// Returns the hidden size.
+int64_t check_weights(const char* op, Cell cell, const Tensor& x, const RecurrentWeights& w) {
+  check_floats(op, {x, w.weight_ih, w.weight_hh, w.bias_ih, w.bias_hh});
+  if (w.weight_ih.dim() != 2 || w.weight_hh.dim() != 2 || w.weight_hh.size(1) == 0) {
+    throw Error("{}: weight_ih and weight_hh must be matrices, not {} and {}", op, w.weight_ih.shape(),
+                w.weight_hh.shape());
+  }
+  if (x.size(-1) != w.weight_ih.size(1)) {
+    throw Error("{}: the input has shape {}, but the weights take {} features", op, x.shape(), w.weight_ih.size(1));
+  }
+  const int64_t hidden = w.weight_hh.size(1), rows = kernels::gate_count(cell) * hidden;
+  check_shape(op, "weight_ih", w.weight_ih, {rows, x.size(-1)});
+  check_shape(op, "weight_hh", w.weight_hh, {rows, hidden});
+  check_shape(op, "bias_ih", w.bias_ih, {rows});
+  check_shape(op, "bias_hh", w.bias_hh, {rows});
+  return hidden;
+}
+
+/// Applies `f` to h and, for an LSTM, to c.
+template <class F>
+LSTMState each_part(Cell cell, const F& f) {
+  return {f(&LSTMState::h), cell == Cell::lstm ? f(&LSTMState::c) : Tensor()};
+}
+
+LSTMState state_or_zeros(const char* op, Cell cell, const Tensor& x, const LSTMState& state, const Shape& shape) {
+  check_floats(op, {x, state.h, state.c});
+  return each_part(cell, [&](auto part) {
+    check_shape(op, "the state", state.*part, shape);
+    return (state.*part).defined() ? state.*part : zeros(shape, x.type());
+  });
+}
+
+LSTMState one_step(const char* op, Cell cell, const Tensor& x, const LSTMState& state,
+                   const RecurrentWeights& weights) {
+  if (x.dim() != 2) throw Error("{}: the input must be [batch, input], not {}", op, x.shape());
+  const int64_t batch = x.size(0), hidden = check_weights(op, cell, x, weights);
+  return recurrence(cell, x, {batch}, state_or_zeros(op, cell, x, state, {batch, hidden}), weights);
+}
+
+/// The real positions of a padded batch, step by step, with the longest rows first.
+struct Packing {
+  std::vector<int64_t> sizes;       ///< how many rows each step has
+  Tensor rows;                      ///< [batch]: the rows, longest first
+  std::array<Tensor, 2> positions;  ///< for each direction, where in [batch * time] each packed position lies
+  Tensor finals;                    ///< [batch]: each row's last state, among the initial states and then the steps'
+
+  Packing(const std::vector<int64_t>& lengths, int64_t time) {
+    const int64_t batch = std::ssize(lengths);
+    std::vector<int64_t> order(batch), last(batch), forward, backward;
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, std::greater(), [&](int64_t row) { return lengths[row]; });
+    for (int64_t i = 0; i < batch; ++i) last[order[i]] = i;
+    for (int64_t t = 0; t == 0 || (batch > 0 && t < lengths[order[0]]); ++t) {
+      sizes.push_back(0);
+      for (int64_t row : order) {
+        if (t >= lengths[row]) break;
+        last[row] = batch + std::ssize(forward);
+        forward.push_back(row * time + t);
+        backward.push_back(row * time + lengths[row] - 1 - t);
+        ++sizes.back();
+      }
+    }
+    rows = tensor(order);
+    positions = {tensor(forward), tensor(backward)};
+    finals = tensor(last);
+  }
+};
+
+std::vector<int64_t> checked_lengths(const char* op, const Tensor& lengths, int64_t batch, int64_t time) {
+  if (!lengths.defined()) return std::vector(batch, time);
+  check_dtype(op, "lengths", lengths, DType::i64);
+  check_shape(op, "lengths", lengths, {batch});
+  std::vector<int64_t> values = lengths.to_vector<int64_t>();
+  for (int64_t length : values) {
+    if (length < 0 || length > time) throw Error("{}: length {} is out of range for {} time steps", op, length, time);
+  }
+  return values;
+}
+
+/// One layer in one direction. x [batch * time, input], state [batch, hidden]
+RecurrentOutput<LSTMState> one_way(Cell cell, const Tensor& x, const Packing& packing, int64_t direction,
+                                   const LSTMState& state, const RecurrentWeights& weights) {
+  const Tensor& positions = packing.positions.at(direction);
+  const LSTMState initial = each_part(cell, [&](auto part) { return index_select(state.*part, 0, packing.rows); });
+  const LSTMState steps = recurrence(cell, index_select(x, 0, positions), packing.sizes, initial, weights);
+  return {index_add(zeros({x.size(0), steps.h.size(1)}, x.type()), 0, positions, steps.h),
+          each_part(cell, [&](auto part) {
+            return index_select(cat({initial.*part, steps.*part}), 0, packing.finals);
+          })};
+}
+
+RecurrentOutput<LSTMState> all_steps(const char* op, Cell cell, Tensor x, const Tensor& lengths, const LSTMState& state,
+                                     const std::vector<RecurrentWeights>& weights, const RecurrentOptions& options) {
+  const int64_t directions = options.bidirectional ? 2 : 1, count = std::ssize(weights);
+  if (x.dim() != 3) throw Error("{}: the input must be [batch, time, input], not {}", op, x.shape());
+  if (count == 0 || count % directions != 0) throw Error("{}: {} sets of weights do not make whole layers", op, count);
+  check_probability(op, "dropout", options.dropout);
+  const int64_t batch = x.size(0), time = x.size(1), hidden = check_weights(op, cell, x, weights[0]);
+  const Packing packing(checked_lengths(op, lengths, batch, time), time);
+  const LSTMState initial = state_or_zeros(op, cell, x, state, {count, batch, hidden});
+
+  std::vector<LSTMState> finals;
+  for (int64_t first = 0; first < count; first += directions) {
+    const Tensor input = flatten(first == 0 ? x : dropout(x, options.dropout), 0, 1);
+    std::vector<Tensor> outputs;
+    for (int64_t i = first; i < first + directions; ++i) {
+      if (check_weights(op, cell, x, weights[i]) != hidden) throw Error("{}: the layers' hidden sizes differ", op);
+      const LSTMState start = each_part(cell, [&](auto part) { return select(initial.*part, 0, i); });
+      const auto result = one_way(cell, input, packing, i - first, start, weights[i]);
+      outputs.push_back(result.output);
+      finals.push_back(result.state);
+    }
+    x = reshape(directions == 1 ? outputs[0] : cat(outputs, 1), {batch, time, directions * hidden});
+  }
+  return {x, each_part(cell, [&](auto part) {
+            std::vector<Tensor> parts(count);
+            std::ranges::transform(finals, parts.begin(), part);
+            return stack(parts);
+          })};
+}
+
+}  // namespace
+
+LSTMState lstm_cell(const Tensor& x, const LSTMState& state, const RecurrentWeights& weights) {
+  return one_step("lstm_cell", Cell::lstm, x, state, weights);
+}
+
+Tensor gru_cell(const Tensor& x, const Tensor& state, const RecurrentWeights& weights) {
+  return one_step("gru_cell", Cell::gru, x, {state}, weights).h;
+}
+
+RecurrentOutput<LSTMState> lstm(const Tensor& x, const Tensor& lengths, const LSTMState& state,
+                                const std::vector<RecurrentWeights>& weights, const RecurrentOptions& options) {
+  return all_steps("lstm", Cell::lstm, x, lengths, state, weights, options);
+}
+
+RecurrentOutput<Tensor> gru(const Tensor& x, const Tensor& lengths, const Tensor& state,
+                            const std::vector<RecurrentWeights>& weights, const RecurrentOptions& options) {
+  const auto result = all_steps("gru", Cell::gru, x, lengths, {state}, weights, options);
+  return {result.output, result.state.h};
+}
+
+}  // namespace reel

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <reel/core/tensor.h>
+
+// Reductions. With `keepdim`, the reduced dimensions stay, with size 1. Sums are carried in f64.
+namespace reel {
+
+/// One dimension, a list of them, or by default all. Negative ones count from the end.
+struct Dims {
+  Dims() = default;
+  Dims(int64_t dim) : list{dim} {}
+  Dims(std::initializer_list<int64_t> dims) : list(dims) {}
+  Dims(const std::vector<int64_t>& dims) : list(dims) {}
+
+  Shape list;
+};
+
+/// Booleans sum to i64.
+Tensor sum(const Tensor& x, const Dims& dims = {}, bool keepdim = false);
+Tensor mean(const Tensor& x, const Dims& dims = {}, bool keepdim = false);
+
+/// The Euclidean norm. It does not overflow on the way, and its gradient at 0 is 0.
+Tensor norm(const Tensor& x, const Dims& dims = {}, bool keepdim = false);
+
+/// A NaN wins, ties share the gradient equally, and having no element is an error.
+Tensor amax(const Tensor& x, const Dims& dims = {}, bool keepdim = false);
+Tensor amin(const Tensor& x, const Dims& dims = {}, bool keepdim = false);
+inline Tensor max(const Tensor& x) { return amax(x); }
+inline Tensor min(const Tensor& x) { return amin(x); }
+
+}  // namespace reel

@@ -1,0 +1,97 @@
+#include <reel/core/internal/view.h>
+#include <reel/ops/internal/derivatives.h>
+#include <reel/ops/shape.h>
+
+#include <algorithm>
+
+namespace reel {
+namespace {
+
+Tensor record_reshape(const Tensor& x, const Tensor& y) {
+  return record("reshape", {x}, y, saving(), [](Backward& b) { b.add(0, reshape(b.grad(), b.shape(0))); });
+}
+
+}  // namespace
+
+Tensor reshape(const Tensor& x, const Shape& shape) {
+  Shape sizes = shape;
+  if (const int64_t open = std::find(shape.begin(), shape.end(), -1) - shape.begin(); open < shape.size()) {
+    const int64_t known = checked_numel(resized(shape, open, 1));
+    if (known == 0) throw Error("reshape: the -1 in {} could be any size", shape);
+    sizes[open] = x.numel() / known;
+  }
+  if (checked_numel(sizes) != x.numel()) throw Error("reshape: shape {} does not fit {}", x.shape(), shape);
+  return sizes == x.shape() ? x : record_reshape(x, view::reshaped(x, sizes));
+}
+
+Tensor flatten(const Tensor& x, int64_t first, int64_t last) {
+  Shape shape = x.dim() == 0 ? Shape{1} : x.shape();
+  first = resolve_dim("flatten", first, shape);
+  last = resolve_dim("flatten", last, shape);
+  if (first > last) throw Error("flatten: dimension {} comes after dimension {}", first, last);
+  for (; last > first; shape.erase(last--)) shape[first] *= shape[last];
+  return reshape(x, shape);
+}
+
+Tensor squeeze(const Tensor& x, int64_t dim) {
+  Shape shape = x.shape(), strides = x.strides();
+  dim = resolve_dim("squeeze", dim, shape);
+  if (shape[dim] != 1) throw Error("squeeze: dimension {} of shape {} is not 1", dim, shape);
+  shape.erase(dim);
+  strides.erase(dim);
+  return record_reshape(x, view::strided(x, shape, strides));
+}
+
+Tensor unsqueeze(const Tensor& x, int64_t dim) {
+  Shape shape = x.shape(), strides = x.strides();
+  dim = resolve_dim("unsqueeze", dim, shape, 1);
+  strides.insert(dim, dim == x.dim() ? 1 : shape[dim] * strides[dim]);
+  shape.insert(dim, 1);
+  return record_reshape(x, view::strided(x, shape, strides));
+}
+
+Tensor transpose(const Tensor& x, int64_t a, int64_t b) {
+  const Tensor y = view::transposed(x, resolve_dim("transpose", a, x.shape()), resolve_dim("transpose", b, x.shape()));
+  return record("transpose", {x}, y, saving(), [i = a, j = b](Backward& b) { b.add(0, transpose(b.grad(), i, j)); });
+}
+
+Tensor permute(const Tensor& x, const Shape& order) {
+  Shape resolved, inverse = x.shape();
+  for (int64_t given : order) {
+    const int64_t dim = resolve_dim("permute", given, x.shape());
+    if (std::find(resolved.begin(), resolved.end(), dim) != resolved.end()) break;
+    inverse[dim] = resolved.size();
+    resolved.push_back(dim);
+  }
+  if (resolved.size() != x.dim() || order.size() != x.dim()) {
+    throw Error("permute: {} does not name each dimension of shape {} once", order, x.shape());
+  }
+  return record("permute", {x}, view::permuted(x, resolved), saving(),
+                [inverse](Backward& b) { b.add(0, permute(b.grad(), inverse)); });
+}
+
+Tensor expand(const Tensor& x, const Shape& shape) {
+  Shape sizes = shape;
+  for (int64_t back = 1; back <= std::min(x.dim(), shape.size()); ++back) {
+    if (shape[shape.size() - back] == -1) sizes[shape.size() - back] = x.shape()[x.dim() - back];
+  }
+  if (sizes == x.shape()) return x;
+  check_broadcasts_to("expand", x.shape(), sizes);
+  checked_numel(sizes);
+  return record("expand", {x}, view::expanded(x, sizes), saving(),
+                [](Backward& b) { b.add(0, sum_to(b.grad(), b.shape(0))); });
+}
+
+Tensor clone(const Tensor& x) {
+  return record("clone", {x}, kernels::clone(x), saving(), [](Backward& b) { b.add(0, b.grad()); });
+}
+
+Tensor contiguous(const Tensor& x) { return x.is_contiguous() ? x : clone(x); }
+
+Tensor cast(const Tensor& x, DType dtype) {
+  if (x.dtype() == dtype) return x;
+  return record("cast", {x}, kernels::clone(x, dtype), saving(),
+                [from = x.dtype()](Backward& b) { b.add(0, cast(b.grad(), from)); });
+}
+
+}  // namespace reel

@@ -1,0 +1,89 @@
+#include <reel/core/creation.h>
+#include <reel/core/internal/view.h>
+#include <reel/core/record.h>
+#include <reel/ops/index.h>
+#include <reel/ops/shape.h>
+#include <reel/ops/slice.h>
+
+#include <algorithm>
+
+namespace reel {
+
+Tensor slice(const Tensor& x, int64_t dim, int64_t start, int64_t end, int64_t step) {
+  dim = resolve_dim("slice", dim, x.shape());
+  if (step < 1) throw Error("slice: the step must be positive, not {}", step);
+  const int64_t size = x.shape()[dim];
+  start = std::clamp<int64_t>(start < 0 ? start + size : start, 0, size);
+  end = std::clamp(end < 0 ? end + size : end, start, size);
+  step = std::min(step, size + 1);
+  const int64_t count = (end - start + step - 1) / step;
+  return record("slice", {x}, view::sliced(x, dim, start, count, step), saving(), [=](Backward& b) {
+    const Tensor g = b.grad();
+    if (b.recording()) return b.add(0, index_add(zeros(b.shape(0), g.type()), dim, arange(start, end, step), g));
+    const Tensor region = view::sliced(b.accumulator(0), dim, start, count, step);
+    kernels::add(region, g, region);
+  });
+}
+
+Tensor select(const Tensor& x, int64_t dim, int64_t index) {
+  const int64_t size = x.shape()[resolve_dim("select", dim, x.shape())];
+  if (index < -size || index >= size) {
+    throw Error("select: index {} is out of range for dimension {} of shape {}", index, dim, x.shape());
+  }
+  if (index < 0) index += size;
+  return squeeze(slice(x, dim, index, index + 1), dim);
+}
+
+std::vector<Tensor> unbind(const Tensor& x, int64_t dim) {
+  std::vector<Tensor> parts(x.shape()[resolve_dim("unbind", dim, x.shape())]);
+  for (int64_t i = 0; i < std::ssize(parts); ++i) parts[i] = select(x, dim, i);
+  return parts;
+}
+
+std::vector<Tensor> chunk(const Tensor& x, int64_t count, int64_t dim) {
+  if (count < 1) throw Error("chunk: the count must be positive, not {}", count);
+  const int64_t size = x.shape()[resolve_dim("chunk", dim, x.shape())], each = size == 0 ? 0 : (size - 1) / count + 1;
+  std::vector<Tensor> parts(size == 0 ? count : (size + each - 1) / each);
+  for (int64_t i = 0; i < std::ssize(parts); ++i) parts[i] = slice(x, dim, i * each, (i + 1) * each);
+  return parts;
+}
+
+Tensor cat(TensorList tensors, int64_t dim) {
+  if (tensors.size() == 0) throw Error("cat: there is no tensor to join");
+  const Tensor& first = tensors[0];
+  dim = resolve_dim("cat", dim, first.shape());
+  std::vector<int64_t> starts{0};
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    const Tensor& x = tensors[i];
+    if (x.dim() != first.dim() || resized(x.shape(), dim, first.shape()[dim]) != first.shape() ||
+        x.type() != first.type()) {
+      throw Error("cat: {} {} and {} {} may differ in dimension {} alone", first.dtype(), first.shape(), x.dtype(),
+                  x.shape(), dim);
+    }
+    starts.push_back(starts.back() + x.shape()[dim]);
+  }
+  const Tensor y = empty(resized(first.shape(), dim, starts.back()), first.type());
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    kernels::copy(tensors[i], view::sliced(y, dim, starts[i], starts[i + 1] - starts[i]));
+  }
+  return record("cat", tensors, y, saving(), [dim, starts = std::move(starts)](Backward& b) {
+    for (size_t i = 0; i + 1 < starts.size(); ++i) {
+      if (b.needs(i)) b.add(i, slice(b.grad(), dim, starts[i], starts[i + 1]));
+    }
+  });
+}
+
+Tensor stack(TensorList tensors, int64_t dim) {
+  if (tensors.size() == 0) throw Error("stack: there is no tensor to join");
+  dim = resolve_dim("stack", dim, tensors[0].shape(), 1);
+  std::vector<Tensor> slabs(tensors.size());
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    if (tensors[i].shape() != tensors[0].shape()) {
+      throw Error("stack: shapes {} and {} differ", tensors[0].shape(), tensors[i].shape());
+    }
+    slabs[i] = unsqueeze(tensors[i], dim);
+  }
+  return cat(slabs, dim);
+}
+
+}  // namespace reel
