@@ -1,0 +1,46 @@
+#include <reel/nn/attention.h>
+#include <reel/ops/internal/checks.h>
+#include <reel/ops/logic.h>
+#include <reel/ops/math.h>
+#include <reel/ops/matmul.h>
+#include <reel/ops/shape.h>
+#include <reel/ops/softmax.h>
+
+namespace reel::nn {
+
+Attention::Attention(const Scope& scope, int64_t query_size, int64_t state_size, Score score) {
+  if (score == Score::dot) {
+    if (query_size != state_size)
+      throw Error("Attention: dot scores need equal sizes, not {} and {}", query_size, state_size);
+    return;
+  }
+  key_ = Linear(scope / "key", state_size, query_size, {.bias = false});
+  if (score == Score::concat) {
+    query_ = Linear(scope / "query", query_size, query_size);
+    v_ = Linear(scope / "v", query_size, 1, {.bias = false});
+  }
+}
+
+Memory Attention::remember(const Tensor& states, const Tensor& lengths) const {
+  if (states.dim() != 3) throw Error("Attention: the states must be [batch, positions, size], not {}", states.shape());
+  check_shape("Attention", "lengths", lengths, {states.size(0)});
+  return {key_ ? (*key_)(states) : states, states,
+          lengths.defined() ? unsqueeze(length_mask(lengths, states.size(1)), 1) : Tensor()};
+}
+
+Attended Attention::operator()(const Tensor& query, const Memory& memory) const {
+  if ((query.dim() != 2 && query.dim() != 3) || query.size(0) != memory.keys.size(0)) {
+    throw Error("Attention: a query of shape {} does not fit states of shape {}", query.shape(), memory.values.shape());
+  }
+  if (query.dim() == 2) {
+    const Attended one = (*this)(unsqueeze(query, 1), memory);
+    return {squeeze(one.context, 1), squeeze(one.weights, 1)};
+  }
+  if (!v_) return attention(query, memory.keys, memory.values, {.mask = memory.mask});
+  const Tensor pairs =
+      tanh(unsqueeze((*query_)(query), 2) + unsqueeze(memory.keys, 1));  // [batch, queries, positions, size]
+  const Tensor weights = softmax(squeeze((*v_)(pairs), -1), -1, memory.mask);
+  return {matmul(weights, memory.values), weights};
+}
+
+}  // namespace reel::nn

@@ -1,0 +1,52 @@
+#include <reel/nn/internal/initial.h>
+#include <reel/nn/recurrent.h>
+
+namespace reel::nn {
+namespace {
+
+struct Kind {
+  const char* name;
+  int64_t gates;
+};
+constexpr Kind lstm_kind{"LSTM", 4}, gru_kind{"GRU", 3};
+
+RecurrentWeights make_weights(const Scope& scope, Kind kind, int64_t input, int64_t hidden, bool bias,
+                              const std::string& suffix = "") {
+  const Initializer initial = uniform_by_size(kind.name, hidden);
+  const auto make = [&](const char* name, const Shape& shape) {
+    return scope.parameter(name + suffix, shape, initial);
+  };
+  const int64_t rows = kind.gates * hidden;
+  return {make("weight_ih", {rows, input}), make("weight_hh", {rows, hidden}),
+          bias ? make("bias_ih", {rows}) : Tensor(), bias ? make("bias_hh", {rows}) : Tensor()};
+}
+
+std::vector<RecurrentWeights> make_layers(const Scope& scope, Kind kind, int64_t input, int64_t hidden,
+                                          const RNNOptions& options) {
+  if (options.num_layers < 1) throw Error("{}: num_layers must be positive, not {}", kind.name, options.num_layers);
+  std::vector<RecurrentWeights> weights;
+  for (int64_t layer = 0; layer < options.num_layers; ++layer) {
+    const std::string suffix = fmt::format("_l{}", layer);
+    weights.push_back(make_weights(scope, kind, input, hidden, options.bias, suffix));
+    if (options.bidirectional)
+      weights.push_back(make_weights(scope, kind, input, hidden, options.bias, suffix + "_reverse"));
+    input = options.bidirectional ? 2 * hidden : hidden;
+  }
+  return weights;
+}
+
+}  // namespace
+
+LSTMCell::LSTMCell(const Scope& scope, int64_t input, int64_t hidden, const CellOptions& options)
+    : weights(make_weights(scope, lstm_kind, input, hidden, options.bias)) {}
+
+GRUCell::GRUCell(const Scope& scope, int64_t input, int64_t hidden, const CellOptions& options)
+    : weights(make_weights(scope, gru_kind, input, hidden, options.bias)) {}
+
+LSTM::LSTM(const Scope& scope, int64_t input, int64_t hidden, const RNNOptions& options)
+    : weights(make_layers(scope, lstm_kind, input, hidden, options)), options{options.bidirectional, options.dropout} {}
+
+GRU::GRU(const Scope& scope, int64_t input, int64_t hidden, const RNNOptions& options)
+    : weights(make_layers(scope, gru_kind, input, hidden, options)), options{options.bidirectional, options.dropout} {}
+
+}  // namespace reel::nn

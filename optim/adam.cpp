@@ -1,0 +1,34 @@
+#include <reel/core/creation.h>
+#include <reel/ops/cpu/optimizer.h>
+#include <reel/optim/adam.h>
+#include <reel/optim/internal/checks.h>
+
+namespace reel::optim {
+
+Adam::Adam(const ParameterStore& params, const AdamOptions& options, bool decoupled)
+    : Optimizer(params, options.lr, options.max_grad_norm, options.schedule),
+      options_(options),
+      weight_decay_(options.weight_decay.value_or(decoupled ? 0.01 : 0)),
+      decoupled_(decoupled) {
+  check_not_negative("eps", options.eps);
+  check_not_negative("weight_decay", weight_decay_);
+  for (double beta : {options.beta1, options.beta2}) {
+    if (!(beta >= 0 && beta < 1)) throw Error("optimizer: a beta must be at least 0 and below 1, not {}", beta);
+  }
+}
+
+void Adam::apply(const Update& update) const {
+  auto& [steps, moments] = update.state;
+  if (moments.empty()) moments = {zeros_like(update.parameter), zeros_like(update.parameter)};
+  kernels::adam({.gradient_scale = update.gradient_scale,
+                 .weight_decay = decoupled_ ? 0 : weight_decay_,
+                 .parameter_scale = decoupled_ ? 1 - update.lr * weight_decay_ : 1,
+                 .beta1 = options_.beta1,
+                 .beta2 = options_.beta2,
+                 .eps = options_.eps,
+                 .lr = update.lr,
+                 .count = steps},
+                update.parameter, update.gradient, moments[0], moments[1]);
+}
+
+}  // namespace reel::optim

@@ -1,0 +1,37 @@
+#include <reel/core/creation.h>
+#include <reel/optim/batching.h>
+
+#include <algorithm>
+#include <numeric>
+
+namespace reel::optim {
+
+Sequences pad_sequences(const std::vector<std::vector<int64_t>>& rows, int64_t padding) {
+  std::vector<int64_t> lengths(rows.size()), ids;
+  std::ranges::transform(rows, lengths.begin(), [](const auto& row) { return std::ssize(row); });
+  const int64_t time = rows.empty() ? 0 : std::ranges::max(lengths);
+  for (const auto& row : rows) {
+    ids.insert(ids.end(), row.begin(), row.end());
+    ids.insert(ids.end(), time - row.size(), padding);
+  }
+  return {tensor(ids, {std::ssize(rows), time}), tensor(lengths)};
+}
+
+std::vector<std::vector<int64_t>> batches_by_length(const std::vector<int64_t>& lengths, int64_t batch_size,
+                                                    Generator* generator) {
+  if (batch_size < 1) throw Error("batches_by_length: the batch size must be positive, not {}", batch_size);
+  std::vector<int64_t> order(lengths.size());
+  std::iota(order.begin(), order.end(), 0);
+  if (generator) std::shuffle(order.begin(), order.end(), *generator);
+  std::ranges::stable_sort(order, {}, [&](int64_t i) { return lengths[i]; });
+
+  std::vector<std::vector<int64_t>> batches;
+  for (int64_t i : order) {
+    if (batches.empty() || std::ssize(batches.back()) == batch_size) batches.emplace_back();
+    batches.back().push_back(i);
+  }
+  if (generator) std::shuffle(batches.begin(), batches.end(), *generator);
+  return batches;
+}
+
+}  // namespace reel::optim

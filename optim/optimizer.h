@@ -1,0 +1,65 @@
+#pragma once
+
+#include <reel/core/gradients.h>
+#include <reel/core/parameters.h>
+#include <reel/optim/schedule.h>
+
+#include <map>
+#include <string>
+#include <vector>
+
+namespace reel::optim {
+
+struct StepReport {
+  double grad_norm = 0;  ///< the Euclidean norm of all the gradients together, before clipping
+  double lr = 0;         ///< with the schedule applied
+  bool skipped = false;  ///< the norm was not finite, so nothing was changed
+};
+
+/// What the optimizers share: the schedule, clipping, and refusing a step that is not finite.
+class Optimizer {
+ public:
+  Optimizer(const Optimizer&) = delete;
+  Optimizer& operator=(const Optimizer&) = delete;
+  virtual ~Optimizer() = default;
+
+  /// Updates each parameter that a gradient reached and that is not frozen.
+  StepReport step(const Gradients& gradients);
+
+  /// The rate before the schedule's factor.
+  double lr() const { return lr_; }
+  void set_lr(double lr);
+
+  int64_t steps() const { return steps_; }  ///< skipped ones included
+  int64_t skipped_steps() const { return skipped_steps_; }
+
+  /// What is kept for one parameter between steps.
+  struct State {
+    int64_t steps = 0;
+    std::vector<Tensor> moments;
+  };
+  const std::map<std::string, State>& state() const { return state_; }
+
+ protected:
+  struct Update {
+    const Tensor& parameter;
+    const Tensor& gradient;
+    double gradient_scale;  ///< clipping's factor
+    double lr;
+    State& state;  ///< `steps` counts this one
+  };
+
+  Optimizer(const ParameterStore& params, double lr, double max_grad_norm, Schedule schedule);
+  virtual void apply(const Update& update) const = 0;
+
+ private:
+  Scope root_;
+  double lr_ = 0;
+  double max_grad_norm_;
+  Schedule schedule_;
+  int64_t steps_ = 0;
+  int64_t skipped_steps_ = 0;
+  std::map<std::string, State> state_;
+};
+
+}  // namespace reel::optim

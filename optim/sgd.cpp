@@ -1,0 +1,30 @@
+#include <reel/core/creation.h>
+#include <reel/ops/cpu/optimizer.h>
+#include <reel/optim/internal/checks.h>
+#include <reel/optim/sgd.h>
+
+namespace reel::optim {
+
+SGD::SGD(const ParameterStore& params, const SGDOptions& options)
+    : Optimizer(params, options.lr, options.max_grad_norm, options.schedule), options_(options) {
+  check_not_negative("momentum", options.momentum);
+  check_not_negative("dampening", options.dampening);
+  check_not_negative("weight_decay", options.weight_decay);
+  if (options.nesterov && (options.momentum == 0 || options.dampening != 0)) {
+    throw Error("optimizer: nesterov needs momentum, and no dampening");
+  }
+}
+
+void SGD::apply(const Update& update) const {
+  auto& [steps, moments] = update.state;
+  if (moments.empty() && options_.momentum > 0) moments = {zeros_like(update.parameter)};
+  kernels::sgd({.gradient_scale = update.gradient_scale,
+                .weight_decay = options_.weight_decay,
+                .momentum = options_.momentum,
+                .gradient_weight = steps == 1 ? 1 : 1 - options_.dampening,
+                .nesterov = options_.nesterov,
+                .lr = update.lr},
+               update.parameter, update.gradient, moments.empty() ? Tensor() : moments[0]);
+}
+
+}  // namespace reel::optim

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <reel/optim/optimizer.h>
+
+namespace reel::optim {
+
+struct SGDOptions {
+  double lr = 1e-3;
+  double momentum = 0;
+  double dampening = 0;
+  double weight_decay = 0;
+  bool nesterov = false;
+  double max_grad_norm = 0;  ///< scales the gradients down to this norm, all together; 0 does not clip
+  Schedule schedule{};
+};
+
+/// Stochastic gradient descent, with PyTorch's form of momentum.
+class SGD : public Optimizer {
+ public:
+  explicit SGD(const ParameterStore& params, const SGDOptions& options = {});
+
+ private:
+  void apply(const Update& update) const override;
+
+  SGDOptions options_;
+};
+
+}  // namespace reel::optim
