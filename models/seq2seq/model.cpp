@@ -1,0 +1,206 @@
+#include <reel/models/seq2seq/model.h>
+#include <reel/reel.h>
+
+#include <algorithm>
+#include <numeric>
+
+namespace reel::seq2seq {
+namespace {
+
+using optim::Sequences;
+
+const Config& checked(const Config& c) {
+  if (std::min({c.source_vocab, c.target_vocab, c.hidden, c.layers}) < 1 || c.embedding < 0) {
+    throw Error("seq2seq: sizes must be positive, not vocabularies {} and {}, hidden {}, layers {} and embedding {}",
+                c.source_vocab, c.target_vocab, c.hidden, c.layers, c.embedding);
+  }
+  if (c.bidirectional && c.hidden % 2 != 0) {
+    throw Error("seq2seq: the encoder's two directions share the hidden size, so it must be even, not {}", c.hidden);
+  }
+  return c;
+}
+
+/// Under the names that PyTorch gives an LSTMCell or an LSTM, whichever such a decoder would be there.
+std::vector<RecurrentWeights> make_decoder(const Scope& scope, const Config& c) {
+  if (!c.input_feeding) return nn::LSTM(scope / "decoder", c.hidden, c.hidden, {.num_layers = c.layers}).weights;
+  std::vector cells{nn::LSTMCell(scope / "cell", 2 * c.hidden, c.hidden).weights};
+  while (std::ssize(cells) < c.layers) {
+    cells.push_back(nn::LSTMCell(scope / fmt::format("cell{}", cells.size()), c.hidden, c.hidden).weights);
+  }
+  return cells;
+}
+
+std::vector<nn::Linear> make_output(const Scope& scope, const Config& c, const Tensor& table) {
+  if (c.embedding == 0) return {nn::Linear(scope, c.hidden, c.target_vocab, {.tied_weight = table})};
+  return {nn::Linear(scope / "0", c.hidden, c.embedding), nn::Linear(scope / "1", c.embedding, c.target_vocab)};
+}
+
+/// Applies `per_sentence` or `per_row` to each tensor of a state.
+template <class PerSentence, class PerRow>
+Model::State transformed(Model::State state, const PerSentence& per_sentence, const PerRow& per_row) {
+  for (Tensor* x : {&state.memory.keys, &state.memory.values, &state.memory.mask}) {
+    if (x->defined()) *x = per_sentence(*x);
+  }
+  for (LSTMState& layer : state.layers) layer = {per_row(layer.h), per_row(layer.c)};
+  state.attentional = per_row(state.attentional);
+  return state;
+}
+
+/// The tokens to predict, step by step with the longest rows first, so that padding is never computed on.
+struct Predicted {
+  std::vector<int64_t> order;      ///< the rows
+  std::vector<int64_t> sizes;      ///< how many of them each step has
+  std::vector<int64_t> positions;  ///< of the token before each, in the reordered [batch * time]
+
+  Predicted(const std::vector<int64_t>& lengths, int64_t time) : order(lengths.size()) {
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, std::greater(), [&](int64_t row) { return lengths[row]; });
+    if (order.empty() || lengths[order.back()] < 2 || lengths[order.front()] > time) {
+      throw Error("seq2seq: a loss needs targets whose lengths are from 2, a start and a token, to their width {}",
+                  time);
+    }
+    for (int64_t t = 0; t + 1 < lengths[order[0]]; ++t) {
+      sizes.push_back(std::ranges::count_if(lengths, [&](int64_t length) { return t + 1 < length; }));
+      for (int64_t row = 0; row < sizes.back(); ++row) positions.push_back(row * time + t);
+    }
+  }
+
+  Sequences reordered(const Sequences& batch) const {
+    return {index_select(batch.ids, 0, tensor(order)), index_select(batch.lengths, 0, tensor(order))};
+  }
+};
+
+}  // namespace
+
+Config luong_preset(int64_t hidden) { return {.hidden = hidden}; }
+
+Config dot_preset(int64_t hidden) {
+  return {.hidden = hidden,
+          .layers = 2,
+          .embedding = (hidden + 1) / 2,
+          .bidirectional = false,
+          .start_from_encoder = false,
+          .input_feeding = false,
+          .attention = nn::Score::dot};
+}
+
+Model::Input::Input(const Scope& scope, const std::string& side, int64_t vocab, const Config& c)
+    : table(scope / (side + "_emb"), vocab, c.embedding > 0 ? c.embedding : c.hidden,
+            {.init = init::normal(0, c.embedding > 0 ? 1 : 0.1)}),
+      dropout_rate(c.dropout) {
+  if (c.embedding > 0) projection.emplace(scope / (side + "_proj"), c.embedding, c.hidden);
+}
+
+Tensor Model::Input::operator()(const Tensor& ids) const {
+  const Tensor x = dropout(table(ids), dropout_rate);
+  return projection ? (*projection)(x) : x;
+}
+
+Model::Model(const Scope& scope, const Config& c)
+    : config_(checked(c)),
+      source_(scope, "src", c.source_vocab, c),
+      target_(scope, "tgt", c.target_vocab, c),
+      encoder_(scope / "encoder", c.hidden, c.bidirectional ? c.hidden / 2 : c.hidden,
+               {.num_layers = c.layers, .dropout = c.dropout, .bidirectional = c.bidirectional}),
+      decoder_(make_decoder(scope, c)),
+      combine_(scope / "combine", c.attention ? 2 * c.hidden : c.hidden, c.hidden),
+      out_(make_output(scope / "out", c, target_.table.weight)) {
+  if (c.attention) attention_.emplace(scope, c.hidden, c.hidden, *c.attention);
+}
+
+Model::State Model::encode(const Sequences& source) const {
+  const auto [states, last] = encoder_(source_(source.ids), source.lengths);
+  const Tensor zero = zeros({states.size(0), config_.hidden}, states.type());
+  State state{attention_ ? attention_->remember(states, source.lengths) : nn::Memory(),
+              std::vector(config_.layers, LSTMState{zero, zero}), zero};
+  if (attention_ && !config_.start_from_encoder) return state;
+  const std::vector<Tensor> h = chunk(last.h, config_.layers), c = chunk(last.c, config_.layers);
+  for (int64_t i = 0; i < config_.layers; ++i) state.layers[i] = {cat(unbind(h[i]), 1), cat(unbind(c[i]), 1)};
+  return state;
+}
+
+/// h [sentences * n, hidden] -> context [sentences * n, hidden] and weights [sentences * n, positions], or nothing
+Attended Model::attend(const Tensor& h, const nn::Memory& memory) const {
+  if (!attention_) return {};
+  const auto [context, weights] = (*attention_)(reshape(h, {memory.keys.size(0), -1, config_.hidden}), memory);
+  return {flatten(context, 0, 1), flatten(weights, 0, 1)};
+}
+
+/// Luong et al. 2015, eq. 5. [rows, hidden] each -> [rows, hidden]
+Tensor Model::attentional_state(const Tensor& h, const Tensor& context) const {
+  return dropout(tanh(combine_(context.defined() ? cat({h, context}, 1) : h)), config_.dropout);
+}
+
+/// One step of the decoder on x [rows, hidden]. Returns the attention weights.
+Tensor Model::advance(State& state, const Tensor& x) const {
+  Tensor h = config_.input_feeding ? cat({x, state.attentional}, 1) : x;
+  for (size_t i = 0; i < decoder_.size(); ++i) {
+    state.layers[i] = lstm_cell(i == 0 ? h : dropout(h, config_.dropout), state.layers[i], decoder_[i]);
+    h = state.layers[i].h;
+  }
+  const auto [context, weights] = attend(h, state.memory);
+  state.attentional = attentional_state(h, context);
+  return weights;
+}
+
+/// ids [tokens], of which step t takes the next `sizes[t]` -> their attentional states [tokens, hidden]
+Tensor Model::decode_stepwise(State state, const Tensor& ids, const std::vector<int64_t>& sizes) const {
+  const Tensor x = target_(ids);
+  std::vector<Tensor> outputs;
+  int64_t first = 0;
+  for (int64_t size : sizes) {
+    const auto head = [&](const Tensor& rows) { return slice(rows, 0, 0, size); };
+    if (size < state.attentional.size(0)) state = transformed(state, head, head);
+    advance(state, slice(x, 0, first, first + size));
+    outputs.push_back(state.attentional);
+    first += size;
+  }
+  return cat(outputs);
+}
+
+/// Without input feeding the LSTM does not depend on attention, so each takes all the steps in one call.
+Tensor Model::decode_at_once(const State& state, const Sequences& inputs, const Tensor& positions) const {
+  std::vector<Tensor> h0, c0;
+  for (const auto& [h, c] : state.layers) h0.push_back(h), c0.push_back(c);
+  const Tensor h = flatten(
+      lstm(target_(inputs.ids), inputs.lengths, {stack(h0), stack(c0)}, decoder_, {.dropout = config_.dropout}).output,
+      0, 1);
+  const auto real = [&](const Tensor& x) { return x.defined() ? index_select(x, 0, positions) : x; };
+  return attentional_state(real(h), real(attend(h, state.memory).context));
+}
+
+Tensor Model::logits(Tensor x) const {
+  for (const nn::Linear& layer : out_) x = layer(x);
+  return x;
+}
+
+Tensor Model::loss(const Sequences& source, const Sequences& target, double label_smoothing) const {
+  if (source.ids.dim() != 2 || target.ids.dim() != 2 || source.ids.size(0) != target.ids.size(0) ||
+      source.lengths.shape() != Shape{source.ids.size(0)} || target.lengths.shape() != source.lengths.shape()) {
+    throw Error("seq2seq: sources {} with lengths {} do not pair up with targets {} with lengths {}",
+                source.ids.shape(), source.lengths.shape(), target.ids.shape(), target.lengths.shape());
+  }
+  const Predicted predicted(target.lengths.to_vector<int64_t>(), target.ids.size(1));
+  const auto [ids, lengths] = predicted.reordered(target);
+  const Tensor positions = tensor(predicted.positions);
+  const State start = encode(predicted.reordered(source));
+  const Tensor states = config_.input_feeding
+                            ? decode_stepwise(start, index_select(flatten(ids), 0, positions), predicted.sizes)
+                            : decode_at_once(start, {ids, lengths - 1}, positions);
+  return cross_entropy(logits(states), index_select(flatten(ids), 0, positions + 1),
+                       {.label_smoothing = label_smoothing});
+}
+
+search::Prediction Model::step(State& state, const Tensor& tokens) const {
+  const Tensor weights = advance(state, target_(tokens));
+  return {log_softmax(logits(state.attentional), -1), weights};
+}
+
+Model::State Model::reorder(const State& state, const search::Selection& selection) {
+  return transformed(
+      state,
+      [&](const Tensor& x) { return selection.sentences.defined() ? index_select(x, 0, selection.sentences) : x; },
+      [&](const Tensor& x) { return index_select(x, 0, selection.rows); });
+}
+
+}  // namespace reel::seq2seq

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <reel/models/search/beam_search.h>
+#include <reel/nn/attention.h>
+#include <reel/nn/embedding.h>
+#include <reel/nn/linear.h>
+#include <reel/nn/recurrent.h>
+#include <reel/optim/batching.h>
+
+#include <optional>
+#include <vector>
+
+namespace reel::seq2seq {
+
+/// The defaults are the model of Luong, Pham and Manning 2015.
+struct Config {
+  int64_t source_vocab = 0;
+  int64_t target_vocab = 0;
+  int64_t hidden = 256;
+  int64_t layers = 1;
+
+  /// 0 embeds tokens at the hidden size, and ties the output to the target's table. Any other size is reached through a
+  /// linear map, on the way in and on the way out.
+  int64_t embedding = 0;
+
+  bool bidirectional = true;       ///< each direction of the encoder then has half of `hidden`
+  bool start_from_encoder = true;  ///< otherwise from zeros; always so without attention
+  bool input_feeding = true;       ///< the decoder also reads its last attentional state
+  std::optional<nn::Score> attention = nn::Score::general;
+  double dropout = 0;  ///< on embeddings, between layers, and on the attentional state
+};
+
+/// A two-way encoder that starts the decoder, general scores, input feeding and a tied output.
+Config luong_preset(int64_t hidden = 256);
+
+/// Two one-way layers from zero states, dot scores, no input feeding, and embeddings of half the hidden size.
+Config dot_preset(int64_t hidden = 256);
+
+/// An LSTM encoder and decoder, joined by attention.
+class Model {
+ public:
+  Model(const Scope& scope, const Config& config);
+
+  const Config& config() const { return config_; }
+
+  /// The mean cross-entropy of each target token given those before it. A target's first token only starts the decoder.
+  Tensor loss(const optim::Sequences& source, const optim::Sequences& target, double label_smoothing = 0) const;
+
+  struct State {
+    nn::Memory memory;              ///< for each sentence
+    std::vector<LSTMState> layers;  ///< for each row
+    Tensor attentional;             ///< [rows, hidden]
+  };
+
+  // What search calls.
+  State encode(const optim::Sequences& source) const;
+  search::Prediction step(State& state, const Tensor& tokens) const;
+  static State reorder(const State& state, const search::Selection& selection);
+
+ private:
+  /// ids [...] -> [..., hidden]
+  struct Input {
+    Input(const Scope& scope, const std::string& side, int64_t vocab, const Config& config);
+    Tensor operator()(const Tensor& ids) const;
+
+    nn::Embedding table;
+    std::optional<nn::Linear> projection;
+    double dropout_rate;
+  };
+
+  Attended attend(const Tensor& h, const nn::Memory& memory) const;
+  Tensor attentional_state(const Tensor& h, const Tensor& context) const;
+  Tensor advance(State& state, const Tensor& x) const;
+  Tensor decode_stepwise(State state, const Tensor& ids, const std::vector<int64_t>& sizes) const;
+  Tensor decode_at_once(const State& state, const optim::Sequences& inputs, const Tensor& positions) const;
+  Tensor logits(Tensor x) const;
+
+  Config config_;
+  Input source_, target_;
+  nn::LSTM encoder_;
+  std::vector<RecurrentWeights> decoder_;
+  std::optional<nn::Attention> attention_;
+  nn::Linear combine_;
+  std::vector<nn::Linear> out_;
+};
+
+}  // namespace reel::seq2seq

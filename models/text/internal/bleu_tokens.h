@@ -1,0 +1,11 @@
+#pragma once
+
+#include <reel/models/text/metrics.h>
+
+namespace reel::text {
+
+using Words = std::vector<std::u32string>;
+
+Words bleu_tokens(const std::string& line, BleuTokens tokens);
+
+}  // namespace reel::text

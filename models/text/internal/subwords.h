@@ -1,0 +1,14 @@
+#pragma once
+
+#include <reel/models/text/tokenizer.h>
+
+namespace reel::text {
+
+/// `lines` are in NFC.
+std::unique_ptr<Tokenizer> train_subwords(const std::vector<std::string>& lines, int64_t vocab);
+std::unique_ptr<Tokenizer> load_subwords(std::string_view bytes);
+
+/// Returns `id`, or throws if the tokenizer has none such.
+int64_t checked_id(const Tokenizer& tokenizer, int64_t id);
+
+}  // namespace reel::text
