@@ -1,0 +1,19 @@
+#pragma once
+
+#include <CLI/CLI.hpp>
+#include <string_view>
+
+namespace command {
+
+// A verb declares its flags on `app`, and sets the callback that runs once they are parsed.
+void train(CLI::App& app);
+void translate(CLI::App& app);
+void score(CLI::App& app);
+
+/// --threads and --precision
+void add_machine_flags(CLI::App& app);
+
+/// Writes to standard output at once. If nobody reads it any more, the program ends quietly.
+void write_out(std::string_view text);
+
+}  // namespace command

@@ -1,0 +1,58 @@
+#include "progress_bar.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+
+namespace {
+
+std::string clock_time(double seconds) {
+  const auto whole = static_cast<int64_t>(seconds);
+  return whole < 3600 ? fmt::format("{}:{:02}", whole / 60, whole % 60)
+                      : fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
+}
+
+int64_t terminal_width() {
+  winsize size{};
+  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+}  // namespace
+
+ProgressBar::ProgressBar() : is_terminal_(isatty(STDERR_FILENO) != 0) {}
+
+void ProgressBar::update(const reel::seq2seq::Progress& progress) {
+  using namespace std::chrono_literals;
+  const Clock::time_point now = Clock::now();
+  if (first_.step == 0) {
+    first_ = progress;
+    started_ = shown_ = now;
+  }
+  if (progress.step == first_.step || (now - shown_ < (is_terminal_ ? 100ms : 10s) && progress.step < progress.steps))
+    return;
+  shown_ = now;
+  const double seconds = std::chrono::duration<double>(now - started_).count();
+  const double left =
+      seconds * static_cast<double>(progress.steps - progress.step) / static_cast<double>(progress.step - first_.step);
+  const std::string figures = fmt::format(
+      "{:3}%  epoch {}/{}  loss {:.3f}  {:.0f} tokens/s  {} left", 100 * progress.step / progress.steps, progress.epoch,
+      progress.epochs, progress.loss, static_cast<double>(progress.tokens - first_.tokens) / seconds, clock_time(left));
+  if (!is_terminal_) return print(figures);
+
+  const int64_t room = terminal_width() - 1, cells = std::clamp<int64_t>(room - std::ssize(figures) - 1, 0, 20);
+  std::string bar;
+  for (int64_t i = 0; i < cells; ++i) bar += i < cells * progress.step / progress.steps ? "█" : "░";
+  fmt::print(stderr, "\r{} {}\x1b[K", bar, figures.substr(0, std::max<int64_t>(room - cells - 1, 0)));
+  is_drawn_ = true;
+}
+
+void ProgressBar::print(std::string_view line) {
+  erase();
+  fmt::print(stderr, "{}\n", line);
+}
+
+void ProgressBar::erase() {
+  if (std::exchange(is_drawn_, false)) static_cast<void>(std::fputs("\r\x1b[K", stderr));
+}
