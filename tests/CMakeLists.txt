@@ -1,4 +1,37 @@
 find_package(CLI11 2.1 REQUIRED)
+find_package(Catch2 REQUIRED)
+include(Catch)
 
 add_executable(reel-bench bench/main.cpp bench/workloads.cpp)
 target_link_libraries(reel-bench PRIVATE reel::models CLI11::CLI11 nlohmann_json::nlohmann_json)
+
+add_executable(reel-parity parity/driver.cpp)
+target_link_libraries(reel-parity PRIVATE reel::models)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp core/*.cpp ops/*.cpp nn/*.cpp optim/*.cpp models/*.cpp examples/*.cpp)
+add_executable(reel-tests ${sources} support/testing.cpp)
+target_include_directories(reel-tests PRIVATE support)
+target_precompile_headers(reel-tests PRIVATE support/testing.h)
+target_compile_options(reel-tests PRIVATE -O0)  # the time goes into the library; this builds three times as fast
+target_compile_definitions(reel-tests PRIVATE REEL_SOURCE="${PROJECT_SOURCE_DIR}"
+                                              REEL_COMMAND="$<TARGET_FILE:reel-seq2seq>")
+target_link_libraries(reel-tests PRIVATE reel::models Threads::Threads)
+add_dependencies(reel-tests reel-seq2seq)
+if(Catch2_VERSION VERSION_LESS 3)
+  add_library(reel-tests-main OBJECT support/main.cpp)
+  target_compile_options(reel-tests-main PRIVATE -O0)
+  target_link_libraries(reel-tests PRIVATE reel-tests-main Catch2::Catch2)
+else()
+  target_link_libraries(reel-tests PRIVATE Catch2::Catch2WithMain)
+endif()
+catch_discover_tests(reel-tests)
+
+add_test(NAME "the first page builds and runs against an installed Reel"
+         COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/install/check.sh ${PROJECT_BINARY_DIR}
+                 -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER} "-DCMAKE_CXX_FLAGS=${CMAKE_CXX_FLAGS}")
+
+if(REEL_EXAMPLES)
+  add_test(NAME "the from-scratch example learns to spell backwards" COMMAND attention_from_scratch)
+  set_tests_properties("the from-scratch example learns to spell backwards"
+                       PROPERTIES PASS_REGULAR_EXPRESSION "attention -> noitnetta\n")
+endif()

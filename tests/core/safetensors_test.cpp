@@ -1,0 +1,89 @@
+#include <sys/resource.h>
+
+#include <csignal>
+
+#include "testing.h"
+
+namespace {
+
+std::string file_of(const std::string& header, const std::string& data) {
+  const uint64_t length = header.size();
+  return std::string(reinterpret_cast<const char*>(&length), sizeof length) + header + data;
+}
+
+}  // namespace
+
+TEST_CASE("tensors of every dtype and layout survive a file") {
+  const Scratch scratch;
+  const NamedTensors tensors{{"view", transpose(f32({1, 2, 3, 4, 5, 6}, {2, 3}), 0, 1)},
+                             {"scalar", f64({0.1}, {})},
+                             {"größe", i64({-1, 5})},
+                             {"flags", f32({1, 0, 1}) > 0},
+                             {"empty", zeros({0, 4})}};
+  save_tensors(tensors, scratch / "all");
+  const NamedTensors loaded = load_tensors(scratch / "all");
+  REQUIRE(loaded.size() == tensors.size());
+  for (const auto& [name, x] : tensors) {
+    CHECK(loaded.at(name).dtype() == x.dtype());
+    CHECK_THAT(loaded.at(name), Near(x, 0));
+  }
+}
+
+TEST_CASE("a file written by the format's rules opens even when it is misaligned") {
+  const Scratch scratch;
+  const std::string header = R"({"x":{"dtype":"F32","shape":[2],"data_offsets":[0,8]}} )";
+  CHECK_THAT(load_tensors(scratch.write("x", file_of(header, {"\0\0\x80\x3f\0\0\0\xc0", 8}))).at("x"), Near({1, -2}));
+}
+
+TEST_CASE("a header that breaks the format's rules is refused") {
+  const Scratch scratch;
+  const auto opening = [&](const std::string& header) {
+    load_tensors(scratch.write("bad", file_of(header, "12345678")));
+  };
+  CHECK_THROWS_WITH(opening(R"({"x":{"dtype":"F32","shape":[1],"data_offsets":[0,4]}})"), Says("4 bytes follow"));
+  CHECK_THROWS_WITH(opening(R"({"x":{"dtype":"F32","shape":[1],"data_offsets":[4,8]}})"), Says("offsets"));
+  CHECK_THROWS_WITH(opening(R"({"x":{"dtype":"F32","shape":[-2],"data_offsets":[0,8]}})"), Says("sizes"));
+  CHECK_THROWS_WITH(opening(R"({"x":{"dtype":"F8_E5M2","shape":[8],"data_offsets":[0,8]}})"), Says("F8_E5M2"));
+  CHECK_THROWS_WITH(opening(R"({"__metadata__":{"reel.version":"2"}})"), Says("version is '2'"));
+  CHECK_THROWS_WITH(opening("[]"), Says("bad", "object"));
+  CHECK_THROWS_WITH(load_tensors(scratch / "absent"), Says("absent", "No such file"));
+}
+
+TEST_CASE("a file that is cut or altered at any byte is refused by name or gives the same tensors") {
+  const Scratch scratch;
+  save_tensors({{"w", f32({1, 2, 3})}}, scratch / "good");
+  const std::string bytes = read_file(scratch / "good");
+  for (size_t at = 0; at < bytes.size(); ++at) {
+    CHECK_THROWS_WITH(load_tensors(scratch.write("cut", bytes.substr(0, at))), Says("/cut"));
+    std::string altered = bytes;
+    altered[at] ^= 1;
+    try {
+      CHECK_THAT(load_tensors(scratch.write("altered", altered)).at("w"), Near({1, 2, 3}, 0));
+    } catch (const Error& error) {
+      CHECK_THAT(error.what(), Says("/altered"));
+    }
+  }
+}
+
+TEST_CASE("a write that fails at any byte leaves the old file whole and nothing beside it") {
+  const Scratch scratch;
+  const std::string path = scratch.write("file", "old"), bytes(40, 'n');
+  rlimit before{};
+  getrlimit(RLIMIT_FSIZE, &before);
+  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
+  size_t refused = 0;
+  for (rlim_t size = 0; size < bytes.size(); ++size) {
+    const rlimit limit{size, before.rlim_max};
+    setrlimit(RLIMIT_FSIZE, &limit);
+    try {
+      write_file(path, bytes);
+    } catch (const Error&) {
+      ++refused;
+    }
+  }
+  setrlimit(RLIMIT_FSIZE, &before);
+  static_cast<void>(std::signal(SIGXFSZ, handler));
+  CHECK(refused == bytes.size());
+  CHECK(read_file(path) == "old");
+  CHECK(std::distance(std::filesystem::directory_iterator(scratch / ""), {}) == 1);
+}

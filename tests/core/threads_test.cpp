@@ -1,0 +1,62 @@
+#include <reel/core/internal/parallel.h>
+
+#include <future>
+
+#include "testing.h"
+
+TEST_CASE("parallel_for covers each item once whatever the thread count and however it nests") {
+  for (int count : {1, 2, 7}) {
+    const Threads threads(count);
+    std::vector<int> visits(1000 * 10);
+    parallel_for(1000, 1 << 20, [&](int64_t begin, int64_t end) {
+      parallel_for(10, 1 << 20, [&](int64_t first, int64_t last) {
+        for (int64_t i = begin; i < end; ++i) {
+          for (int64_t j = first; j < last; ++j) ++visits[i * 10 + j];
+        }
+      });
+    });
+    CHECK(visits == std::vector(visits.size(), 1));
+  }
+  CHECK_THROWS_WITH(set_num_threads(0), Says("from 1"));
+}
+
+TEST_CASE("the thread count respects the container's quota") {
+  const Scratch root;
+  CHECK(within_cpu_quota(64, root / "") == 64);
+  root.write("sys/fs/cgroup/cpu.max", "max 100000\n");
+  CHECK(within_cpu_quota(64, root / "") == 64);
+  root.write("proc/self/cgroup", "0::/pod/app\n");
+  root.write("sys/fs/cgroup/pod/cpu.max", "200000 100000\n");
+  CHECK(within_cpu_quota(64, root / "") == 2);
+  root.write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "50000\n");
+  root.write("sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n");
+  CHECK(within_cpu_quota(64, root / "") == 1);
+}
+
+TEST_CASE("threads that train and infer on one model get their serial results") {
+  const ParameterStore params;
+  const nn::LSTM lstm(params.root(), 64, 96);
+  const Tensor x = cast(noise({32, 6, 64}), DType::f32);
+  const auto infer = [&] { return dropout(lstm(x).output).to_vector<float>(); };
+  const auto train = [&] {
+    Generator generator(1);
+    const Training training(generator);
+    Tape tape;
+    return tape.backward(sum(dropout(lstm(x).output)))[lstm.weights[0].weight_hh].to_vector<float>();
+  };
+  const auto repeats = [](const auto& work, const std::vector<float>& serial) {
+    return std::async(std::launch::async, [=] {
+      bool same = true;
+      for (int i = 0; i < 20; ++i) same &= work() == serial;
+      return same;
+    });
+  };
+  const std::vector<float> inferred = infer(), trained = train();
+  for (auto& same : std::array{repeats(infer, inferred), repeats(train, trained), repeats(train, trained)}) {
+    CHECK(same.get());
+  }
+}
+
+TEST_CASE("an instruction set that the CPU lacks is refused") {
+  CHECK_THROWS_WITH(set_instruction_set("mmx"), Says("mmx", "portable"));
+}

@@ -1,0 +1,14 @@
+cmake_minimum_required(VERSION 3.21)
+project(first_page CXX)
+
+find_package(reel REQUIRED)
+add_executable(first_page first_page.cpp)
+target_link_libraries(first_page PRIVATE reel::reel)
+
+# Every installed header compiles without the ones that are not installed, and reel::models links.
+get_target_property(include_dir reel::reel INTERFACE_INCLUDE_DIRECTORIES)
+file(GLOB_RECURSE headers RELATIVE ${include_dir} ${include_dir}/reel/models/*.h)
+list(TRANSFORM headers REPLACE "(.+)" "#include <\\1>\n")
+file(WRITE ${PROJECT_BINARY_DIR}/models.cpp ${headers} "int main() { return reel::seq2seq::Translator::is_in(\"\"); }\n")
+add_executable(models ${PROJECT_BINARY_DIR}/models.cpp)
+target_link_libraries(models PRIVATE reel::models)

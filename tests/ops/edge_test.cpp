@@ -1,0 +1,141 @@
+// Ties, zeros, infinities, rounding and bad arguments.
+#include "testing.h"
+
+#define OF_X(expression) [&](const Tensor& x) { return expression; }
+
+TEST_CASE("gradients accumulate over repeated indices and broadcasts") {
+  CHECK_THAT(gradient(OF_X(index_select(x, 0, i64({2, 0, 2})) * f32({1, 2, 4})), f32({10, 20, 30})), Near({2, 0, 5}));
+  const Tensor column = f32({1, 2}, {2, 1}), row = f32({10, 20, 30});
+  CHECK_THAT(gradient(OF_X(x * row), column), Near(f32({60, 60}, {2, 1})));
+  CHECK_THAT(gradient(OF_X(column * x), row), Near({3, 3, 3}));
+}
+
+TEST_CASE("layer_norm and a transposed product give their worked values") {
+  CHECK_THAT(gradient(OF_X(select(layer_norm(x), 0, 0)), f32({1, 2, 3})), Near({0.204132, -0.408245, 0.204113}));
+  CHECK_THAT(matmul(transpose(f32({1, 2, 3, 4, 5, 6}, {2, 3}), 0, 1), f32({1, 0, 1, 1}, {2, 2})),
+             Near(f32({5, 4, 7, 5, 9, 6}, {3, 2})));
+}
+
+TEST_CASE("ties and zeros follow PyTorch's conventions") {
+  CHECK_THAT(gradient(OF_X(amax(x)), f32({5, 2, 5})), Near({0.5, 0, 0.5}));
+  CHECK_THAT(gradient(OF_X(maximum(x, 2)), f32({1, 2, 3})), Near({0, 0.5, 1}));
+  CHECK_THAT(gradient(OF_X(pow(x, f32({2, 2}))), f32({0, 2})), Near({0, 4}));
+  CHECK_THAT(gradient(OF_X(pow(f32({0, 2}), x)), f32({2, 2})), Near({0, 2.772589}));
+  CHECK_THAT(gradient(OF_X(norm(x)), f32({0, 0})), Near({0, 0}));
+  CHECK_THAT(gradient(OF_X(abs(x) + relu(x)), f32({0})), Near({0}));
+  CHECK_THAT(gradient(OF_X(clamp(x, 0, 1)), f32({-1, 0, 1, 2})), Near({0, 1, 1, 0}));
+  CHECK_THAT(topk(f32({1, 3, not_a_number, 3}), 3).indices, Near({2, 1, 3}));
+}
+
+TEST_CASE("special values come out right on each instruction set") {
+  const double nan = not_a_number;
+  on_each_instruction_set([&] {
+    for (auto* make : {f32, f64}) {
+      const Tensor x = make({nan, inf, -inf, 0, 1e4, -1e4}, {-1});
+      CHECK_THAT(exp(x), Near({nan, inf, 0, 1, inf, 0}));
+      CHECK_THAT(log(x), Near({nan, inf, nan, -inf, 9.210340, nan}));
+      CHECK_THAT(tanh(x), Near({nan, 1, -1, 0, 1, -1}));
+      CHECK_THAT(sigmoid(x), Near({nan, 1, 0, 0.5, 1, 0}));
+      CHECK_THAT(relu(x), Near({nan, inf, 0, 0, 1e4, 0}));
+      CHECK_THAT(maximum(1, x), Near({nan, inf, 1, 1, 1e4, 1}));
+      CHECK_THAT(minimum(x, 1), Near({nan, 1, -inf, 0, 1, -1e4}));
+      CHECK_THAT(stack({max(x), min(x), sum(x)}), Near({nan, nan, nan}));
+      CHECK_THAT(softmax(make({0, nan, 1}, {-1}), 0), Near({nan, nan, nan}));
+      CHECK_THAT(cross_entropy(make({0, nan}, {-1}), i64({0}, {})), Near({nan}));
+      CHECK_THAT(gradient(OF_X(sigmoid(x) + tanh(x)), make({200, -200}, {-1})), Near({0, 0}));
+    }
+  });
+}
+
+TEST_CASE("exp and log and the activations keep their relative accuracy over the whole range") {
+  on_each_instruction_set([] {
+    const auto check = [](Tensor (*op)(const Tensor&), double (*exact)(double), const Tensor& x) {
+      std::vector<double> expected = x.to_vector<double>();
+      for (double& value : expected) value = exact(value);
+      CHECK_THAT(cast(op(x), DType::f64) / tensor(expected), Near(ones_like(x), 3e-7));
+    };
+    const Tensor sweep = (arange(-8000, 8000) + 0.5) / 100, magnitudes = pow(10, sweep * 0.45);
+    check(exp, std::exp, sweep);
+    check(log, std::log, magnitudes);
+    check(tanh, std::tanh, cat({sweep, sweep / 50, magnitudes}));
+    check(
+        sigmoid, [](double x) { return 1 / (1 + std::exp(-x)); }, sweep);
+  });
+}
+
+TEST_CASE("a row that is all masked or all -inf gives zeros and a zero gradient") {
+  const Tensor weights = f32({1, 2}), none = f32({0, 0}) != 0, impossible = f32({-inf, -inf});
+  CHECK_THAT(softmax(weights, 0, none), Near({0, 0}));
+  CHECK_THAT(softmax(impossible, 0), Near({0, 0}));
+  CHECK_THAT(log_softmax(impossible, 0), Near({-inf, -inf}));
+  CHECK_THAT(gradient(OF_X(softmax(x, 0, none) * weights), weights), Near({0, 0}));
+  CHECK_THAT(gradient(OF_X(softmax(x, 0) * weights), impossible), Near({0, 0}));
+  CHECK_THAT(gradient(OF_X(log_softmax(x, 0)), impossible), Near({0, 0}));
+}
+
+TEST_CASE("cross_entropy is finite wherever its true value is") {
+  const Tensor logits = f32({0, -inf, 0}), first = i64({0}, {}), ignored = i64({-100}, {});
+  CHECK_THAT(cross_entropy(logits, first), Near({0.693147}));
+  CHECK_THAT(gradient(OF_X(cross_entropy(x, first)), logits), Near({-0.5, 0, 0.5}));
+  CHECK_THAT(cross_entropy(logits, ignored), Near({0}));
+  CHECK_THAT(gradient(OF_X(cross_entropy(x, ignored)), logits), Near({0, 0, 0}));
+  CHECK_THAT(cross_entropy(f32({1e30, 1e30}), first), Near({0.693147}));
+  CHECK_THAT(norm(f32({3e20, 4e20})), Near({5e20}));
+}
+
+TEST_CASE("long sums stay accurate along every axis") {
+  const Tensor tenths = full({2'000'000, 2}, 0.1);
+  CHECK_THAT(sum(tenths, 0), Near({2e5, 2e5}, 1e-7));
+  CHECK_THAT(sum(transpose(tenths, 0, 1), 1), Near({2e5, 2e5}, 1e-7));
+  CHECK_THAT(mean(tenths), Near({0.1}, 1e-7));
+  CHECK_THAT(layer_norm(f32({10001, 10002, 10003})), Near({-1.224736, 0, 1.224736}));
+}
+
+TEST_CASE("an index out of range is an error that names it") {
+  const Tensor table = zeros({1000, 2});
+  CHECK_THROWS_WITH(embedding(i64({3, 1000}), table), Says("embedding", "id 1000"));
+  CHECK_THROWS_WITH(embedding(i64({-1}), table), Says("id -1"));
+  CHECK_THROWS_WITH(gather(table, 1, i64({2}, {1, 1})), Says("gather", "index 2"));
+  CHECK_THROWS_WITH(cross_entropy(zeros({1, 4}), i64({4})), Says("class 4"));
+  CHECK_THROWS_WITH(select(table, 1, 2), Says("index 2", "[1000, 2]"));
+}
+
+TEST_CASE("a bad call is an error that gives the op and the shapes") {
+  CHECK_THROWS_WITH(matmul(zeros({32, 128}), zeros({256, 64})), "matmul: inner sizes differ: [32, 128] x [256, 64]");
+  CHECK_THROWS_WITH(zeros({2, 3}) + zeros({4}), Says("add", "[2, 3]", "[4]"));
+  CHECK_THROWS_WITH(reshape(zeros({2, 3}), {4, -1}), Says("reshape", "[2, 3]"));
+  CHECK_THROWS_WITH(cat({zeros({2, 3}), zeros({2, 4})}), Says("cat", "[2, 3]", "[2, 4]"));
+  CHECK_THROWS_WITH(sum(zeros({2}), 1), Says("sum", "dimension 1"));
+  CHECK_THROWS_WITH(max(zeros({0})), Says("no element"));
+  CHECK_THROWS_WITH(tanh(i64({1})), Says("tanh", "i64"));
+  CHECK_THROWS_WITH(tanh(Tensor()), Says("undefined"));
+  CHECK_THROWS_WITH(dropout(zeros({2}), 1.5), Says("dropout", "1.5"));
+}
+
+TEST_CASE("numbers and integers take on the dtype beside them") {
+  CHECK((f32({1}) * 0.1).dtype() == DType::f32);
+  CHECK((f64({1}) * 0.1).item<double>() == 0.1);
+  CHECK((i64({1}) + (int64_t{1} << 60)).item<int64_t>() == (int64_t{1} << 60) + 1);
+  CHECK_THAT(i64({1, 3}) / 2, Near({0.5, 1.5}));
+  CHECK_THAT(gradient(OF_X(cast(x, DType::f32) * 3), f64({1})), Near({3}));
+}
+
+TEST_CASE("dropout acts only in training and its masks do not depend on the threads") {
+  const Tensor x = ones({200'000});
+  CHECK_THAT(dropout(x, 0.5), Near(x, 0));
+  const auto dropped = [&](double p, int count) {
+    const Threads threads(count);
+    Generator generator(3);
+    const Training training(generator);
+    return dropout(x, p);
+  };
+  CHECK_THAT(dropped(0.3, 3), Near(dropped(0.3, 1), 0));
+  CHECK(mean(cast(dropped(0.3, 1) == 0, DType::f64)).item<double>() == Approx(0.3).margin(0.004));  // four deviations
+  CHECK_THAT(dropped(1, 1), Near(zeros_like(x), 0));
+
+  Generator generator;
+  const Training training(generator);
+  CHECK(sum(dropout(x) != dropout(x)).item<double>() == Approx(100'000).margin(900));
+  const Evaluation evaluation;
+  CHECK_THAT(dropout(x, 0.5), Near(x, 0));
+}

@@ -1,0 +1,75 @@
+#include "records.h"
+
+namespace {
+
+Tensor positive(const Shape& shape) { return abs(noise(shape)) + 0.5; }
+Tensor coins(const Shape& shape) { return noise(shape) > 0; }
+
+/// Whole numbers, so that some are equal.
+Tensor few(const Shape& shape) { return cast(2 * noise(shape), DType::i64); }
+
+/// `assign(y, x[1])`, on a handle of its own.
+template <class Assign>
+auto compound(Assign assign) {
+  return [=](const Inputs& x) {
+    Tensor y = x[0] * 1;
+    assign(y, x[1]);
+    return y;
+  };
+}
+
+}  // namespace
+
+// clang-format off
+std::vector<OpRecord> elementwise_records() {
+  const Shape s{batch, 2, wide};
+  const Inputs one{noise(s)}, above_zero{positive(s)}, two{noise({batch, 1, wide}), noise({2, 1})};
+  const Inputs alike{noise(s), positive(s)}, integers{few(s), few({wide})}, booleans{coins(s), coins({wide})};
+  return {
+      {"operator+", two, OP(x[0] + x[1]), s, ORACLE(x[0][i] + x[1][i])},
+      {"operator+ of integers", integers, OP(x[0] + x[1]), s, ORACLE(x[0][i] + x[1][i])},
+      {"operator+ to itself", one, OP(x[0] + x[0]), s, ORACLE(2 * x[0][i])},
+      {"operator-", two, OP(x[0] - x[1]), s, ORACLE(x[0][i] - x[1][i])},
+      {"operator- from a number", one, OP(1 - x[0]), s, ORACLE(1 - x[0][i])},
+      {"operator- alone", one, OP(-x[0]), s, ORACLE(-x[0][i])},
+      {"operator*", two, OP(x[0] * x[1]), s, ORACLE(x[0][i] * x[1][i])},
+      {"operator* of equal shapes", alike, OP(x[0] * x[1]), s, ORACLE(x[0][i] * x[1][i])},
+      {"operator* by booleans", {noise(s), coins({wide})}, OP(x[0] * x[1]), s, ORACLE(x[0][i] * x[1][i])},
+      {"operator/", {noise(s), positive({wide})}, OP(x[0] / x[1]), s, ORACLE(x[0][i] / x[1][i])},
+      {"operator+=", alike, compound([](Tensor& a, const Tensor& b) { a += b; }), s, ORACLE(x[0][i] + x[1][i])},
+      {"operator-=", alike, compound([](Tensor& a, const Tensor& b) { a -= b; }), s, ORACLE(x[0][i] - x[1][i])},
+      {"operator*=", alike, compound([](Tensor& a, const Tensor& b) { a *= b; }), s, ORACLE(x[0][i] * x[1][i])},
+      {"operator/=", alike, compound([](Tensor& a, const Tensor& b) { a /= b; }), s, ORACLE(x[0][i] / x[1][i])},
+      {"pow", {positive(s), noise({wide})}, OP(pow(x[0], x[1])), s, ORACLE(std::pow(x[0][i], x[1][i]))},
+      {"pow to a whole number", one, OP(pow(x[0], 3)), s, ORACLE(x[0][i] * x[0][i] * x[0][i])},
+      {"maximum", two, OP(maximum(x[0], x[1])), s, ORACLE(std::max(x[0][i], x[1][i]))},
+      {"minimum", two, OP(minimum(x[0], x[1])), s, ORACLE(std::min(x[0][i], x[1][i]))},
+
+      {"abs", one, OP(abs(x[0])), s, ORACLE(std::abs(x[0][i]))},
+      {"square", one, OP(square(x[0])), s, ORACLE(x[0][i] * x[0][i])},
+      {"sqrt", above_zero, OP(sqrt(x[0])), s, ORACLE(std::sqrt(x[0][i]))},
+      {"exp", one, OP(exp(x[0])), s, ORACLE(std::exp(x[0][i]))},
+      {"log", above_zero, OP(log(x[0])), s, ORACLE(std::log(x[0][i]))},
+      {"sin", one, OP(sin(x[0])), s, ORACLE(std::sin(x[0][i]))},
+      {"cos", one, OP(cos(x[0])), s, ORACLE(std::cos(x[0][i]))},
+      {"tanh", one, OP(tanh(x[0])), s, ORACLE(std::tanh(x[0][i]))},
+      {"sigmoid", one, OP(sigmoid(x[0])), s, ORACLE(logistic(x[0][i]))},
+      {"relu", one, OP(relu(x[0])), s, ORACLE(std::max(x[0][i], 0.0))},
+
+      {"operator==", integers, OP(x[0] == x[1]), s, ORACLE(x[0][i] == x[1][i])},
+      {"operator!=", integers, OP(x[0] != x[1]), s, ORACLE(x[0][i] != x[1][i])},
+      {"operator<", integers, OP(x[0] < x[1]), s, ORACLE(x[0][i] < x[1][i])},
+      {"operator< of floats", two, OP(x[0] < x[1]), s, ORACLE(x[0][i] < x[1][i])},
+      {"operator<=", integers, OP(x[0] <= x[1]), s, ORACLE(x[0][i] <= x[1][i])},
+      {"operator>", integers, OP(x[0] > x[1]), s, ORACLE(x[0][i] > x[1][i])},
+      {"operator>=", integers, OP(x[0] >= x[1]), s, ORACLE(x[0][i] >= x[1][i])},
+      {"operator&", booleans, OP(x[0] & x[1]), s, ORACLE(x[0][i] * x[1][i])},
+      {"operator|", booleans, OP(x[0] | x[1]), s, ORACLE(std::max(x[0][i], x[1][i]))},
+      {"operator~", booleans, OP(~x[0]), s, ORACLE(1 - x[0][i])},
+      {"where", {coins(s), two[0], two[1]}, OP(where(x[0], x[1], x[2])), s, ORACLE(x[0][i] == 1 ? x[1][i] : x[2][i])},
+      {"masked_fill", {noise(s), coins({2, wide})}, OP(masked_fill(x[0], x[1], 7)), s, ORACLE(x[1][i] == 1 ? 7 : x[0][i])},
+      {"clamp", one, OP(clamp(x[0], -0.5, 0.25)), s, ORACLE(std::clamp(x[0][i], -0.5, 0.25))},
+      {"length_mask", {i64({2, 0, 4})}, OP(length_mask(x[0], 4)), {batch, 4}, ORACLE(i[1] < x[0].id({i[0]}))},
+  };
+}
+// clang-format on

@@ -1,0 +1,186 @@
+#include "records.h"
+
+namespace {
+
+using Row = std::vector<double>;
+using All = std::vector<Values>;
+
+/// Entry `at` of the softmax of `count` scores. A score of -inf is left out, and no score at all gives 0.
+double share(int64_t count, int64_t at, const std::function<double(int64_t)>& score) {
+  return score(at) == -inf ? 0 : std::exp(score(at)) / total(count, TERM(std::exp(score(k))));
+}
+
+/// x[0] logits, x[1] targets, of which 1 is ignored
+double smoothed_loss(const All& x, int64_t row, double smoothing) {
+  const auto loss = [&](int64_t label) { return -std::log(share(wide, label, TERM((x[0][{row, k}])))); };
+  const int64_t target = x[1].id({row});
+  return target == 1 ? 0 : (1 - smoothing) * loss(target) + smoothing * total(wide, loss) / wide;
+}
+
+double standardised(const Values& x, const Shape& i) {
+  const double centre = total(wide, TERM((x[{i[0], k}]))) / wide;
+  return (x[i] - centre) / std::sqrt(total(wide, TERM(std::pow(x[{i[0], k}] - centre, 2))) / wide + 1e-5);
+}
+
+/// x[0] query, x[1] keys, x[3] mask; a scale of 0.5
+double attention_weight(const All& x, int64_t row, int64_t query, int64_t at) {
+  return share(4, at, [&](int64_t j) {
+    return x[3][{row, query, j}] == 0 ? -inf : 0.5 * total(wide, TERM((x[0][{row, query, k}] * x[1][{row, j, k}])));
+  });
+}
+
+constexpr int64_t steps = 4, features = 2, hidden = 5;
+
+struct State {
+  Row h, c;
+};
+
+/// PyTorch's equations. `w` points at weight_ih, weight_hh, bias_ih and bias_hh.
+State step(int64_t gates, const Values* w, const Row& x, const State& old) {
+  State next = old;
+  for (int64_t j = 0; j < hidden; ++j) {
+    const auto affine = [&](int side, const Row& v, int64_t gate) {
+      return w[2 + side][{gate * hidden + j}] + total(std::ssize(v), TERM((w[side][{gate * hidden + j, k}] * v[k])));
+    };
+    const auto both = [&](int64_t gate) { return affine(0, x, gate) + affine(1, old.h, gate); };
+    if (gates == 4) {
+      next.c[j] = logistic(both(1)) * old.c[j] + logistic(both(0)) * std::tanh(both(2));
+      next.h[j] = logistic(both(3)) * std::tanh(next.c[j]);
+    } else {
+      const double candidate = std::tanh(affine(0, x, 2) + logistic(both(0)) * affine(1, old.h, 2));
+      next.h[j] = (1 - logistic(both(1))) * candidate + logistic(both(1)) * old.h[j];
+    }
+  }
+  return next;
+}
+
+Row row_of(const Values& x, Shape index, int64_t size) {
+  Row row;
+  for (index.push_back(0); std::ssize(row) < size; ++index[index.size() - 1]) row.push_back(x[index]);
+  return row;
+}
+
+void add_weights(Inputs& inputs, int64_t gates, int64_t input) {
+  const int64_t rows = gates * hidden;
+  for (const Shape& shape : {Shape{rows, input}, {rows, hidden}, {rows}, {rows}}) inputs.push_back(noise(shape) / 2);
+}
+
+/// The inputs are x, h, c and the weights. The output is h and, for an LSTM, c, side by side.
+OpRecord cell_record(const std::string& name, int64_t gates) {
+  Inputs inputs{noise({batch, features}), noise({batch, hidden}), noise({batch, hidden})};
+  add_weights(inputs, gates, features);
+  const auto op = [=](const Inputs& x) {
+    if (gates == 3) return gru_cell(x[0], x[1], {x[3], x[4], x[5], x[6]});
+    const auto [h, c] = lstm_cell(x[0], {x[1], x[2]}, {x[3], x[4], x[5], x[6]});
+    return cat({h, c}, 1);
+  };
+  const auto oracle = [=](const All& x, const Shape& i) {
+    const State next = step(gates, &x[3], row_of(x[0], {i[0]}, features),
+                            {row_of(x[1], {i[0]}, hidden), row_of(x[2], {i[0]}, hidden)});
+    return i[1] < hidden ? next.h[i[1]] : next.c[i[1] - hidden];
+  };
+  return {name, inputs, op, {batch, (gates - 2) * hidden}, oracle};
+}
+
+/// One row through two layers in both directions: its outputs, its last h and its last c, end to end.
+Row whole_sequence(int64_t gates, const All& x, int64_t row) {
+  const int64_t length = x[1].id({row});
+  std::vector<Row> sequence;
+  for (int64_t t = 0; t < length; ++t) sequence.push_back(row_of(x[0], {row, t}, features));
+  Row result, h, c;
+  const auto append = [](Row& to, const Row& more) { to.insert(to.end(), more.begin(), more.end()); };
+  for (int64_t layer = 0; layer < 2; ++layer) {
+    std::vector<Row> outputs(length);
+    for (int64_t set : {2 * layer, 2 * layer + 1}) {
+      State state{row_of(x[2], {row, set}, hidden), row_of(x[3], {row, set}, hidden)};
+      for (int64_t n = 0; n < length; ++n) {
+        const int64_t t = set % 2 == 0 ? n : length - 1 - n;
+        state = step(gates, &x[4 + 4 * set], sequence[t], state);
+        append(outputs[t], state.h);
+      }
+      append(h, state.h), append(c, state.c);
+    }
+    sequence = outputs;
+  }
+  for (const Row& output : sequence) append(result, output);
+  result.resize(steps * 2 * hidden);
+  append(result, h), append(result, c);
+  return result;
+}
+
+/// The inputs are x, lengths, h and c with the batch first, and four sets of weights.
+OpRecord sequence_record(const std::string& name, int64_t gates) {
+  Inputs inputs{noise({batch, steps, features}), i64({2, 4, 0}), noise({batch, 4, hidden}), noise({batch, 4, hidden})};
+  for (int64_t input : {features, features, 2 * hidden, 2 * hidden}) add_weights(inputs, gates, input);
+  const auto op = [=](const Inputs& x) {
+    std::vector<RecurrentWeights> weights;
+    for (size_t k = 4; k < x.size(); k += 4) weights.push_back({x[k], x[k + 1], x[k + 2], x[k + 3]});
+    const auto swapped = [](const Tensor& state) { return transpose(state, 0, 1); };
+    if (gates == 3) {
+      const auto [output, h] = gru(x[0], x[1], swapped(x[2]), weights, {.bidirectional = true});
+      return cat({flatten(output, 1), flatten(swapped(h), 1)}, 1);
+    }
+    const auto [output, last] = lstm(x[0], x[1], {swapped(x[2]), swapped(x[3])}, weights, {.bidirectional = true});
+    return cat({flatten(output, 1), flatten(swapped(last.h), 1), flatten(swapped(last.c), 1)}, 1);
+  };
+  return {
+      name, inputs, op, {batch, (steps * 2 + (gates - 2) * 4) * hidden}, ORACLE(whole_sequence(gates, x, i[0])[i[1]])};
+}
+
+Tensor dropped(const Tensor& x) {
+  Generator generator(5);
+  const Training training(generator);
+  return dropout(x, 0.25);
+}
+
+}  // namespace
+
+// clang-format off
+std::vector<OpRecord> network_records() {
+  const Tensor rows = noise({batch, wide}), cube = noise({batch, 2, wide}), mask = noise({batch, wide}) > -0.5;
+  const Inputs labelled{rows, i64({18, 1, 0})};
+  const Inputs attended{cube, noise({batch, 4, wide}) / 2, noise({batch, 4, 5}), unsqueeze(length_mask(i64({4, 0, 2}), 4), 1)};
+  const auto attend = [](const Inputs& x) { return attention(x[0], x[1], x[2], {.mask = x[3], .scale = 0.5}); };
+  const Values kept(dropped(ones({batch, wide})) != 0);
+  return {
+      {"matmul", {cube, noise({wide, 5})}, OP(matmul(x[0], x[1])), {batch, 2, 5},
+       ORACLE(total(wide, TERM((x[0][{i[0], i[1], k}] * x[1][{k, i[2]}]))))},
+      {"matmul of broadcast stacks", {noise({batch, 1, 2, 4}), noise({2, 4, 5})}, OP(matmul(x[0], x[1])), {batch, 2, 2, 5},
+       ORACLE(total(4, TERM((x[0][{i[0], 0, i[2], k}] * x[1][{i[1], k, i[3]}]))))},
+      {"matmul by a vector", {rows, noise({wide})}, OP(matmul(x[0], x[1])), {batch},
+       ORACLE(total(wide, TERM((x[0][{i[0], k}] * x[1][{k}]))))},
+      {"matmul of a vector", {noise({2}), cube}, OP(matmul(x[0], x[1])), {batch, wide},
+       ORACLE(total(2, TERM((x[0][{k}] * x[1][{i[0], k, i[1]}]))))},
+      {"linear", {cube, noise({5, wide}), noise({5})}, OP(linear(x[0], x[1], x[2])), {batch, 2, 5},
+       ORACLE(x[2][i] + total(wide, TERM((x[0][{i[0], i[1], k}] * x[1][{i[2], k}]))))},
+
+      {"softmax", {rows, mask}, OP(softmax(x[0], -1, x[1])), {batch, wide},
+       ORACLE(share(wide, i[1], TERM((x[1][{i[0], k}] == 1 ? x[0][{i[0], k}] : -inf))))},
+      {"softmax along a middle dimension", {cube}, OP(softmax(x[0], 1)), {batch, 2, wide},
+       ORACLE(share(2, i[1], TERM((x[0][{i[0], k, i[2]}]))))},
+      {"log_softmax", {rows}, OP(log_softmax(x[0], 1)), {batch, wide},
+       ORACLE(std::log(share(wide, i[1], TERM((x[0][{i[0], k}])))))},
+      {"log_softmax with a mask", {rows, mask}, OP(where(x[1], log_softmax(x[0], 1, x[1]), 0)), {batch, wide},
+       ORACLE(x[1][i] == 0 ? 0 : std::log(share(wide, i[1], TERM((x[1][{i[0], k}] == 1 ? x[0][{i[0], k}] : -inf)))))},
+      {"cross_entropy", labelled, OP(cross_entropy(x[0], x[1], {.label_smoothing = 0.1, .ignore_index = 1})), {},
+       ORACLE(total(batch, TERM(smoothed_loss(x, k, 0.1))) / 2)},
+      {"cross_entropy summed", labelled, OP(cross_entropy(x[0], x[1], {0, 1, Reduction::sum})), {},
+       ORACLE(total(batch, TERM(smoothed_loss(x, k, 0))))},
+      {"cross_entropy of each row", labelled, OP(cross_entropy(x[0], x[1], {1, 1, Reduction::none})), {batch},
+       ORACLE(smoothed_loss(x, i[0], 1))},
+
+      {"dropout", {rows}, OP(dropped(x[0])), {batch, wide}, ORACLE(kept[i] * x[0][i] / 0.75)},
+      {"layer_norm", {rows, noise({wide}), noise({wide})}, OP(layer_norm(x[0], x[1], x[2])), {batch, wide},
+       ORACLE(standardised(x[0], i) * x[1][i] + x[2][i])},
+
+      {"attention weights", attended, OP(attend(x).weights), {batch, 2, 4}, ORACLE(attention_weight(x, i[0], i[1], i[2]))},
+      {"attention context", attended, OP(attend(x).context), {batch, 2, 5},
+       ORACLE(total(4, TERM((attention_weight(x, i[0], i[1], k) * x[2][{i[0], k, i[2]}]))))},
+
+      cell_record("lstm_cell", 4),
+      cell_record("gru_cell", 3),
+      sequence_record("lstm", 4),
+      sequence_record("gru", 3),
+  };
+}
+// clang-format on

@@ -1,0 +1,186 @@
+#include "records.h"
+
+#include <fstream>
+#include <regex>
+#include <set>
+
+Tensor tabulate(const Shape& shape, const Inputs& inputs, const Oracle& oracle) {
+  const std::vector<Values> values(inputs.begin(), inputs.end());
+  std::vector<double> result;
+  each_index(shape, [&](const Shape& i) { result.push_back(oracle(values, i)); });
+  return tensor(result, shape);
+}
+
+namespace {
+
+void each_record(const std::function<void(const OpRecord&)>& check) {
+  for (const auto& records : {elementwise_records(), structure_records(), network_records()}) {
+    for (const OpRecord& record : records) {
+      INFO(record.name);
+      check(record);
+    }
+  }
+}
+
+using Change = std::function<Tensor(const Tensor&)>;
+
+Inputs changed(Inputs inputs, const Change& change) {
+  for (Tensor& x : inputs) x = change(x);
+  return inputs;
+}
+
+Tensor narrowed(const Tensor& x) { return is_floating(x.dtype()) ? cast(x, DType::f32) : x; }
+Tensor as_it_is(const Tensor& x) { return x; }
+
+bool is_differentiable(const OpRecord& record) { return is_floating(record.op(record.inputs).dtype()); }
+
+/// A gradient for `y` that differs from element to element.
+Tensor upstream_for(const Tensor& y) { return reshape(cos(cast(arange(y.numel()), y.dtype())), y.shape()); }
+
+/// The output, then the gradient of each float input. `layout` is applied to the output's gradient.
+Inputs evaluate(const OpRecord& record, Inputs inputs, const Change& layout = as_it_is, bool create_graph = false) {
+  Tape tape;
+  Inputs watched;
+  for (Tensor& x : inputs) {
+    if (is_floating(x.dtype())) watched.push_back(x = tape.watch(x));
+  }
+  const Tensor y = record.op(inputs);
+  Inputs results;
+  if (is_floating(y.dtype())) results = tape.grad(y, watched, {create_graph, layout(upstream_for(y))});
+  results.insert(results.begin(), y);
+  return changed(results, detach);
+}
+
+void check_alike(const Inputs& actual, const Inputs& expected, double tolerance) {
+  REQUIRE(actual.size() == expected.size());
+  for (size_t k = 0; k < actual.size(); ++k) {
+    INFO((k == 0 ? "the output" : fmt::format("the gradient of float input {}", k - 1)));
+    CHECK_THAT(actual[k], Near(expected[k], tolerance));
+  }
+}
+
+Tensor column_major(const Tensor& x) { return x.dim() < 2 ? x : transpose(clone(transpose(x, 0, -1)), 0, -1); }
+
+/// Every other element of a larger tensor, from an odd offset.
+Tensor spaced(const Tensor& x) { return select(stack({zeros_like(x), x}, -1), -1, 1); }
+
+/// Rows that are contiguous, but not adjacent.
+Tensor inset(const Tensor& x) { return x.dim() == 0 ? x : slice(cat({zeros_like(x), x}, -1), -1, x.size(-1)); }
+
+/// The first slice along `dim`, repeated with a stride of 0.
+Change repeated(int64_t dim) {
+  return [=](const Tensor& x) { return x.dim() == 0 ? x : expand(slice(x, dim, 0, 1), x.shape()); };
+}
+
+}  // namespace
+
+TEST_CASE("every op has a record") {
+  std::set<std::string> recorded;
+  each_record([&](const OpRecord& record) { recorded.insert(record.name.substr(0, record.name.find(' '))); });
+  const std::regex declaration(R"(^[A-Za-z][^(=/]* (operator[^( ]+|\w+)\()");
+  std::set<std::string> declared;
+  for (const auto& file : std::filesystem::directory_iterator(REEL_SOURCE "/ops")) {
+    if (file.path().extension() != ".h" || file.path().stem().string().starts_with("gradcheck")) continue;
+    std::ifstream header(file.path());
+    std::smatch match;
+    for (std::string line; std::getline(header, line);) {
+      if (std::regex_search(line, match, declaration)) declared.insert(match[1]);
+    }
+  }
+  CHECK(recorded == declared);
+}
+
+TEST_CASE("every op gives its oracle's values in f64 and f32 on each instruction set") {
+  each_record([](const OpRecord& record) {
+    const Tensor expected = tabulate(record.shape, record.inputs, record.oracle);
+    on_each_instruction_set([&] {
+      const Tensor wide_result = record.op(record.inputs), narrow_result = record.op(changed(record.inputs, narrowed));
+      CHECK_THAT(wide_result, Near(expected, 1e-13));
+      CHECK_THAT(narrow_result, Near(expected, 3e-6));
+      CHECK(wide_result.dtype() != DType::f32);
+      CHECK(narrow_result.dtype() == narrowed(wide_result).dtype());
+    });
+  });
+}
+
+TEST_CASE("every op passes gradcheck") {
+  each_record([](const OpRecord& record) {
+    if (is_differentiable(record)) CHECK_THAT(gradcheck(record.op, record.inputs), Passes());
+  });
+}
+
+TEST_CASE("every op has the same gradients in f64 and f32 on each instruction set") {
+  each_record([](const OpRecord& record) {
+    const Inputs expected = evaluate(record, record.inputs);
+    on_each_instruction_set([&] {
+      check_alike(evaluate(record, record.inputs), expected, 1e-12);
+      check_alike(evaluate(record, changed(record.inputs, narrowed)), expected, 1e-5);
+    });
+  });
+}
+
+TEST_CASE("every op's fast derivative equals the one made of primitives") {
+  each_record([](const OpRecord& record) {
+    check_alike(evaluate(record, record.inputs), evaluate(record, record.inputs, as_it_is, true), 1e-12);
+  });
+}
+
+TEST_CASE("every op's second derivative matches differences of its first") {
+  each_record([](const OpRecord& record) {
+    if (!is_differentiable(record)) return;
+    Inputs direction;
+    for (const Tensor& x : record.inputs) {
+      if (is_floating(x.dtype())) direction.push_back(noise(x.shape()));
+    }
+    const auto moved = [&](double step) {
+      size_t k = 0;
+      return changed(record.inputs,
+                     [&](const Tensor& x) { return is_floating(x.dtype()) ? x + step * direction[k++] : x; });
+    };
+    const double step = 1e-6;
+    const Inputs above = evaluate(record, moved(step)), below = evaluate(record, moved(-step));
+
+    Tape tape;
+    Inputs watched;
+    const Tensor y = record.op(changed(record.inputs, [&](const Tensor& x) {
+      return is_floating(x.dtype()) ? watched.emplace_back(tape.watch(x)) : x;
+    }));
+    const Inputs first = tape.grad(y, watched, {true, upstream_for(y)});
+    Tensor slope = zeros({}, DType::f64);
+    for (size_t k = 0; k < first.size(); ++k) slope += sum(first[k] * direction[k]);
+    const Inputs second = tape.grad(slope, watched);
+    for (size_t k = 0; k < second.size(); ++k) CHECK_THAT(second[k], Near((above[k + 1] - below[k + 1]) / (2 * step)));
+  });
+}
+
+TEST_CASE("every op takes transposed and sliced and expanded inputs and gradients") {
+  each_record([](const OpRecord& record) {
+    for (const Change& layout : {Change(column_major), Change(spaced), Change(inset), repeated(0), repeated(-1)}) {
+      const Change dense = [&](const Tensor& x) { return clone(layout(x)); };
+      check_alike(evaluate(record, changed(record.inputs, layout), layout),
+                  evaluate(record, changed(record.inputs, dense), dense), 1e-12);
+    }
+  });
+}
+
+TEST_CASE("every op takes an empty batch and gives its other inputs a gradient of zero") {
+  each_record([](const OpRecord& record) {
+    const auto is_batch = [](const Tensor& x) { return x.dim() > 0 && x.size(0) == batch; };
+    if (std::ranges::none_of(record.inputs, is_batch)) return;
+    const Change emptied = [&](const Tensor& x) { return is_batch(x) ? slice(x, 0, 0, 0) : x; };
+    for (const Tensor& result : evaluate(record, changed(record.inputs, emptied))) {
+      CHECK_THAT(result, Near(zeros_like(result), 0));
+    }
+  });
+}
+
+TEST_CASE("every op refuses to mix f32 with f64") {
+  each_record([](const OpRecord& record) {
+    const auto is_float = [](const Tensor& x) { return is_floating(x.dtype()); };
+    Inputs inputs = record.inputs;
+    const auto first = std::ranges::find_if(inputs, is_float);
+    if (std::ranges::count_if(inputs, is_float) < 2) return;
+    *first = narrowed(*first);
+    CHECK_THROWS_WITH(record.op(inputs), Says("f32", "f64"));
+  });
+}

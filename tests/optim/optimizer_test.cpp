@@ -1,0 +1,95 @@
+#include "testing.h"
+
+namespace {
+
+struct Weights {
+  ParameterStore params;
+  Tensor w = params.root().parameter("w", {2}, init::constant(1));
+
+  optim::StepReport step(optim::Optimizer& optimizer, double first, double second = 0) const {
+    Tape tape;
+    return optimizer.step(tape.backward(w * 1, f32({first, second})));
+  }
+};
+
+}  // namespace
+
+TEST_CASE_METHOD(Weights, "SGD follows PyTorch's momentum") {
+  // Two gradients of 1 at a momentum of 0.9 give velocities of 1 and 1.9, or with dampening 0.5, 1 and 1.4.
+  using Case = std::pair<optim::SGDOptions, double>;
+  const auto [options, expected] = GENERATE(Case{{.lr = 0.1}, 0.8}, Case{{.lr = 0.1, .momentum = 0.9}, 0.71},
+                                            Case{{.lr = 0.1, .momentum = 0.9, .dampening = 0.5}, 0.76},
+                                            Case{{.lr = 0.1, .momentum = 0.9, .nesterov = true}, 1 - 0.19 - 0.271},
+                                            Case{{.lr = 0.1, .weight_decay = 1}, 0.62});
+  optim::SGD sgd(params, options);
+  step(sgd, 1), step(sgd, 1);
+  CHECK_THAT(select(w, 0, 0), Near({expected}));
+}
+
+TEST_CASE("Adam and AdamW follow PyTorch's formulas on each instruction set") {
+  on_each_instruction_set([] {
+    const Weights plain, coupled, decoupled;
+    optim::Adam adam(plain.params, {.lr = 0.1}), decayed(coupled.params, {.lr = 0.1, .weight_decay = 0.1});
+    optim::AdamW adamw(decoupled.params, {.lr = 0.1, .weight_decay = 0.1});
+    plain.step(adam, 1), plain.step(adam, -1), coupled.step(decayed, 0.5), decoupled.step(adamw, 0.5);
+    CHECK_THAT(plain.w, Near({0.905263, 1}));
+    CHECK_THAT(coupled.w, Near({0.9, 0.9}));
+    CHECK_THAT(decoupled.w, Near({0.89, 0.99}));
+  });
+}
+
+TEST_CASE_METHOD(Weights, "clipping does not overflow and leaves small gradients alone") {
+  optim::SGD sgd(params, {.lr = 1, .max_grad_norm = 1});
+  CHECK(step(sgd, 3e20, 4e20).grad_norm == Approx(5e20));
+  CHECK_THAT(w, Near({0.4, 0.2}));
+  step(sgd, 0.3, 0.1);
+  CHECK_THAT(w, Near({0.1, 0.1}));
+}
+
+TEST_CASE_METHOD(Weights, "a step that is not finite is skipped and counted") {
+  optim::Adam adam(params, {.lr = 0.1});
+  CHECK(step(adam, inf).skipped);
+  CHECK(step(adam, 1, not_a_number).skipped);
+  CHECK_FALSE(step(adam, 1).skipped);
+  CHECK(adam.skipped_steps() == 2);
+  CHECK_THAT(w, Near({0.9, 1}));
+}
+
+TEST_CASE_METHOD(Weights, "no moment of Adam becomes subnormal") {
+  optim::Adam adam(params);
+  step(adam, 10);
+  int subnormal = 0;
+  for (int i = 0; i < 2000; ++i) {
+    step(adam, 0);
+    for (const Tensor& moment : adam.state().at("w").moments) {
+      subnormal += std::fpclassify(*moment.data<float>()) == FP_SUBNORMAL;
+    }
+  }
+  CHECK(subnormal == 0);
+}
+
+TEST_CASE_METHOD(Weights, "an optimizer refuses bad settings and another model's gradients") {
+  CHECK_THROWS_WITH(optim::Adam(params, {.lr = -1}), Says("lr", "-1"));
+  CHECK_THROWS_WITH(optim::Adam(params, {.beta2 = 1}), Says("beta"));
+  const Weights other;
+  optim::Adam adam(other.params);
+  CHECK_THROWS_WITH(step(adam, 1), Says("none of these gradients"));
+}
+
+TEST_CASE_METHOD(Weights, "a schedule warms up and then decays the rate") {
+  optim::SGD sgd(params, {.lr = 2, .schedule = optim::warmup(4, optim::linear_decay(8))});
+  for (double expected : {0.5, 1.0, 1.5, 1.25, 1.0, 0.75, 0.5, 0.25, 0.0, 0.0}) CHECK(step(sgd, 1).lr == expected);
+  CHECK_THAT(w, Near({1 - 6.75, 1}));
+  CHECK(optim::exponential_decay(0.5)(3) == 0.125);
+}
+
+TEST_CASE("sequences are padded on the right and batched with others of their length") {
+  const auto [ids, lengths] = optim::pad_sequences({{5, 6}, {}, {7}}, 9);
+  CHECK_THAT(ids, Near(i64({5, 6, 9, 9, 7, 9}, {3, 2})));
+  CHECK_THAT(lengths, Near({2, 0, 1}));
+
+  const std::vector<Ids> expected{{1, 3}, {4, 0}, {2}};
+  CHECK(optim::batches_by_length({7, 1, 9, 2, 5}, 2) == expected);
+  Generator generator;
+  CHECK(std::ranges::is_permutation(optim::batches_by_length({7, 1, 9, 2, 5}, 2, &generator), expected));
+}

@@ -1,0 +1,45 @@
+// Reel's side of parity.py:  reel-parity PRESET f32|f64 STEPS FOLDER
+// Reads weights and batch from FOLDER. Writes the first step's loss and gradients, and the weights after STEPS.
+#include <reel/models/seq2seq/model.h>
+#include <reel/reel.h>
+
+using namespace reel;
+
+namespace {
+
+optim::Sequences with_lengths(const Tensor& ids) { return {ids, sum(ids != 0, 1)}; }
+
+void run(const std::string& preset, DType dtype, int steps, const std::string& folder) {
+  const NamedTensors batch = load_tensors(folder + "/batch.safetensors");
+  const auto hidden = batch.at("hidden").item<int64_t>();
+  seq2seq::Config config = preset == "dot" ? seq2seq::dot_preset(hidden) : seq2seq::luong_preset(hidden);
+  config.source_vocab = config.target_vocab = batch.at("vocab").item<int64_t>();
+  ParameterStore params({.dtype = dtype});
+  const seq2seq::Model model(params.root(), config);
+  load(params, folder + "/weights.safetensors");
+
+  optim::Adam adam(params, {.lr = 1e-3, .max_grad_norm = 1});
+  NamedTensors first;
+  for (int step = 0; step < steps; ++step) {
+    Tape tape;
+    const Tensor loss = model.loss(with_lengths(batch.at("source")), with_lengths(batch.at("target")), 0.1);
+    const Gradients gradients = tape.backward(loss);
+    first.emplace("loss", loss);
+    for (const Parameter& p : params.parameters()) first.emplace(p.name, gradients[p.value]);
+    adam.step(gradients);
+  }
+  save_tensors(first, folder + "/first_step.safetensors");
+  save(params, folder + "/stepped.safetensors");
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  const std::vector<std::string> words(argv + 1, argv + argc);
+  if (words.size() != 4) throw Error("usage: reel-parity dot|luong f32|f64 STEPS FOLDER");
+  run(words[0], words[1] == "f64" ? DType::f64 : DType::f32, std::stoi(words[2]), words[3]);
+  return 0;
+} catch (const std::exception& error) {
+  fmt::print(stderr, "{}\n", error.what());
+  return 1;
+}
