@@ -1,0 +1,102 @@
+#!/usr/bin/env bash
+set -euo pipefail
+cd "$(dirname "$0")"
+
+usage() {
+  cat <<'END'
+Usage: ./run.sh COMMAND
+
+  build            install the system packages that are missing, and build into build/
+  test [OPTIONS]   build, then run the tests; the options go to ctest
+  demo             train a letters-to-sounds model for about a minute, and try it
+  demo attention   train it with and without attention, and compare by input length
+  parity           compare with PyTorch and sacreBLEU, which go into build/venv
+  lint             clang-format, clang-tidy, shellcheck, ruff and mypy
+  sanitize         run the tests under ASan and UBSan, in build-sanitize/
+END
+}
+
+# Installs those of these Debian or Ubuntu packages that are missing. Elsewhere, CMake names what it cannot find.
+need() {
+  command -v dpkg-query >/dev/null || return 0
+  local package missing=() root=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  echo "Installing: ${missing[*]}" >&2
+  ((EUID == 0)) || root=(sudo)
+  "${root[@]}" apt-get update -qq >&2
+  "${root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# configure FOLDER [CMAKE OPTIONS]
+configure() {
+  need g++ cmake make ninja-build pkg-config libopenblas-dev libhwy-dev libfmt-dev nlohmann-json3-dev \
+    libsentencepiece-dev libutf8proc-dev zlib1g-dev libcli11-dev catch2
+  local generator=()
+  if [[ ! -f $1/CMakeCache.txt ]] && command -v ninja >/dev/null; then generator=(-G Ninja); fi
+  cmake -S . -B "$@" "${generator[@]}" -DCMAKE_EXPORT_COMPILE_COMMANDS=ON --log-level=WARNING >&2
+}
+
+# build [TARGETS]
+build() {
+  configure build
+  cmake --build build --parallel "$cpus" --target "${@:-all}" >&2
+}
+
+# python_with [PIP ARGUMENTS]: makes build/venv, and installs into it
+python_with() {
+  need python3-venv
+  [[ -x build/venv/bin/pip ]] || python3 -m venv build/venv
+  echo "Installing into build/venv, where missing: $*" >&2
+  build/venv/bin/pip install --quiet --disable-pip-version-check "$@" >&2
+}
+
+sources() { find core ops nn optim models examples tests -name "$1"; }
+
+cpus=$(getconf _NPROCESSORS_ONLN)
+verb=${1:-}
+shift || true
+case $verb in
+  build)
+    build
+    ;;
+  test)
+    build
+    ctest --test-dir build --parallel "$cpus" --output-on-failure "$@"
+    ;;
+  demo)
+    need pocketsphinx-en-us
+    build reel-demo
+    build/bin/reel-demo /usr/share/pocketsphinx/model/en-us/cmudict-en-us.dict "$@"
+    ;;
+  parity)
+    build reel-parity reel-seq2seq
+    python_with -r tests/peer/requirements.txt
+    PYTHONPATH=tests build/venv/bin/python tests/parity/parity.py build/bin
+    ;;
+  lint)
+    need clang-format clang-tidy shellcheck
+    configure build-lint -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
+    python_with ruff mypy
+    (sources '*.h' && sources '*.cpp') | xargs clang-format --dry-run --Werror
+    (sources '*.sh' && echo run.sh .ci/run) | xargs shellcheck
+    build/venv/bin/ruff check --quiet --line-length 120 tests examples
+    sources '*.py' | xargs build/venv/bin/mypy --ignore-missing-imports --disallow-untyped-defs --no-site-packages
+    sources '*.cpp' | xargs -n 1 -P "$cpus" clang-tidy -p build-lint --quiet
+    ;;
+  sanitize)
+    configure build-sanitize -DCMAKE_BUILD_TYPE=Sanitize -DREEL_EXAMPLES=OFF \
+      -DCMAKE_CXX_FLAGS="-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all"
+    cmake --build build-sanitize --parallel "$cpus" --target reel-tests >&2
+    ctest --test-dir build-sanitize --parallel "$cpus" --output-on-failure "$@"
+    ;;
+  help | -h | --help)
+    usage
+    ;;
+  *)
+    usage >&2
+    exit 2
+    ;;
+esac

@@ -1,0 +1,104 @@
+"""Compares Reel with PyTorch and sacreBLEU:  python parity.py FOLDER_OF_REEL'S_PROGRAMS"""
+
+import random
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import sacrebleu
+import torch
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+
+from peer import models
+
+Result = tuple[str, bool, str]  # what was compared, whether it agrees, and how closely
+VOCAB, HIDDEN, ROWS = 500, 64, 16
+PRESETS: dict[str, Callable[[], nn.Module]] = {
+    "dot": lambda: models.DotSeq2Seq(VOCAB, VOCAB, HIDDEN // 2, HIDDEN, 2),
+    "luong": lambda: models.LuongSeq2Seq(VOCAB, VOCAB, HIDDEN, 0.0),
+}
+
+
+def padded_rows() -> Tensor:
+    lengths = torch.randint(1, 13, (ROWS, 1))
+    return torch.randint(4, VOCAB, (ROWS, 12)).masked_fill(torch.arange(12) >= lengths, models.PAD)
+
+
+def compare(what: str, ours: dict[str, Tensor], theirs: dict[str, Tensor], tolerance: float, floor: float) -> Result:
+    """Each tensor must have |ours - theirs| <= tolerance * |theirs| + floor, in the 2-norm."""
+    if ours.keys() != theirs.keys():
+        return what, False, f"the names differ: {sorted(ours.keys() ^ theirs.keys())}"
+    errors = {name: float((ours[name] - x).norm() / (tolerance * x.norm() + floor)) for name, x in theirs.items()}
+    worst = max(errors, key=lambda name: errors[name])
+    detail = f"{len(errors)} tensors; the worst, {worst}, uses {errors[worst]:.2g} of the tolerance {tolerance:g}"
+    return what, all(error <= 1 for error in errors.values()), detail
+
+
+def train_both(programs: Path, preset: str, dtype: str, steps: int) -> list[dict[str, Tensor]]:
+    """Reel's and PyTorch's first loss and gradients, then Reel's and PyTorch's last weights."""
+    torch.manual_seed(0)
+    model = PRESETS[preset]().to(torch.float64 if dtype == "f64" else torch.float32)
+    source, target = padded_rows(), torch.cat([torch.full((ROWS, 1), models.BOS), padded_rows()], 1)
+    with tempfile.TemporaryDirectory() as folder:
+        batch = {"source": source, "target": target, "hidden": torch.tensor(HIDDEN), "vocab": torch.tensor(VOCAB)}
+        save_file(batch, f"{folder}/batch.safetensors")
+        save_file({name: x.clone() for name, x in model.state_dict().items()}, f"{folder}/weights.safetensors")
+        subprocess.run([programs / "reel-parity", preset, dtype, str(steps), folder], check=True)
+        our_first, our_last = (load_file(f"{folder}/{name}.safetensors") for name in ("first_step", "stepped"))
+
+    optimizer = torch.optim.Adam(model.parameters(), 1e-3)
+    first: dict[str, Tensor] = {}
+    for _ in range(steps):
+        optimizer.zero_grad()
+        loss = models.loss(model, source, target)
+        loss.backward()
+        first = first or {"loss": loss.detach(), **{name: x.grad.clone() for name, x in model.named_parameters()}}
+        nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        optimizer.step()
+    return [our_first, first, our_last, {name: x.detach() for name, x in model.named_parameters()}]
+
+
+def seq2seq(programs: Path) -> Iterator[Result]:
+    for preset in PRESETS:
+        ours, theirs, _, _ = train_both(programs, preset, "f32", 1)
+        yield compare(f"{preset}: loss and gradients in f32", ours, theirs, 1e-4, 1e-7)
+        _, _, ours, theirs = train_both(programs, preset, "f64", 10)
+        yield compare(f"{preset}: weights after ten Adam steps in f64", ours, theirs, 1e-9, 0)
+
+
+def metrics(programs: Path) -> Iterator[Result]:
+    """On made-up lines that are rich in what the tokenisers treat specially."""
+    rng = random.Random(0)
+    pieces = [*"the a cat Cat 3 14 3.5 1,000 5-6 well-known it's &quot; &amp; é 我 喜欢 苹果 ， 。 “ € ...".split(), *".,-()!\u00a0"]
+    rows = [[rng.choice(pieces) + rng.choice([" ", " ", ""]) for _ in range(rng.randint(1, 20))] for _ in range(500)]
+    references = ["".join(row) for row in rows]
+    hypotheses = ["".join(rng.choice(pieces) if rng.random() < 0.2 else piece for piece in row) for row in rows]
+    expected = {
+        f"--tokenize={name}": sacrebleu.corpus_bleu(hypotheses, [references], tokenize=name).format(width=2)
+        for name in ("13a", "zh", "none")
+    }
+    expected["--metric=chrf"] = f"chrF = {sacrebleu.corpus_chrf(hypotheses, [references]).score:.2f}"
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "references")
+        path.write_text("\n".join(references) + "\n", encoding="utf-8")
+        for flag, line in expected.items():
+            command = [str(programs / "reel-seq2seq"), "score", "--ref", str(path), flag]
+            ours = subprocess.check_output(command, input="\n".join(hypotheses) + "\n", encoding="utf-8").strip()
+            yield f"score {flag}", ours == line, ours if ours == line else f"{ours}, but sacreBLEU gives {line}"
+
+
+def main() -> int:
+    outcomes = []
+    for suite in (seq2seq, metrics):
+        for what, agrees, detail in suite(Path(sys.argv[1])):
+            print(f"{'ok  ' if agrees else 'FAIL'} {what}: {detail}", flush=True)
+            outcomes.append(agrees)
+    print(f"{outcomes.count(True)} passed, {outcomes.count(False)} failed")
+    return 0 if all(outcomes) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
