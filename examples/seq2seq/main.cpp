@@ -52,7 +52,9 @@ int run(const Verb& verb, int argc, char** argv) {
 void command::add_machine_flags(CLI::App& app) {
   app.add_option_function<int>("--threads", reel::set_num_threads, "Threads; by default, one for each CPU")
       ->check(CLI::Range(1, 1024));
-  app.add_option("--precision", "Of matrix products")->check(CLI::IsMember({"auto", "f32"}))->default_str("auto");
+  app.add_option("--precision", "Of matrix products")
+      ->transform(CLI::IsMember({"auto", "f32"}, CLI::ignore_case))
+      ->default_str("auto");
 }
 
 void command::write_out(std::string_view text) {

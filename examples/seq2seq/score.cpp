@@ -20,18 +20,17 @@ std::map<std::string, text::BleuTokens> bleu_token_names() {
 }
 
 std::string score_line(const Flags& flags) {
-  const std::vector<std::string> references = text::read_lines(flags.references);
+  std::vector<std::string> references = text::read_lines(flags.references), sources;
   if (references.empty()) throw Error("{} is empty", flags.references);
-  const auto paired = [&](std::vector<std::string> lines, const std::string& name) {
-    if (lines.size() == references.size()) return lines;
-    throw Error("{} has {} lines but {} has {}; they must pair up line by line", name, lines.size(), flags.references,
-                references.size());
-  };
-  const auto sources =
-      flags.sources.empty() ? std::vector<std::string>() : paired(text::read_lines(flags.sources), flags.sources);
   const std::string input(std::istreambuf_iterator(std::cin), {}), name = "standard input";
-  const std::vector<text::Segment> segments =
-      text::segments(paired(text::split_lines(input, name), name), references, sources);
+  std::vector<std::string> hypotheses = text::split_lines(input, name);
+  text::pair_up(hypotheses, name, references, flags.references);
+  if (!flags.sources.empty()) {
+    sources = text::read_lines(flags.sources);
+    text::pair_up(sources, flags.sources, references, flags.references);
+  }
+  const std::vector<text::Segment> segments = text::segments(hypotheses, references, sources);
+
   if (flags.metric == "chrf") return fmt::format("chrF = {:.2f}", text::chrf(segments));
   if (flags.metric == "wer") return fmt::format("WER = {:.2f}", text::wer(segments));
   if (flags.metric == "per") return fmt::format("PER = {:.2f}", text::per(segments));
@@ -46,7 +45,8 @@ void command::score(CLI::App& app) {
   app.add_option("--source", flags->sources, "The source of each line; lines with one source are scored as one")
       ->type_name("FILE");
   app.option_defaults()->always_capture_default();
-  app.add_option("--metric", flags->metric)->check(CLI::IsMember({"bleu", "chrf", "wer", "per"}));
-  app.add_option("--tokenize", flags->tokens, "For BLEU, as in sacreBLEU")->check(CLI::IsMember(bleu_token_names()));
+  app.add_option("--metric", flags->metric)->transform(CLI::IsMember({"bleu", "chrf", "wer", "per"}, CLI::ignore_case));
+  app.add_option("--tokenize", flags->tokens, "For BLEU, as in sacreBLEU")
+      ->transform(CLI::IsMember(bleu_token_names(), CLI::ignore_case));
   app.callback([flags] { write_out(score_line(*flags) + '\n'); });
 }

@@ -117,7 +117,7 @@ void command::train(CLI::App& app) {
   app.config_formatter(std::make_shared<Recipe>(app));
 
   app.add_option("--attention", flags->attention, "The score; by default general for luong, and dot for dot")
-      ->check(CLI::IsMember(seq2seq::attention_names()));
+      ->transform(CLI::IsMember(seq2seq::attention_names(), CLI::ignore_case));
   app.add_option("--layers", flags->layers, "Of each LSTM; by default 1 for luong, and 2 for dot")->check(count(16));
   app.add_option("--vocab", options.vocab, "The most tokens on each side; by default it follows the corpus")
       ->check(count(1'000'000));
@@ -128,10 +128,12 @@ void command::train(CLI::App& app) {
   add_machine_flags(app);
 
   app.option_defaults()->always_capture_default();
-  app.add_option("--arch", flags->arch, "The preset")->check(CLI::IsMember({"luong", "dot"}));
+  app.add_option("--arch", flags->arch, "The preset")->transform(CLI::IsMember({"luong", "dot"}, CLI::ignore_case));
   app.add_option("--hidden", flags->hidden, "The size of the states")->check(count(4096));
-  app.add_option("--src-tokens", flags->source_tokens)->check(CLI::IsMember(seq2seq::token_names()));
-  app.add_option("--tgt-tokens", flags->target_tokens)->check(CLI::IsMember(seq2seq::token_names()));
+  app.add_option("--src-tokens", flags->source_tokens)
+      ->transform(CLI::IsMember(seq2seq::token_names(), CLI::ignore_case));
+  app.add_option("--tgt-tokens", flags->target_tokens)
+      ->transform(CLI::IsMember(seq2seq::token_names(), CLI::ignore_case));
   app.add_option("--batch", options.batch, "Sentences in a step")->check(count(65536));
   app.add_option("--lr", options.lr, "Adam's learning rate at its peak")->check(share);
   app.add_option("--dropout", options.model.dropout)->check(share);

@@ -40,16 +40,9 @@ Corpus without_empty_sides(const std::vector<Pair>& rows, const std::string& nam
 
 Corpus read_corpus(const std::string& source_path, const std::string& target_path) {
   std::vector<std::string> sources = read_lines(source_path), targets = read_lines(target_path);
-  // Blank lines after the end of the shorter file pair up with nothing, and shift nothing.
-  std::vector<std::string>& longer = sources.size() > targets.size() ? sources : targets;
-  const size_t shorter = std::min(sources.size(), targets.size());
-  for (size_t i = shorter; i < longer.size(); ++i) {
-    if (trim(longer[i]).empty()) continue;
-    throw Error("{} has {} lines but {} has {}; the files must pair up line by line", source_path, sources.size(),
-                target_path, targets.size());
-  }
-  std::vector<Pair> rows(shorter);
-  for (size_t i = 0; i < shorter; ++i) rows[i] = {std::move(sources[i]), std::move(targets[i])};
+  pair_up(sources, source_path, targets, target_path);
+  std::vector<Pair> rows(sources.size());
+  for (size_t i = 0; i < sources.size(); ++i) rows[i] = {std::move(sources[i]), std::move(targets[i])};
   return without_empty_sides(rows, fmt::format("{} and {}", source_path, target_path));
 }
 

@@ -45,4 +45,16 @@ std::vector<std::string> split_lines(std::string_view bytes, const std::string& 
 
 std::vector<std::string> read_lines(const std::string& path) { return split_lines(read_file(path), path); }
 
+void pair_up(std::vector<std::string>& a, const std::string& a_name, std::vector<std::string>& b,
+             const std::string& b_name) {
+  std::vector<std::string>& longer = a.size() > b.size() ? a : b;
+  const size_t shorter = std::min(a.size(), b.size());
+  for (size_t i = shorter; i < longer.size(); ++i) {
+    if (trim(longer[i]).empty()) continue;
+    throw Error("{} has {} lines but {} has {}; the files must pair up line by line", a_name, a.size(), b_name,
+                b.size());
+  }
+  longer.resize(shorter);
+}
+
 }  // namespace reel::text

@@ -32,4 +32,8 @@ class LineSplitter {
 std::vector<std::string> split_lines(std::string_view bytes, const std::string& name);
 std::vector<std::string> read_lines(const std::string& path);
 
+/// Throws unless two texts have as many lines. Blank lines after the end of the shorter shift nothing, and are dropped.
+void pair_up(std::vector<std::string>& a, const std::string& a_name, std::vector<std::string>& b,
+             const std::string& b_name);
+
 }  // namespace reel::text

@@ -58,7 +58,8 @@ TEST_CASE("a file that is cut or altered at any byte is refused by name or gives
     std::string altered = bytes;
     altered[at] ^= 1;
     try {
-      CHECK_THAT(load_tensors(scratch.write("altered", altered)).at("w"), Near({1, 2, 3}, 0));
+      const NamedTensors loaded = load_tensors(scratch.write("altered", altered));
+      CHECK_THAT(loaded.at("w"), Near({1, 2, 3}, 0));
     } catch (const Error& error) {
       CHECK_THAT(error.what(), Says("/altered"));
     }

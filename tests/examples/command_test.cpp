@@ -26,7 +26,7 @@ struct Shell {
   }
 
   Outcome train(const std::string& flags = "--steps 2") const {
-    Outcome outcome = run("reel train --train a.src a.tgt --out model --hidden 16 " + flags);
+    Outcome outcome = run("reel train --train a.src a.tgt --out model --hidden 64 " + flags);
     INFO(outcome.err);
     REQUIRE(outcome.status == 0);
     return outcome;
@@ -47,14 +47,21 @@ struct Shell {
 
 TEST_CASE_METHOD(Shell, "the command trains and translates and scores with each kind of token") {
   const std::string tokens = GENERATE("subword", "char", "word");
-  const Outcome training = train(
-      fmt::format("--dev a.src a.tgt --steps 150 --lr 0.03 --dropout 0 --src-tokens {0} --tgt-tokens {0}", tokens));
+  const Outcome training = train(fmt::format(
+      "--dev a.src a.tgt --steps 250 --lr 0.01 --dropout 0 --label-smoothing 0 --src-tokens {0} --tgt-tokens {0}",
+      tokens));
   CHECK(training.out.empty());
   CHECK_THAT(training.err, Says("dev loss", "tokens/s", "left"));
   CHECK(training.err.find_first_of("\r\x1b") == std::string::npos);
   CHECK(run(R"(printf 'two\r\n\n  \none' | reel translate --model model)").out == "zwei\n\n\neins\n");
   CHECK(run("reel translate --model model --beam 1 <a.src | reel score --ref a.tgt --metric wer").out ==
         "WER = 0.00\n");
+}
+
+TEST_CASE_METHOD(Shell, "score passes over blank lines at the end of a file and the case of a flag's value") {
+  scratch.write("padded", "eins\nzwei\nvier\n\n \n");
+  CHECK(run("reel score --ref padded --metric WER <a.tgt").out == "WER = 33.33\n");
+  CHECK(run("reel score --ref a.tgt --metric wer <padded").out == "WER = 33.33\n");
 }
 
 TEST_CASE_METHOD(Shell, "each mistake gives one clear message and a failing status") {
@@ -90,7 +97,7 @@ TEST_CASE_METHOD(Shell, "a recipe holds any flag and a typed flag wins") {
   scratch.write("r.toml",
                 "\xEF\xBB\xBF# a recipe\r\narch = \"dot\"\r\nhidden = 64\r\nsrc_tokens = \"char\"\r\nepochs = 9\r\n");
   CHECK_THAT(train("--config r.toml --steps 2").err, Says("epoch 2/2"));
-  CHECK_THAT(read_file(scratch / "model/config.json"), Says("\"hidden\": 16", "\"attention\": \"dot\"", "\"char\""));
+  CHECK_THAT(read_file(scratch / "model/config.json"), Says("\"hidden\": 64", "\"attention\": \"dot\"", "\"char\""));
   scratch.write("bad.toml", "hiden = 3\n");
   CHECK_THAT(complaint("reel train --train a.src a.tgt --out m --config bad.toml"), Says("bad.toml", "hiden"));
 }
