@@ -1,7 +1,10 @@
 #include <reel/core/error.h>
+#include <reel/core/internal/packed_copies.h>
 #include <reel/core/internal/storage.h>
+#include <reel/core/internal/work.h>
 #include <reel/core/memory.h>
 #include <reel/core/tensor.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <array>
@@ -9,6 +12,7 @@
 #include <cstdlib>
 #include <mutex>
 #include <new>
+#include <thread>
 
 #ifndef __has_feature
 #define __has_feature(feature) 0  // NOLINT(bugprone-reserved-identifier)
@@ -40,24 +44,48 @@ SizeClass size_class(int64_t bytes) {
   return {4 * shift + quarters - 4, (quarters + 1) << shift};
 }
 
+/// Large blocks ask for huge pages, since a product walks more memory than the TLB covers in small ones.
+void* from_system(size_t bytes) {
+  constexpr size_t huge_page = 2 << 20;
+  void* block = nullptr;
+  if (posix_memalign(&block, bytes >= huge_page ? huge_page : alignof(Storage), bytes) != 0) return nullptr;
+#ifdef MADV_HUGEPAGE
+  if (bytes >= huge_page) madvise(block, bytes / huge_page * huge_page, MADV_HUGEPAGE);
+#endif
+  return block;
+}
+
+/// Half the cost of a mutex, for a lock that is held for a few instructions.
+class SpinLock {
+ public:
+  void lock() {
+    while (held_.exchange(true, std::memory_order_acquire)) std::this_thread::yield();
+  }
+  void unlock() { held_.store(false, std::memory_order_release); }
+
+ private:
+  std::atomic<bool> held_ = false;
+};
+
 class Allocator {
  public:
   Storage* allocate(int64_t bytes) {
-    const SizeClass size = size_class(bytes);
+    auto [index, capacity] = size_class(bytes);
     const std::lock_guard lock(mutex_);
-    void* block = free_[size.index];
+    // Taking a block up to twice as large keeps the cache small when shapes vary.
+    for (const int64_t last = index + 4; !free_[index] && index < last;) ++index;
+    void* block = free_[index];
     if (block) {
-      free_[size.index] = free_[size.index]->next_free;
-      stats_.cached_bytes -= size.capacity;
+      capacity = std::exchange(free_[index], free_[index]->next_free)->capacity;
+      stats_.cached_bytes -= capacity;
     } else {
-      if (posix_memalign(&block, alignof(Storage), sizeof(Storage) + (sanitized ? bytes : size.capacity)) != 0) {
-        throw Error("out of memory: cannot allocate {} bytes beside the {} in use", bytes, stats_.live_bytes);
-      }
+      block = from_system(sizeof(Storage) + (sanitized ? bytes : capacity));
+      if (!block) throw Error("out of memory: cannot allocate {} bytes beside the {} in use", bytes, stats_.live_bytes);
       ++stats_.system_allocations;
     }
-    stats_.live_bytes += size.capacity;
+    stats_.live_bytes += capacity;
     stats_.peak_bytes = std::max(stats_.peak_bytes, stats_.live_bytes);
-    return new (block) Storage{.capacity = size.capacity};
+    return new (block) Storage{.capacity = capacity};
   }
 
   void free(Storage* storage) {
@@ -88,7 +116,7 @@ class Allocator {
     stats_.cached_bytes = 0;
   }
 
-  std::mutex mutex_;
+  SpinLock mutex_;
   std::array<Storage*, 256> free_{};
   MemoryStats stats_;
   int64_t limit_ = int64_t{1} << 30;
@@ -102,12 +130,18 @@ MemoryStats memory_stats() { return allocator.stats(); }
 
 void set_memory_cache_limit(int64_t bytes) { allocator.set_limit(bytes); }
 
-Storage* detail::allocate(int64_t bytes) { return allocator.allocate(bytes); }
+Storage* detail::allocate(int64_t bytes) {
+  work.bytes += bytes;
+  return allocator.allocate(bytes);
+}
 
 void detail::retain(Storage* storage) noexcept { storage->references.fetch_add(1, std::memory_order_relaxed); }
 
 void detail::release(Storage* storage) noexcept {
-  if (storage->references.fetch_sub(1, std::memory_order_acq_rel) == 1) allocator.free(storage);
+  auto& references = storage->references;  // the only holder needs no atomic write
+  if (references.load(std::memory_order_acquire) > 1 && references.fetch_sub(1, std::memory_order_acq_rel) > 1) return;
+  delete storage->packed;
+  allocator.free(storage);
 }
 
 }  // namespace reel

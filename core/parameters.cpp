@@ -4,6 +4,7 @@
 #include <reel/core/internal/access.h>
 #include <reel/core/internal/hash.h>
 #include <reel/core/internal/names.h>
+#include <reel/core/internal/packed_copies.h>
 #include <reel/core/parameters.h>
 
 #include <algorithm>
@@ -77,6 +78,7 @@ Tensor Scope::parameter(std::string_view name, const Shape& shape, const Initial
   Tensor value = empty(shape, registry_->options.dtype);
   Generator generator(hash_bytes(Generator(registry_->options.seed)(), path));
   initializer(value, generator);
+  Access::storage(value).packed = new detail::PackedCopies;
   Access::set_origin(value, {Origin::parameter, next_id++});
   registry_->claim(path, registry_->parameters.size());
   registry_->parameters.push_back({path, value, {}});

@@ -1,6 +1,9 @@
 #include <reel/core/internal/access.h>
+#include <reel/core/internal/precision.h>
 #include <reel/core/internal/tape_state.h>
 #include <reel/core/record.h>
+
+#include <algorithm>
 
 namespace reel::detail {
 namespace {
@@ -57,7 +60,11 @@ void append(const char* name, TensorList inputs, std::span<Tensor> outputs, std:
             std::function<void(Backward&)> derivative) {
   TapeState& tape = *TapeState::innermost;
   const size_t first_input = tape.inputs.size(), first_saved = tape.saved.size();
-  for (size_t i = 0; i < inputs.size(); ++i) tape.inputs.push_back(tape.node_of(name, inputs[i]));
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const size_t node = tape.inputs.emplace_back(tape.node_of(name, inputs[i]));
+    if (node != TapeState::no_node)
+      tape.nodes[node].first_use = std::min(tape.nodes[node].first_use, tape.records.size());
+  }
 
   const size_t first_output = tape.nodes.size();
   for (const Tensor* tensor : saved) {
@@ -76,6 +83,7 @@ void append(const char* name, TensorList inputs, std::span<Tensor> outputs, std:
     if (!output.defined() || !is_floating(output.dtype())) Access::set_origin(output, {});
   }
   tape.records.push_back({name,
+                          backward_precision(),
                           {first_input, inputs.size()},
                           {first_output, outputs.size()},
                           {first_saved, saved.size()},

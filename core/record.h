@@ -1,5 +1,6 @@
 #pragma once
 
+#include <reel/core/profiler.h>
 #include <reel/core/tensor.h>
 
 #include <array>
@@ -88,13 +89,12 @@ auto with_saved(Derivative derivative, std::index_sequence<I...>) {
 ///     Tensor y = ...;
 ///     return record("exp", {x}, y, saving(y), [](Backward& b, const Tensor& y) { b.add(0, b.grad() * y); });
 template <size_t N, class Derivative>
-Tensor record(const char* name, TensorList inputs, const Tensor& output, const Saved<N>& saved, Derivative derivative) {
-  Tensor result = output;
+Tensor record(const char* name, TensorList inputs, Tensor output, const Saved<N>& saved, Derivative derivative) {
   if (detail::is_recorded(inputs)) {
-    detail::append(name, inputs, {&result, 1}, saved,
+    detail::append(name, inputs, {&output, 1}, saved,
                    detail::with_saved(std::move(derivative), std::make_index_sequence<N>()));
   }
-  return result;
+  return output;
 }
 
 /// The same, for an op with several outputs.

@@ -10,6 +10,8 @@
 #include <reel/core/memory.h>
 #include <reel/core/mode.h>
 #include <reel/core/parameters.h>
+#include <reel/core/precision.h>
+#include <reel/core/profiler.h>
 #include <reel/core/random.h>
 #include <reel/core/record.h>
 #include <reel/core/safetensors.h>
@@ -30,6 +32,7 @@
 #include <reel/ops/index.h>
 #include <reel/ops/logic.h>
 #include <reel/ops/loss.h>
+#include <reel/ops/machine.h>
 #include <reel/ops/math.h>
 #include <reel/ops/matmul.h>
 #include <reel/ops/normalization.h>

@@ -2,6 +2,7 @@
 #include <reel/core/creation.h>
 #include <reel/core/internal/access.h>
 #include <reel/core/internal/sweep.h>
+#include <reel/core/internal/view.h>
 
 namespace reel {
 
@@ -53,6 +54,7 @@ Sweep::Sweep(TapeState& tape, Mode mode, const std::vector<size_t>& wanted)
 void Sweep::run(size_t output, const Tensor& upstream) {
   accumulate(output, upstream);
   run_back_to(0);
+  for (size_t node = 0; node < slots_.size(); ++node) flush(node);
 }
 
 bool Sweep::needs_an_input(const TapeState::Record& record) const {
@@ -74,7 +76,10 @@ void Sweep::run_back_to(size_t first_record) {
   for (size_t record = tape_.records.size(); record-- > first_record;) {
     const auto [first, size] = tape_.records[record].outputs;
     bool reached = false;
-    for (size_t node = first; node < first + size; ++node) reached |= slots_[node].gradient.defined();
+    for (size_t node = first; node < first + size; ++node) {
+      flush(node);
+      reached |= slots_[node].gradient.defined();
+    }
     if (!reached) continue;
     if (needs_an_input(tape_.records[record])) differentiate(record);
     for (size_t node = first; node < first + size; ++node) {
@@ -88,6 +93,8 @@ void Sweep::differentiate(size_t index) {
   if (!record.derivative) {
     throw Error("{}: an earlier backward has freed this record; tape.grad keeps the records", record.name);
   }
+  const Profiled profiled(record.name, true);
+  const PrecisionGuard guard(record.precision);
   // Taken out of the list, which moves if the derivative is recorded.
   const auto derivative = mode_ == Mode::consume ? std::exchange(record.derivative, nullptr) : record.derivative;
   const auto [first, size] = record.saved;
@@ -106,6 +113,47 @@ void Sweep::accumulate(size_t node, const Tensor& gradient) {
   } else {
     slot.gradient = sum_of(slot.gradient, gradient);
   }
+}
+
+Destination Sweep::destination(size_t node) {
+  Slot& slot = slots_[node];
+  const bool accumulate = slot.gradient.defined();
+  if (!accumulate) {
+    slot.gradient = empty(tape_.nodes[node].shape, tape_.nodes[node].type);
+  } else if (!slot.owned && !Access::is_exclusive(slot.gradient)) {
+    slot.gradient = kernels::clone(slot.gradient);
+  }
+  slot.owned = true;
+  return {slot.gradient, accumulate};
+}
+
+void Sweep::defer_product(Backward& b, size_t input, const Tensor& left, const Tensor& right, Multiply multiply) {
+  b.first_order_only();
+  b.sweep_.defer(b.record_, tracked_input_node(b.sweep_.tape_, b.record_, input), left, right, multiply);
+}
+
+void Sweep::defer(size_t record, size_t node, const Tensor& left, const Tensor& right, Multiply multiply) {
+  constexpr int64_t deep_enough = 256;  // a deeper product is no faster, and its factors leave the cache
+  Slot& slot = slots_[node];
+  // A transpose that is taken afresh at each step would otherwise keep the steps apart.
+  if (const size_t original = tape_.nodes[node].transpose_of; original != TapeState::no_node && !slot.wanted) {
+    return defer(record, original, view::transposed(right), view::transposed(left), multiply);
+  }
+  if (slot.deferred && slot.deferred->precision != precision()) flush(node);
+  if (!slot.deferred)
+    slot.deferred = std::make_unique<Deferred>(Deferred{tape_.records[record].name, precision(), multiply});
+  slot.deferred->lefts.push_back(left);
+  slot.deferred->rights.push_back(right);
+  slot.deferred->depth += left.size(-1);
+  if (slot.deferred->depth >= deep_enough || record == tape_.nodes[node].first_use) flush(node);
+}
+
+void Sweep::flush(size_t node) {
+  const std::unique_ptr<Deferred> deferred = std::move(slots_[node].deferred);
+  if (!deferred) return;
+  const Profiled profiled(deferred->op, true);
+  const PrecisionGuard guard(deferred->precision);
+  deferred->multiply(deferred->lefts, deferred->rights, destination(node));
 }
 
 Backward::Backward(Sweep& sweep, size_t record)
@@ -170,16 +218,7 @@ void Backward::first_order_only() const {
 
 Destination Backward::destination(size_t input) {
   first_order_only();
-  const size_t node = tracked_input_node(sweep_.tape_, record_, input);
-  Sweep::Slot& slot = sweep_.slots_[node];
-  const bool accumulate = slot.gradient.defined();
-  if (!accumulate) {
-    slot.gradient = empty(sweep_.tape_.nodes[node].shape, sweep_.tape_.nodes[node].type);
-  } else if (!slot.owned && !Access::is_exclusive(slot.gradient)) {
-    slot.gradient = kernels::clone(slot.gradient);
-  }
-  slot.owned = true;
-  return {slot.gradient, accumulate};
+  return sweep_.destination(tracked_input_node(sweep_.tape_, record_, input));
 }
 
 Tensor Backward::accumulator(size_t input) {

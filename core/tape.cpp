@@ -35,15 +35,23 @@ Tensor checked_upstream(const char* op, const Tensor& y, const Tensor& upstream)
   return upstream;
 }
 
+/// The sizes that this thread's last tape reached. The next one reserves as much, and so never moves its lists.
+thread_local struct { size_t nodes, records, inputs, saved; } last_sizes;
+
 }  // namespace
 
 Tape::Tape() : state_(std::make_unique<TapeState>()) {
   static std::atomic<uint64_t> next_id = Origin::first_tape;
   state_->id = next_id++;
+  state_->nodes.reserve(last_sizes.nodes);
+  state_->records.reserve(last_sizes.records);
+  state_->inputs.reserve(last_sizes.inputs);
+  state_->saved.reserve(last_sizes.saved);
   state_->outer = std::exchange(TapeState::innermost, state_.get());
 }
 
 Tape::~Tape() {
+  last_sizes = {state_->nodes.size(), state_->records.size(), state_->inputs.size(), state_->saved.size()};
   // Tapes held by pointer may end in any order.
   TapeState** link = &TapeState::innermost;
   while (*link && *link != state_.get()) link = &(*link)->outer;

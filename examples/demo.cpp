@@ -132,6 +132,7 @@ void show_why_attention(const Dictionary& dictionary, Generator& generator) {
 int main(int argc, char** argv) try {
   const bool compare = argc == 3 && std::string_view(argv[2]) == "attention";
   if (argc != 2 && !compare) throw Error("usage: reel-demo DICTIONARY [attention]");
+  const PrecisionGuard guard(fastest_precision());
   Generator generator(1);
   const Dictionary dictionary = read_dictionary(argv[1], generator);
   compare ? show_why_attention(dictionary, generator) : show_pronunciation(dictionary);

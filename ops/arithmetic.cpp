@@ -11,7 +11,10 @@ namespace {
 
 using kernels::Binary;
 
-Tensor compute(Binary op, const Promoted& x) { return kernels::binary(op, x.a, x.b, x.shape); }
+Tensor compute(Binary op, const Promoted& x) {
+  const Profiled profiled(x.op);
+  return kernels::binary(op, x.a, x.b, x.shape);
+}
 
 Tensor& rebind(const char* op, Tensor& handle, Tensor value) {
   if (detail::Access::origin(handle).tape == detail::Origin::parameter) {

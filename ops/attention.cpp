@@ -40,6 +40,7 @@ void check_attention(const Tensor& query, const Tensor& keys, const Tensor& valu
 
 Attended attention(const Tensor& query, const Tensor& keys, const Tensor& values, const AttentionOptions& options) {
   check_attention(query, keys, values, options.mask);
+  const Profiled profiled("attention");
   Tensor scores = kernels::gemm(query, view::transposed(keys));
   if (options.scale != 1) kernels::scale(scores, options.scale, scores);
   if (options.mask.defined()) {

@@ -7,6 +7,7 @@
 #include <reel/ops/index.h>
 #include <reel/ops/internal/checks.h>
 #include <reel/ops/shape.h>
+#include <reel/ops/softmax.h>
 
 namespace reel {
 namespace {
@@ -27,6 +28,7 @@ int64_t check_slices(const char* op, const Tensor& x, int64_t dim, const Tensor&
 }
 
 Tensor take(const char* name, const Tensor& x, int64_t dim, const Tensor& index) {
+  const Profiled profiled(name);
   return record(name, {x}, kernels::index_select(x, dim, index), saving(index),
                 [dim](Backward& b, const Tensor& index) {
                   if (b.recording())
@@ -35,10 +37,18 @@ Tensor take(const char* name, const Tensor& x, int64_t dim, const Tensor& index)
                 });
 }
 
-Tensor top_indices(const char* op, const Tensor& x, int64_t k, int64_t dim) {
+/// Returns `dim` resolved.
+int64_t check_count(const char* op, const Tensor& x, int64_t k, int64_t dim) {
   dim = resolve_dim(op, dim, x.shape());
-  if (k < 0 || k > x.shape()[dim])
+  if (k < 0 || k > x.shape()[dim]) {
     throw Error("{}: cannot take {} along dimension {} of shape {}", op, k, dim, x.shape());
+  }
+  return dim;
+}
+
+Tensor top_indices(const char* op, const Tensor& x, int64_t k, int64_t dim) {
+  dim = check_count(op, x, k, dim);
+  const Profiled profiled(op);
   return view::transposed(kernels::top_indices(view::transposed(x, dim, x.dim() - 1), k), dim, x.dim() - 1);
 }
 
@@ -52,6 +62,7 @@ Tensor index_add(const Tensor& x, int64_t dim, const Tensor& index, const Tensor
   dim = check_slices("index_add", x, dim, index);
   check_floats("index_add", {x, source});
   check_shape("index_add", "source", source, resized(x.shape(), dim, index.numel()));
+  const Profiled profiled("index_add");
   const Tensor y = kernels::clone(x);
   kernels::index_add(y, dim, index, source);
   return record("index_add", {x, source}, y, saving(index), [dim](Backward& b, const Tensor& index) {
@@ -89,6 +100,16 @@ Tensor embedding(const Tensor& ids, const Tensor& weight) {
 TopK topk(const Tensor& x, int64_t k, int64_t dim) {
   const Tensor indices = top_indices("topk", x, k, dim);
   return {gather(x, dim, indices), indices};
+}
+
+TopK topk_log_softmax(const Tensor& x, int64_t k) {
+  constexpr auto op = "topk_log_softmax";
+  check_floats(op, {x});
+  check_count(op, x, k, -1);
+  if (detail::is_recorded({x})) return topk(log_softmax(x, -1), k);  // backward needs all the probabilities
+  const Profiled profiled(op);
+  const auto [values, indices] = kernels::top_log_softmax(x, k);
+  return {values, indices};
 }
 
 Tensor argmax(const Tensor& x, int64_t dim, bool keepdim) {

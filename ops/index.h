@@ -25,6 +25,9 @@ struct TopK {
 /// The k greatest along `dim`, in descending order. A NaN counts as the greatest, and of equals the first comes first.
 TopK topk(const Tensor& x, int64_t k, int64_t dim = -1);
 
+/// topk(log_softmax(x, -1), k), reading `x` once and storing nothing else.
+TopK topk_log_softmax(const Tensor& x, int64_t k);
+
 /// The position of the first greatest along `dim`.
 Tensor argmax(const Tensor& x, int64_t dim, bool keepdim = false);
 

@@ -14,6 +14,7 @@ using kernels::Comparison;
 
 Tensor compare(Comparison op, const Operand& a, const Operand& b) {
   const Promoted x("compare", a, b, DType::boolean);
+  const Profiled profiled(x.op);
   return kernels::compare(op, x.a, x.b, x.shape);
 }
 
@@ -38,6 +39,7 @@ Tensor operator~(const Tensor& x) { return as_boolean("~", x) == false; }
 Tensor where(const Tensor& condition, const Operand& a, const Operand& b) {
   check_dtype("where", "the condition", condition, DType::boolean);
   const Promoted x("where", a, b, DType::boolean);
+  const Profiled profiled(x.op);
   const Tensor y = kernels::where(condition, x.a, x.b, broadcast_shapes("where", condition.shape(), x.shape));
   return record("where", {x.a, x.b}, y, saving(condition), [](Backward& b, const Tensor& condition) {
     add_broadcast(b, 0, [&] { return where(condition, b.grad(), 0); });

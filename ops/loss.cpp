@@ -1,9 +1,8 @@
-#include <reel/core/internal/geometry.h>
 #include <reel/core/record.h>
-#include <reel/ops/cpu/index.h>
 #include <reel/ops/cpu/softmax.h>
 #include <reel/ops/index.h>
 #include <reel/ops/internal/checks.h>
+#include <reel/ops/internal/loss_checks.h>
 #include <reel/ops/logic.h>
 #include <reel/ops/loss.h>
 #include <reel/ops/reduce.h>
@@ -24,6 +23,7 @@ Tensor reference_losses(const Tensor& logits, const Tensor& targets, CrossEntrop
 }
 
 Tensor fused_losses(const Tensor& logits, const Tensor& targets, CrossEntropy options) {
+  const Profiled profiled("cross_entropy");
   const kernels::Losses result = kernels::cross_entropy(logits, targets, options);
   return record("cross_entropy", {logits}, result.losses, saving(logits, targets, result.normalisers),
                 [options](Backward& b, const Tensor& logits, const Tensor& targets, const Tensor& normalisers) {
@@ -37,16 +37,8 @@ Tensor fused_losses(const Tensor& logits, const Tensor& targets, CrossEntropy op
 Tensor cross_entropy(const Tensor& logits, const Tensor& targets, const CrossEntropyOptions& options) {
   constexpr auto op = "cross_entropy";
   check_floats(op, {logits});
-  check_dtype(op, "the targets", targets, DType::i64);
-  check_probability(op, "label_smoothing", options.label_smoothing);
-  if (logits.dim() == 0 || logits.size(-1) == 0 ||
-      sizes_between(logits.shape(), 0, logits.dim() - 1) != targets.shape()) {
-    throw Error("{}: logits [..., classes] need targets [...], but got {} and {}", op, logits.shape(), targets.shape());
-  }
+  check_targets(op, "logits [..., classes]", logits, logits.dim() == 0 ? 0 : logits.size(-1), targets, options);
   const int64_t classes = logits.size(-1);
-  if (const auto bad = kernels::first_out_of_range(targets, classes, options.ignore_index)) {
-    throw Error("{}: class {} is out of range for {} classes", op, *bad, classes);
-  }
   const Tensor losses = fused_losses(reshape(logits, {targets.numel(), classes}), flatten(targets),
                                      {options.label_smoothing, options.ignore_index});
   if (options.reduction == Reduction::none) return reshape(losses, targets.shape());

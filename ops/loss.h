@@ -15,4 +15,9 @@ struct CrossEntropyOptions {
 /// logits [..., classes], targets [...] of i64. The classes are on the last axis.
 Tensor cross_entropy(const Tensor& logits, const Tensor& targets, const CrossEntropyOptions& options = {});
 
+/// cross_entropy(linear(x, weight, bias), targets), in blocks of rows: the logits never exist whole, and an ignored
+/// target costs nothing. x [..., in], weight [classes, in], bias [classes] or undefined, targets [...]
+Tensor linear_cross_entropy(const Tensor& x, const Tensor& weight, const Tensor& bias, const Tensor& targets,
+                            const CrossEntropyOptions& options = {});
+
 }  // namespace reel

@@ -12,6 +12,7 @@ using kernels::Unary;
 
 Tensor compute(const char* name, Unary op, const Tensor& x) {
   check_floats(name, {x});
+  const Profiled profiled(name);
   return kernels::unary(op, x);
 }
 

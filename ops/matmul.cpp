@@ -1,10 +1,13 @@
 #include <reel/core/creation.h>
+#include <reel/core/internal/sweep.h>
 #include <reel/core/internal/view.h>
 #include <reel/ops/cpu/gemm.h>
 #include <reel/ops/internal/checks.h>
 #include <reel/ops/internal/derivatives.h>
 #include <reel/ops/matmul.h>
 #include <reel/ops/shape.h>
+
+#include <algorithm>
 
 namespace reel {
 namespace {
@@ -18,12 +21,34 @@ Shape with_last(const Shape& shape, int64_t size) { return resized(shape, shape.
 
 /// The operands have the same leading dimensions.
 Tensor product(const Tensor& left, const Tensor& right) {
-  const Tensor y = kernels::gemm(left, right);
-  return record("matmul", {left, right}, y, saving(left, right),
+  const Profiled profiled("matmul");
+  return record("matmul", {left, right}, kernels::gemm(left, right), saving(left, right),
                 [](Backward& b, const Tensor& left, const Tensor& right) {
-                  if (b.needs(0)) add_product(b, 0, b.grad(), transposed(right));
-                  if (b.needs(1)) add_product(b, 1, transposed(left), b.grad());
+                  const Tensor g = b.grad();
+                  if (b.needs(0)) add_product(b, 0, g, transposed(right));
+                  if (b.needs(1)) add_product(b, 1, transposed(left), g);
                 });
+}
+
+/// Joins [..., k, n] along k.
+Tensor joined(const std::vector<Tensor>& parts, bool transpose_each) {
+  const auto oriented = [&](const Tensor& x) { return transpose_each ? view::transposed(x) : x; };
+  const Tensor first = oriented(parts[0]);
+  if (parts.size() == 1) return first;
+  const int64_t dim = first.dim() - 2;
+  int64_t size = 0;
+  for (const Tensor& part : parts) size += part.shape()[transpose_each ? dim + 1 : dim];
+  Tensor all = empty(resized(first.shape(), dim, size), first.type());
+  for (int64_t at = 0; const Tensor& part : parts) {
+    const Tensor rows = oriented(part);
+    kernels::copy(rows, view::sliced(all, dim, at, rows.shape()[dim]));
+    at += rows.shape()[dim];
+  }
+  return all;
+}
+
+void sum_products(const std::vector<Tensor>& lefts, const std::vector<Tensor>& rights, const Destination& to) {
+  kernels::gemm(view::transposed(joined(lefts, true)), joined(rights, false), to.tensor, to.accumulate);
 }
 
 Tensor with_batch(const Tensor& x, Shape batch) {
@@ -36,9 +61,14 @@ Tensor with_batch(const Tensor& x, Shape batch) {
 
 void add_product(Backward& b, size_t input, const Tensor& left, const Tensor& right) {
   if (!b.needs(input)) return;
-  if (b.recording()) return b.add(input, reshape(product(left, right), b.shape(input)));
+  if (b.recording()) return b.add(input, product(left, right));
+  // A thin product does little work for each pass over its result, so it waits for others. A weight is packed already.
+  const int64_t k = left.size(-1);
+  if (k < std::min(left.size(-2), right.size(-1)) && k < 128 && !detail::Access::is_weight(right)) {
+    return detail::Sweep::defer_product(b, input, left, right, sum_products);
+  }
   const Destination to = b.destination(input);
-  kernels::gemm(left, right, view::reshaped(to.tensor, with_last(left.shape(), right.size(-1))), to.accumulate);
+  kernels::gemm(left, right, to.tensor, to.accumulate);
 }
 
 Tensor matmul(const Tensor& a, const Tensor& b) {
@@ -46,6 +76,7 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
   if (a.dim() == 0 || b.dim() == 0) throw Error("matmul: a scalar is no matrix: {} x {}", a.shape(), b.shape());
   if (a.size(-1) != b.size(b.dim() == 1 ? 0 : -2))
     throw Error("matmul: inner sizes differ: {} x {}", a.shape(), b.shape());
+  if (a.dim() == 2 && b.dim() == 2) return product(a, b);
   if (b.dim() == 1) return squeeze(matmul(a, unsqueeze(b, 1)), -1);
   if (b.dim() == 2) return reshape(product(as_rows(a), b), with_last(a.shape(), b.size(1)));
   if (a.dim() == 1) return squeeze(matmul(unsqueeze(a, 0), b), -2);
@@ -55,14 +86,10 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
 }
 
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
-  check_floats("linear", {x, weight, bias});
-  if (x.dim() == 0 || weight.dim() != 2 || x.size(-1) != weight.size(1)) {
-    throw Error("linear: an input [..., in] needs a weight [out, in], but got {} and {}", x.shape(), weight.shape());
-  }
-  check_shape("linear", "the bias", bias, {weight.size(0)});
-  const Tensor rows = as_rows(x), y = empty({rows.size(0), weight.size(0)}, x.type());
-  if (bias.defined()) kernels::copy(bias, y);
-  kernels::gemm(rows, view::transposed(weight), y, bias.defined());
+  check_linear("linear", x, weight, bias);
+  const Tensor rows = as_rows(x);
+  const Profiled profiled("linear");
+  const Tensor y = kernels::gemm(rows, view::transposed(weight), bias);
   const auto derivative = [](Backward& b, const Tensor& rows, const Tensor& weight) {
     const Tensor g = b.grad();
     add_product(b, 0, g, weight);

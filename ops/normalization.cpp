@@ -15,6 +15,7 @@ Tensor reference_standardize(const Tensor& x, double eps) {
 }
 
 Tensor fused_standardize(const Tensor& x, double eps) {
+  const Profiled profiled("layer_norm");
   return record("layer_norm", {x}, kernels::standardize(x, eps), saving(x), [eps](Backward& b, const Tensor& x) {
     if (b.recording()) return b.delegate({reference_standardize(x, eps)});
     b.add(0, kernels::standardize_gradient(b.grad(), x, eps));

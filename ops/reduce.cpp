@@ -34,6 +34,7 @@ Shape reduced_shape(Shape shape, DimSet reduced, bool keepdim) {
 
 /// Brings the reduced dimensions together, which copies nothing where they are neighbours already.
 Tensor compute(const char* name, Reducer op, const Tensor& x, DimSet reduced, bool keepdim) {
+  const Profiled profiled(name);
   std::array<Shape, 3> groups;  // kept dimensions before the first reduced one, reduced ones, other kept ones
   Shape sizes{1, 1, 1};
   for (int64_t d = 0; d < x.dim(); ++d) {

@@ -1,3 +1,4 @@
+#include <reel/core/internal/tape_state.h>
 #include <reel/core/internal/view.h>
 #include <reel/ops/internal/derivatives.h>
 #include <reel/ops/shape.h>
@@ -21,7 +22,9 @@ Tensor reshape(const Tensor& x, const Shape& shape) {
     sizes[open] = x.numel() / known;
   }
   if (checked_numel(sizes) != x.numel()) throw Error("reshape: shape {} does not fit {}", x.shape(), shape);
-  return sizes == x.shape() ? x : record_reshape(x, view::reshaped(x, sizes));
+  if (sizes == x.shape()) return x;
+  const Profiled profiled("reshape");
+  return record_reshape(x, view::reshaped(x, sizes));
 }
 
 Tensor flatten(const Tensor& x, int64_t first, int64_t last) {
@@ -51,8 +54,14 @@ Tensor unsqueeze(const Tensor& x, int64_t dim) {
 }
 
 Tensor transpose(const Tensor& x, int64_t a, int64_t b) {
-  const Tensor y = view::transposed(x, resolve_dim("transpose", a, x.shape()), resolve_dim("transpose", b, x.shape()));
-  return record("transpose", {x}, y, saving(), [i = a, j = b](Backward& b) { b.add(0, transpose(b.grad(), i, j)); });
+  const int64_t i = resolve_dim("transpose", a, x.shape()), j = resolve_dim("transpose", b, x.shape());
+  Tensor y = record("transpose", {x}, view::transposed(x, i, j), saving(),
+                    [i, j](Backward& b) { b.add(0, transpose(b.grad(), i, j)); });
+  if (i + j == 2 * x.dim() - 3 && detail::is_recorded({x})) {
+    detail::TapeState& tape = *detail::TapeState::innermost;
+    tape.nodes.back().transpose_of = tape.inputs.back();
+  }
+  return y;
 }
 
 Tensor permute(const Tensor& x, const Shape& order) {
@@ -83,6 +92,7 @@ Tensor expand(const Tensor& x, const Shape& shape) {
 }
 
 Tensor clone(const Tensor& x) {
+  const Profiled profiled("clone");
   return record("clone", {x}, kernels::clone(x), saving(), [](Backward& b) { b.add(0, b.grad()); });
 }
 
@@ -90,6 +100,7 @@ Tensor contiguous(const Tensor& x) { return x.is_contiguous() ? x : clone(x); }
 
 Tensor cast(const Tensor& x, DType dtype) {
   if (x.dtype() == dtype) return x;
+  const Profiled profiled("cast");
   return record("cast", {x}, kernels::clone(x, dtype), saving(),
                 [from = x.dtype()](Backward& b) { b.add(0, cast(b.grad(), from)); });
 }

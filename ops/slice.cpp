@@ -62,6 +62,7 @@ Tensor cat(TensorList tensors, int64_t dim) {
     }
     starts.push_back(starts.back() + x.shape()[dim]);
   }
+  const Profiled profiled("cat");
   const Tensor y = empty(resized(first.shape(), dim, starts.back()), first.type());
   for (size_t i = 0; i < tensors.size(); ++i) {
     kernels::copy(tensors[i], view::sliced(y, dim, starts[i], starts[i + 1] - starts[i]));

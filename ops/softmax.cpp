@@ -16,6 +16,7 @@ namespace {
 constexpr double impossible = -std::numeric_limits<double>::infinity();
 
 Tensor softmax_of_rows(const Tensor& x) {
+  const Profiled profiled("softmax");
   const Tensor y = kernels::softmax(x);
   return record("softmax", {x}, y, saving(y), [](Backward& b, const Tensor& y) {
     const Tensor g = b.grad();
@@ -24,6 +25,7 @@ Tensor softmax_of_rows(const Tensor& x) {
 }
 
 Tensor log_softmax_of_rows(const Tensor& x) {
+  const Profiled profiled("log_softmax");
   const Tensor y = kernels::log_softmax(x);
   return record("log_softmax", {x}, y, saving(y), [](Backward& b, const Tensor& y) {
     const Tensor g = b.grad(), p = exp(y);

@@ -1,4 +1,5 @@
 #include <reel/core/internal/view.h>
+#include <reel/core/profiler.h>
 #include <reel/ops/cpu/reduce.h>
 #include <reel/optim/internal/checks.h>
 #include <reel/optim/optimizer.h>
@@ -10,6 +11,7 @@ namespace {
 
 /// In f64, where the norm of any f32 gradient is finite.
 double norm_of(const Tensor& x) {
+  const Profiled profiled("gradient norm");
   return kernels::reduce(kernels::Reducer::norm, view::reshaped(x, {1, x.numel(), 1}), DType::f64).item<double>();
 }
 
@@ -42,6 +44,7 @@ StepReport Optimizer::step(const Gradients& gradients) {
   }
   const double scale = max_grad_norm_ > 0 ? std::min(1.0, max_grad_norm_ / (report.grad_norm + 1e-6)) : 1;
   for (const Parameter& p : reached) {
+    const Profiled profiled("optimizer step");
     State& state = state_[p.name];
     ++state.steps;
     apply({p.value, gradients[p.value], scale, report.lr, state});

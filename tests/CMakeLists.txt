@@ -2,15 +2,20 @@ find_package(CLI11 2.1 REQUIRED)
 find_package(Catch2 REQUIRED)
 include(Catch)
 
-add_executable(reel-bench bench/main.cpp bench/workloads.cpp)
-target_link_libraries(reel-bench PRIVATE reel::models CLI11::CLI11 nlohmann_json::nlohmann_json)
+add_library(reel-workloads OBJECT bench/workloads.cpp)
+target_include_directories(reel-workloads PUBLIC bench)
+target_link_libraries(reel-workloads PUBLIC reel::models)
+
+add_executable(reel-bench bench/main.cpp bench/peak.cpp)
+target_compile_definitions(reel-bench PRIVATE $<TARGET_PROPERTY:reel,COMPILE_DEFINITIONS>)
+target_link_libraries(reel-bench PRIVATE reel-workloads CLI11::CLI11 hwy::hwy nlohmann_json::nlohmann_json)
 
 add_executable(reel-parity parity/driver.cpp)
-target_link_libraries(reel-parity PRIVATE reel::models)
+target_link_libraries(reel-parity PRIVATE reel-workloads)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp core/*.cpp ops/*.cpp nn/*.cpp optim/*.cpp models/*.cpp examples/*.cpp)
 add_executable(reel-tests ${sources} support/testing.cpp)
-target_include_directories(reel-tests PRIVATE support)
+target_include_directories(reel-tests PRIVATE support bench)
 target_precompile_headers(reel-tests PRIVATE support/testing.h)
 target_compile_options(reel-tests PRIVATE -O0)  # the time goes into the library; this builds three times as fast
 target_compile_definitions(reel-tests PRIVATE REEL_SOURCE="${PROJECT_SOURCE_DIR}"

@@ -58,4 +58,6 @@ void set_instruction_set(std::string_view name) { choice().choose("set_instructi
 
 const hwy::ChosenTarget& kernels::chosen_target() { return choice().chosen; }
 
+int64_t kernels::current_target() { return choice().target; }
+
 }  // namespace reel

@@ -7,6 +7,9 @@ namespace reel::kernels {
 /// Reel's own choice of target, apart from that of any other user of Highway in the process.
 const hwy::ChosenTarget& chosen_target();
 
+/// The same, as one of the bits HWY_AVX2, HWY_NEON...
+int64_t current_target();
+
 }  // namespace reel::kernels
 
 /// The version of a function, exported with HWY_EXPORT, for the instruction set in use.

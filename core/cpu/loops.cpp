@@ -48,16 +48,23 @@ void for_each_row(const Tensor& out, TensorList inputs, int64_t cost, FunctionRe
     widths[k] = element_size(inputs[k - 1].dtype());
   }
   parallel_for(out.numel(), cost, [&](int64_t begin, int64_t end) {
-    while (begin < end) {
-      Row row = first;
-      for (int64_t level = 0, rest = begin; rest > 0; rest /= loops.sizes[level++]) {
-        const int64_t index = rest % loops.sizes[level];
-        for (size_t k = 0; k < loops.operands; ++k) row.data[k] += index * loops.strides[level][k] * widths[k];
-        if (level == 0) row.size -= index;
-      }
-      row.size = std::min(row.size, end - begin);
+    std::array<int64_t, Shape::max_size> index{};
+    Row row = first;
+    const auto move = [&](int64_t level, int64_t by) {
+      index[level] += by;
+      for (size_t k = 0; k < loops.operands; ++k) row.data[k] += by * loops.strides[level][k] * widths[k];
+    };
+    for (int64_t level = 0, rest = begin; rest > 0; rest /= loops.sizes[level++])
+      move(level, rest % loops.sizes[level]);
+    for (;;) {
+      row.size = std::min(loops.sizes[0] - index[0], end - begin);
       body(row);
-      begin += row.size;
+      if ((begin += row.size) == end) return;
+      int64_t level = 0;
+      do {
+        move(level, -index[level]);
+      } while (++level, index[level] + 1 == loops.sizes[level]);
+      move(level, 1);
     }
   });
 }

@@ -41,9 +41,9 @@ HWY_INLINE T sum_of_lanes(Vec<T> v) {
   return hn::GetLane(hn::SumOfLanes(Tag<T>(), v));
 }
 
-/// The elements [at, at + count) of a row: a whole vector, or the row's tail. A tail passes through a buffer, so it
-/// gets the same arithmetic as the rest and nothing outside the row is touched. A Block<double> also reads and writes
-/// floats.
+/// The elements [at, at + count) of a row: a whole vector, or the row's tail. A tail is masked or passes through a
+/// buffer, so it gets the same arithmetic as the rest and nothing outside the row is touched. A Block<double> also
+/// reads and writes floats.
 template <class T>
 struct Block {
   int64_t at;
@@ -52,7 +52,13 @@ struct Block {
   /// Lanes past the end of the row hold `padding`.
   template <class Stored>
   HWY_INLINE Vec<T> load(const Stored* row, double padding = 0) const {
-    if (HWY_UNLIKELY(count < lanes<T>)) return gather(row + at, 1, count, padding);
+    if (HWY_UNLIKELY(count < lanes<T>)) {
+      if constexpr (can_mask<Stored>) {
+        const auto mask = hn::FirstN(Tag<T>(), count);
+        return hn::IfThenElse(mask, hn::MaskedLoad(mask, Tag<T>(), row + at), splat<T>(padding));
+      }
+      return gather(row + at, 1, count, padding);
+    }
     const auto v = hn::LoadU(hn::Rebind<Stored, Tag<T>>(), row + at);
     if constexpr (std::is_same_v<Stored, T>) {
       return v;
@@ -70,6 +76,7 @@ struct Block {
   HWY_INLINE void store(Stored* row, Vec<T> v) const {
     const hn::Rebind<Stored, Tag<T>> tag;
     if (HWY_UNLIKELY(count < lanes<T>)) {
+      if constexpr (can_mask<Stored>) return hn::BlendedStore(v, hn::FirstN(tag, count), tag, row + at);
       scatter(row + at, 1, count, v);
     } else if constexpr (std::is_same_v<Stored, T>) {
       hn::StoreU(v, tag, row + at);
@@ -84,6 +91,9 @@ struct Block {
   }
 
  private:
+  template <class Stored>
+  static constexpr bool can_mask = std::is_same_v<Stored, T> && !HWY_MEM_OPS_MIGHT_FAULT;
+
   template <class Stored>
   static HWY_INLINE Vec<T> gather(const Stored* first, int64_t stride, int64_t count, double padding) {
     std::array<T, lanes<T>> buffer;

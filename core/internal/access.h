@@ -25,6 +25,9 @@ struct Access {
   static Origin origin(const Tensor& x) { return x.origin_; }
   static void set_origin(Tensor& x, Origin origin) { x.origin_ = origin; }
 
+  /// Whether `x` is a parameter, or a view of one.
+  static bool is_weight(const Tensor& x) { return storage(x).packed != nullptr; }
+
   /// Whether `x` is dense and the only handle on its storage, so that writing to it can surprise nobody.
   static bool is_exclusive(const Tensor& x) { return storage(x).references == 1 && x.is_contiguous(); }
 };

@@ -2,6 +2,8 @@
 
 #include <reel/core/internal/tape_state.h>
 
+#include <memory>
+
 namespace reel::detail {
 
 /// One backward pass over a tape.
@@ -18,11 +20,27 @@ class Sweep {
   /// Undefined if none arrived.
   Tensor& gradient(size_t node) { return slots_[node].gradient; }
 
+  /// Leaves the sum of `lefts[i]` @ `rights[i]` in a destination.
+  using Multiply = void (*)(const std::vector<Tensor>& lefts, const std::vector<Tensor>& rights, const Destination& to);
+
+  /// Adds `left` @ `right` to an input's gradient, but not before it has to, so that the thin products of many time
+  /// steps become one thick one.
+  static void defer_product(Backward& b, size_t input, const Tensor& left, const Tensor& right, Multiply multiply);
+
  private:
   friend class reel::Backward;
 
+  struct Deferred {
+    const char* op;
+    Precision precision;
+    Multiply multiply;
+    int64_t depth = 0;  // the sum of the inner sizes
+    std::vector<Tensor> lefts{}, rights{};
+  };
+
   struct Slot {
     Tensor gradient;
+    std::unique_ptr<Deferred> deferred;
     bool wanted = false;
     bool needed = false;  // wanted, or computed from a node that is
     bool owned = false;   // the gradient is dense and this sweep's alone, so sums go straight into it
@@ -33,6 +51,9 @@ class Sweep {
   void run_back_to(size_t first_record);
   void differentiate(size_t record);
   void accumulate(size_t node, const Tensor& gradient);
+  Destination destination(size_t node);
+  void defer(size_t record, size_t node, const Tensor& left, const Tensor& right, Multiply multiply);
+  void flush(size_t node);
 
   TapeState& tape_;
   Mode mode_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <reel/core/precision.h>
 #include <reel/core/record.h>
 
 #include <unordered_map>
@@ -15,7 +16,9 @@ struct TapeState {
   struct Node {
     Shape shape;
     TensorType type;
-    Origin reported_as{};  ///< set on leaves and watched tensors, whose gradients `backward` returns
+    Origin reported_as{};           ///< set on leaves and watched tensors, whose gradients `backward` returns
+    size_t first_use = SIZE_MAX;    ///< the earliest record that reads it
+    size_t transpose_of = no_node;  ///< the node that this is a view of, with the last two dimensions swapped
   };
 
   struct Range {
@@ -25,6 +28,7 @@ struct TapeState {
 
   struct Record {
     const char* name;
+    Precision precision;
     Range inputs;                               ///< in `inputs`
     Range outputs;                              ///< in `nodes`
     Range saved;                                ///< in `saved`

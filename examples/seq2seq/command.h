@@ -1,5 +1,6 @@
 #pragma once
 
+#include <reel/core/precision.h>
 #include <CLI/CLI.hpp>
 #include <string_view>
 
@@ -10,8 +11,8 @@ void train(CLI::App& app);
 void translate(CLI::App& app);
 void score(CLI::App& app);
 
-/// --threads and --precision
-void add_machine_flags(CLI::App& app);
+/// --threads, and --precision, which sets `precision`. int8 is offered for `inference` alone.
+void add_machine_flags(CLI::App& app, reel::Precision& precision, bool inference);
 
 /// Writes to standard output at once. If nobody reads it any more, the program ends quietly.
 void write_out(std::string_view text);

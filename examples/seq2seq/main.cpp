@@ -1,13 +1,14 @@
 // reel-seq2seq: trains, runs and scores the attention seq2seq. The work is done by reel::models.
 #include <reel/core/error.h>
-#include <reel/core/instruction_set.h>
 #include <reel/core/threads.h>
+#include <reel/ops/machine.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
+#include <map>
 #include <system_error>
 
 #include "command.h"
@@ -49,11 +50,17 @@ int run(const Verb& verb, int argc, char** argv) {
 
 }  // namespace
 
-void command::add_machine_flags(CLI::App& app) {
+void command::add_machine_flags(CLI::App& app, reel::Precision& precision, bool inference) {
   app.add_option_function<int>("--threads", reel::set_num_threads, "Threads; by default, one for each CPU")
       ->check(CLI::Range(1, 1024));
-  app.add_option("--precision", "Of matrix products")
-      ->transform(CLI::IsMember({"auto", "f32"}, CLI::ignore_case))
+  using enum reel::Precision;
+  precision = reel::fastest_precision();
+  std::map<std::string, reel::Precision> names{{"auto", precision}, {"f32", f32}, {"bf16", bf16}};
+  if (inference) names["int8"] = int8;
+  app.add_option_function<std::string>(
+         "--precision", [names, &precision](const std::string& name) { precision = names.at(name); },
+         "Of matrix products; auto is bf16 where that is faster")
+      ->transform(CLI::IsMember(names, CLI::ignore_case))
       ->default_str("auto");
 }
 
@@ -69,7 +76,7 @@ int main(int argc, char** argv) try {
     return run(*verb, argc - 1, argv + 1);
   }
   if (word == "--version") {
-    fmt::print("reel-seq2seq {} ({}, {} threads)\n", REEL_VERSION, reel::instruction_set(), reel::num_threads());
+    fmt::print("reel-seq2seq {} ({})\n", REEL_VERSION, reel::describe_machine());
   } else if (word == "--help" || word == "-h") {
     fmt::print("Usage: reel-seq2seq VERB [OPTIONS]\n\n");
     for (const Verb& verb : verbs) fmt::print("  {:11}{}\n", verb.name, verb.summary);

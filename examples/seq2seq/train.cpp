@@ -20,6 +20,7 @@ struct Flags {
   std::string arch = "luong", attention, source_tokens = "subword", target_tokens = "subword";
   int64_t hidden = 256, layers = 0;
   bool overwrite = false;
+  Precision precision{};
   seq2seq::TrainOptions options;
 };
 
@@ -77,6 +78,7 @@ seq2seq::TrainOptions options_of(const Flags& flags) {
 }
 
 void run(const Flags& flags) {
+  const PrecisionGuard guard(flags.precision);
   check_folder(flags);
   const text::Corpus corpus = read(flags.train), dev = read(flags.dev);
   ProgressBar bar;
@@ -125,7 +127,7 @@ void command::train(CLI::App& app) {
       app.add_option("--epochs", options.epochs, "By default 10, and more for a small corpus")->check(count(1'000'000));
   auto* steps =
       app.add_option("--steps", options.steps, "Batches in all, in place of --epochs")->check(count(1'000'000'000));
-  add_machine_flags(app);
+  add_machine_flags(app, flags->precision, false);
 
   app.option_defaults()->always_capture_default();
   app.add_option("--arch", flags->arch, "The preset")->transform(CLI::IsMember({"luong", "dot"}, CLI::ignore_case));

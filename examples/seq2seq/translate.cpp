@@ -13,6 +13,7 @@ using namespace reel;
 
 struct Flags {
   std::string model;
+  Precision precision{};
   seq2seq::TranslateOptions options;
 };
 
@@ -27,6 +28,7 @@ std::string_view read_some(std::vector<char>& buffer) {
 }
 
 void run(const Flags& flags) {
+  const PrecisionGuard guard(flags.precision);
   const seq2seq::Translator translator = seq2seq::Translator::load(flags.model);
   int64_t line = 0;
   const auto answer = [&](const std::vector<std::string>& lines) {
@@ -49,7 +51,7 @@ void run(const Flags& flags) {
 void command::translate(CLI::App& app) {
   const auto flags = std::make_shared<Flags>();
   app.add_option("--model", flags->model, "The folder that train made")->required()->type_name("DIR");
-  add_machine_flags(app);
+  add_machine_flags(app, flags->precision, true);
   app.option_defaults()->always_capture_default();
   app.add_option("--beam", flags->options.beam, "1 is greedy search")->check(CLI::Range(1, 256));
   app.add_option("--batch", flags->options.batch, "Sentences at a time")->check(CLI::Range(1, 4096));

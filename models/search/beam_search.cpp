@@ -22,9 +22,10 @@ struct Extension {
 /// The likeliest tokens after each row. A sentence's best extensions are all among them.
 class Shortlist {
  public:
-  Shortlist(const Tensor& log_probs, const BeamOptions& options)
-      : options_(options), width_(std::min(options.beam + std::ssize(options.banned), log_probs.size(1))) {
-    const TopK top = topk(log_probs, width_);
+  Shortlist(const Prediction& prediction, const BeamOptions& options)
+      : options_(options), width_(std::min(options.beam + std::ssize(options.banned), prediction.log_probs.size(1))) {
+    const TopK top =
+        prediction.logits ? topk_log_softmax(prediction.log_probs, width_) : topk(prediction.log_probs, width_);
     log_probs_ = top.values.to_vector<double>();
     tokens_ = top.indices.to_vector<int64_t>();
     if (std::ranges::any_of(log_probs_, [](double x) { return std::isnan(x); })) {
@@ -94,12 +95,13 @@ std::vector<Hypothesis> detail::beam_search(const std::function<Prediction(const
 
   while (!open.empty()) {
     const std::vector<Extension>& rows = steps.back().rows;
-    const auto [log_probs, attention] = step(column(rows, &Extension::token));
+    const Prediction prediction = step(column(rows, &Extension::token));
+    const Tensor& log_probs = prediction.log_probs;
     if (log_probs.dim() != 2 || log_probs.size(0) != std::ssize(rows)) {
       throw Error("beam_search: step gave log-probabilities {} for {} rows", log_probs.shape(), rows.size());
     }
-    if (options.attention) steps.back().attention = attention;
-    const Shortlist shortlist(log_probs, options);
+    if (options.attention) steps.back().attention = prediction.attention;
+    const Shortlist shortlist(prediction, options);
     const int64_t length = std::ssize(steps), group = std::ssize(rows) / std::ssize(open);
 
     std::vector<Extension> next;

@@ -14,8 +14,9 @@
 namespace reel::search {
 
 struct Prediction {
-  Tensor log_probs;    ///< [rows, tokens]
-  Tensor attention{};  ///< [rows, positions], or left out
+  Tensor log_probs;     ///< [rows, tokens]
+  Tensor attention{};   ///< [rows, positions], or left out
+  bool logits = false;  ///< `log_probs` still lack their log-softmax, which search then does together with its top-k
 };
 
 /// The rows that go on. They are grouped by sentence, with as many for each. A model may simply take `rows` of all that

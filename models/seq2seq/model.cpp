@@ -146,11 +146,12 @@ Tensor Model::advance(State& state, const Tensor& x) const {
 /// ids [tokens], of which step t takes the next `sizes[t]` -> their attentional states [tokens, hidden]
 Tensor Model::decode_stepwise(State state, const Tensor& ids, const std::vector<int64_t>& sizes) const {
   const Tensor x = target_(ids);
+  const nn::Memory memory = state.memory;  // slices of slices would pass their gradients down the whole chain
   std::vector<Tensor> outputs;
   int64_t first = 0;
   for (int64_t size : sizes) {
     const auto head = [&](const Tensor& rows) { return slice(rows, 0, 0, size); };
-    if (size < state.attentional.size(0)) state = transformed(state, head, head);
+    if (size < state.attentional.size(0)) state = transformed({memory, state.layers, state.attentional}, head, head);
     advance(state, slice(x, 0, first, first + size));
     outputs.push_back(state.attentional);
     first += size;
@@ -169,10 +170,8 @@ Tensor Model::decode_at_once(const State& state, const Sequences& inputs, const 
   return attentional_state(real(h), real(attend(h, state.memory).context));
 }
 
-Tensor Model::logits(Tensor x) const {
-  for (const nn::Linear& layer : out_) x = layer(x);
-  return x;
-}
+/// What the last layer reads.
+Tensor Model::features(const Tensor& states) const { return out_.size() == 1 ? states : out_.front()(states); }
 
 Tensor Model::loss(const Sequences& source, const Sequences& target, double label_smoothing) const {
   if (source.ids.dim() != 2 || target.ids.dim() != 2 || source.ids.size(0) != target.ids.size(0) ||
@@ -187,13 +186,13 @@ Tensor Model::loss(const Sequences& source, const Sequences& target, double labe
   const Tensor states = config_.input_feeding
                             ? decode_stepwise(start, index_select(flatten(ids), 0, positions), predicted.sizes)
                             : decode_at_once(start, {ids, lengths - 1}, positions);
-  return cross_entropy(logits(states), index_select(flatten(ids), 0, positions + 1),
-                       {.label_smoothing = label_smoothing});
+  return linear_cross_entropy(features(states), out_.back().weight, out_.back().bias,
+                              index_select(flatten(ids), 0, positions + 1), {.label_smoothing = label_smoothing});
 }
 
 search::Prediction Model::step(State& state, const Tensor& tokens) const {
   const Tensor weights = advance(state, target_(tokens));
-  return {log_softmax(logits(state.attentional), -1), weights};
+  return {.log_probs = out_.back()(features(state.attentional)), .attention = weights, .logits = true};
 }
 
 Model::State Model::reorder(const State& state, const search::Selection& selection) {

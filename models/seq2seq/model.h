@@ -73,7 +73,7 @@ class Model {
   Tensor advance(State& state, const Tensor& x) const;
   Tensor decode_stepwise(State state, const Tensor& ids, const std::vector<int64_t>& sizes) const;
   Tensor decode_at_once(const State& state, const optim::Sequences& inputs, const Tensor& positions) const;
-  Tensor logits(Tensor x) const;
+  Tensor features(const Tensor& states) const;
 
   Config config_;
   Input source_, target_;

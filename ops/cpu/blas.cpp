@@ -1,45 +1,19 @@
 #include <cblas.h>
+#include <reel/core/cpu/dispatch.h>
 #include <reel/ops/cpu/blas.h>
 
 #include <algorithm>
-#include <mutex>
-
-#ifdef __x86_64__
-#include <xmmintrin.h>
-#endif
+#include <type_traits>
 
 namespace reel::kernels::blas {
 namespace {
 
-/// What must hold around each call into OpenBLAS.
-class Call {
- public:
-  Call() {
-    // Reel splits the work itself. The OpenMP build keeps this count for each thread, the pthread build for the
-    // process.
-    thread_local const bool is_serial_build = (openblas_set_num_threads(1), openblas_get_parallel() == 0);
-    // The serial build has no locks, and gives wrong products when two threads are inside it.
-    static std::mutex mutex;
-    if (is_serial_build) lock_ = std::unique_lock(mutex);
-  }
-
-#ifdef __x86_64__
-  ~Call() { _mm_setcsr(callers_mode_); }
-
- private:
-  /// Subnormal operands slow a product a hundredfold on some x86 CPUs, so they count as zero while it runs.
-  static unsigned flush_subnormals() {
-    const unsigned mode = _mm_getcsr();
-    _mm_setcsr(mode | 0x8040);
-    return mode;
-  }
-
-  unsigned callers_mode_ = flush_subnormals();
-#endif
-
- private:
-  std::unique_lock<std::mutex> lock_;
-};
+/// Highway's name for the vectors of OpenBLAS's kernel, or 0 for any narrower than AVX2's.
+int64_t wide_target() {
+  const std::string core = openblas_get_corename();
+  if (core == "SkylakeX" || core == "Cooperlake" || core == "SapphireRapids") return HWY_AVX3;
+  return core == "Haswell" || core == "Zen" ? HWY_AVX2 : 0;
+}
 
 template <class T, class Single, class Double>
 auto pick(Single single, Double twice) {
@@ -61,21 +35,33 @@ void times_vector(int64_t m, int64_t k, Matrix<const T> a, const T* x, int64_t x
 
 }  // namespace
 
-template <class T>
-void multiply(int64_t m, int64_t n, int64_t k, Matrix<const T> a, Matrix<const T> b, Matrix<T> c, bool accumulate) {
-  const Call call;
-  if (m > 1 && n > 1 && k > 1) {
-    return pick<T>(cblas_sgemm, cblas_dgemm)(CblasRowMajor, flag(a.transposed), flag(b.transposed), m, n, k, 1, a.data,
-                                             a.leading, b.data, b.leading, accumulate ? 1 : 0, c.data, c.leading);
-  }
-  for (int64_t row = 0; row < m && !accumulate; ++row) std::fill_n(c.from(row, 0).data, n, 0);
-  if (m == 1) return times_vector<T>(n, k, {b.data, b.leading, !b.transposed}, a.data, a.column_stride(), c.data, 1);
-  if (n == 1) return times_vector<T>(m, k, a, b.data, b.row_stride(), c.data, c.leading);
-  pick<T>(cblas_sger, cblas_dger)(CblasRowMajor, m, n, 1, a.data, a.row_stride(), b.data, b.column_stride(), c.data,
-                                  c.leading);
+bool is_fit() {
+  static const bool is_serial = openblas_get_parallel() == 0;
+  static const int64_t target = wide_target();
+  return !is_serial && target == (current_target() & (HWY_AVX3 | HWY_AVX2));
 }
 
-template void multiply(int64_t, int64_t, int64_t, Matrix<const float>, Matrix<const float>, Matrix<float>, bool);
-template void multiply(int64_t, int64_t, int64_t, Matrix<const double>, Matrix<const double>, Matrix<double>, bool);
+std::string kernel_name() {
+  return std::string("OpenBLAS ") + openblas_get_corename() + (openblas_get_parallel() == 0 ? " serial" : "");
+}
+
+template <class T>
+void multiply(const Product<T>& p) {
+  // Reel splits the work itself. The OpenMP build keeps this count for each thread, the pthread build for the process.
+  [[maybe_unused]] thread_local const bool is_held = (openblas_set_num_threads(1), true);
+  const auto [m, n, k, a, b, c, start] = p;
+  const bool is_vector = m == 1 || n == 1;
+  for (int64_t row = 0; row < m && start.data != c.data; ++row) {
+    if (start.data) std::copy_n(start.at(row, 0), n, c.at(row, 0));
+    if (!start.data && is_vector) std::fill_n(c.at(row, 0), n, 0);
+  }
+  if (m == 1) return times_vector<T>(n, k, b.flipped(), a.data, a.column_stride(), c.data, 1);
+  if (n == 1) return times_vector<T>(m, k, a, b.data, b.row_stride(), c.data, c.leading);
+  pick<T>(cblas_sgemm, cblas_dgemm)(CblasRowMajor, flag(a.transposed), flag(b.transposed), m, n, k, 1, a.data,
+                                    a.leading, b.data, b.leading, start.data ? 1 : 0, c.data, c.leading);
+}
+
+template void multiply(const Product<float>&);
+template void multiply(const Product<double>&);
 
 }  // namespace reel::kernels::blas

@@ -1,26 +1,21 @@
 #pragma once
 
-#include <cstdint>
+#include <reel/ops/cpu/product.h>
+
+#include <string>
 
 // OpenBLAS, on the calling thread alone.
 namespace reel::kernels::blas {
 
-/// A matrix that is contiguous along its rows or, if `transposed`, along its columns.
-template <class T>
-struct Matrix {
-  T* data;
-  int64_t leading;  ///< the other stride
-  bool transposed;
+/// Whether to give it products. Not if its vectors differ in width from those of Reel's instruction set, as on the CPUs
+/// that it misdetects; and never its serial build, which gives wrong products when two threads are inside it.
+bool is_fit();
 
-  int64_t row_stride() const { return transposed ? 1 : leading; }
-  int64_t column_stride() const { return transposed ? leading : 1; }
-  Matrix from(int64_t row, int64_t column) const {
-    return {data + row * row_stride() + column * column_stride(), leading, transposed};
-  }
-};
+/// Such as "OpenBLAS SkylakeX".
+std::string kernel_name();
 
-/// c [m, n] = a [m, k] @ b [k, n], or += to accumulate. Sizes are positive and fit 32 bits; `c` is not transposed.
+/// The sizes and strides fit 32 bits.
 template <class T>
-void multiply(int64_t m, int64_t n, int64_t k, Matrix<const T> a, Matrix<const T> b, Matrix<T> c, bool accumulate);
+void multiply(const Product<T>& p);
 
 }  // namespace reel::kernels::blas

@@ -1,87 +1,157 @@
+// Chooses the kernel for a product, and shares the product among the threads.
 #include <reel/core/cpu/basic.h>
 #include <reel/core/cpu/loops.h>
 #include <reel/core/creation.h>
+#include <reel/core/internal/access.h>
 #include <reel/core/internal/geometry.h>
+#include <reel/core/internal/packed_copies.h>
+#include <reel/core/internal/work.h>
 #include <reel/ops/cpu/blas.h>
+#include <reel/ops/cpu/dots.h>
 #include <reel/ops/cpu/gemm.h>
+#include <reel/ops/cpu/packed.h>
 
 #include <algorithm>
+#include <optional>
+
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#endif
 
 namespace reel::kernels {
 namespace {
 
-constexpr int64_t largest_size = INT32_MAX;  // BLAS counts in 32 bits
-constexpr int64_t tile = 16;                 // threads split a product at multiples of this
+using detail::Access;
 
-/// A stack of matrices in a layout that BLAS takes. Any other, such as a broadcast matrix, is copied.
-class Matrices {
- public:
-  explicit Matrices(const Tensor& x) : x_(x) {
-    if (!describe()) {
-      x_ = clone(x);
-      describe();
-    }
-  }
-
-  /// `first` is the tensor's first element.
-  template <class T>
-  blas::Matrix<T> at(T* first, int64_t index) const {
-    for (int64_t d = x_.dim() - 3; index > 0; index /= x_.shape()[d--])
-      first += index % x_.shape()[d] * x_.strides()[d];
-    return {first, leading_, transposed_};
-  }
-
-  template <class T>
-  blas::Matrix<const T> at(int64_t index) const {
-    return at(x_.data<T>(), index);
-  }
-
- private:
-  bool describe() {
-    for (bool transposed : {false, true}) {
-      const int64_t along = x_.dim() - (transposed ? 2 : 1), across = x_.dim() - (transposed ? 1 : 2);
-      const int64_t length = x_.shape()[along];
-      transposed_ = transposed;
-      leading_ = x_.shape()[across] == 1 ? length : x_.strides()[across];
-      if ((length == 1 || x_.strides()[along] == 1) && leading_ >= length && leading_ <= largest_size) return true;
-    }
-    return false;
-  }
-
-  Tensor x_;
-  int64_t leading_ = 0;
-  bool transposed_ = false;
+/// Subnormal factors slow a product a hundredfold on some x86 CPUs, so they count as zero while this lives.
+struct WithoutSubnormals {
+#ifdef __x86_64__
+  WithoutSubnormals() { _mm_setcsr(callers_mode | 0x8040); }
+  ~WithoutSubnormals() { _mm_setcsr(callers_mode); }
+  unsigned callers_mode = _mm_getcsr();
+#endif
 };
 
-}  // namespace
+/// A stack of matrices in a layout that the kernels take. Any other, such as a broadcast matrix, is copied.
+template <class T>
+class Matrices {
+ public:
+  /// A single row or column fits both layouts, and gets the `preferred`.
+  Matrices(const Tensor& x, bool preferred) : x_(&x) {
+    while (!describe(preferred) && !describe(!preferred)) x_ = &copy_.emplace(clone(x));
+    first_.data = reinterpret_cast<T*>(std::is_const_v<T> ? Access::bytes(*x_) : Access::mutable_bytes(*x_));
+  }
 
-void gemm(const Tensor& a, const Tensor& b, const Tensor& out, bool accumulate) {
-  const int64_t m = out.size(-2), n = out.size(-1), k = a.size(-1);
-  if (out.numel() == 0 || k == 0) return accumulate ? void() : fill(out, 0);
-  if (std::max({m, n, k}) > largest_size) throw Error("matmul: {} x {} is too large for BLAS", a.shape(), b.shape());
-  const Matrices left(a), right(b), results(out);
+  Matrix<T> operator[](int64_t index) const {
+    Matrix<T> matrix = first_;
+    for (int64_t d = x_->dim() - 3; index > 0; index /= x_->shape()[d--]) {
+      matrix.data += index % x_->shape()[d] * x_->strides()[d];
+    }
+    return matrix;
+  }
 
-  // The work is a list of strips: each product of the stack, cut across its longer side. A thread's neighbouring
-  // strips go in one call, since each call packs the operand that they share.
-  const bool by_rows = m > n;
-  const int64_t side = by_rows ? m : n, strips = (side + tile - 1) / tile, products = out.numel() / (m * n);
-  const int64_t cost = std::min(side, tile) * k * (std::min(m, n) + 8) / 16;
-  with_float(out.dtype(), [&]<class T>() {
-    parallel_for(products * strips, cost, [&, c = out.mutable_data<T>()](int64_t begin, int64_t end) {
-      for (int64_t i = begin / strips; i * strips < end; ++i) {
-        const int64_t first = std::max<int64_t>(begin - i * strips, 0) * tile;
-        const int64_t size = std::min((end - i * strips) * tile, side) - first;
-        const int64_t row = by_rows ? first : 0, column = by_rows ? 0 : first;
-        blas::multiply<T>(by_rows ? size : m, by_rows ? n : size, k, left.at<T>(i).from(row, 0),
-                          right.at<T>(i).from(0, column), results.at(c, i).from(row, column), accumulate);
-      }
+  bool is_weight() const { return Access::is_weight(*x_); }
+
+ private:
+  bool describe(bool transposed) {
+    const int64_t along = x_->dim() - (transposed ? 2 : 1), across = x_->dim() - (transposed ? 1 : 2);
+    const int64_t length = x_->shape()[along];
+    first_ = {nullptr, x_->shape()[across] == 1 ? length : x_->strides()[across], transposed};
+    return (length == 1 || x_->strides()[along] == 1) && first_.leading >= length;
+  }
+
+  const Tensor* x_;
+  std::optional<Tensor> copy_;
+  Matrix<T> first_{};
+};
+
+template <class T>
+Tensor panels_of(const Tensor& weight, Matrix<const T> b, int64_t k, int64_t n, const PackedKernel<T>& kernel) {
+  const detail::Storage& storage = Access::storage(weight);
+  return storage.packed->get({&kernel, b.data, k, n, b.leading, b.transposed}, storage.version, [&] {
+    const int64_t width = kernel.panel_columns, size = kernel.panel_size(k), count = (n + width - 1) / width;
+    Tensor panels = empty({count, size}, weight.type());
+    parallel_for(count, k * width, [&, out = panels.mutable_data<T>()](int64_t begin, int64_t end) {
+      kernel.pack(b.from(0, begin * width), k, std::min(end * width, n) - begin * width, out + begin * size);
     });
+    return panels;
   });
 }
 
-Tensor gemm(const Tensor& a, const Tensor& b) {
-  Tensor y = empty(resized(a.shape(), a.dim() - 1, b.size(-1)), a.type());
-  gemm(a, b, y, false);
+/// A stack of products, as a list of strips: each product cut across one side. A thread's neighbouring strips go in one
+/// call of `multiply(part, its first column)`, since they share a factor.
+template <class T, class Stack, class Multiply>
+void share_out(int64_t count, const Stack& stack, int64_t rows, int64_t columns, const Multiply& multiply) {
+  const Product<T> first = stack(0);
+  const bool by_rows = 2 * first.m > first.n;
+  const int64_t side = by_rows ? first.m : first.n, other = by_rows ? first.n : first.m;
+  const int64_t width = by_rows ? rows : columns, strips = (side + width - 1) / width;
+  const int64_t cost = (std::min(side, width) + (by_rows ? 8 / strips : 0)) * first.k * (other + 8) / 16;
+  parallel_for(count * strips, cost, [&](int64_t begin, int64_t end) {
+    [[maybe_unused]] const WithoutSubnormals mode;
+    for (int64_t i = begin == 0 ? 0 : begin / strips; i * strips < end; ++i) {
+      const int64_t at = std::max<int64_t>(begin - i * strips, 0) * width;
+      const int64_t size = std::min((end - i * strips) * width, side) - at;
+      const Product<T> whole = i == 0 ? first : stack(i);
+      multiply(by_rows ? whole.part(at, size, 0, other) : whole.part(0, other, at, size), by_rows ? 0 : at);
+    }
+  });
+}
+
+template <class T>
+void multiply(const Tensor& a, const Tensor& b, const Tensor& out, bool accumulate, const Tensor& bias) {
+  const int64_t rank = out.dim(), m = out.shape()[rank - 2], n = out.shape()[rank - 1], k = a.shape()[rank - 1];
+  const int64_t count = rank == 2 ? 1 : out.numel() / (m * n);
+  detail::work.flops += 2 * count * m * n * k;
+
+  const Precision asked = precision();
+  const Matrices<const T> right(b, n == 1);
+  const bool is_weight = count == 1 && n > 4 && right.is_weight();
+  const Matrices<const T> left(a, false);
+  const Matrices<T> results(out, false);
+  const Matrix<const T> start{bias.defined() ? bias.data<T>() : nullptr, 0};
+  const auto stack = [&](int64_t i) {
+    const Matrix<T> c = results[i];
+    return Product<T>{m, n, k, left[i], right[i], c, accumulate ? Matrix<const T>{c.data, c.leading} : start};
+  };
+
+  if (is_weight) {
+    const PackedKernel<T>& kernel = packed_kernel<T>(asked);
+    const Tensor panels = panels_of(b, right[0], k, n, kernel);
+    return share_out<T>(1, stack, kernel.tile_rows, kernel.panel_columns, [&](const Product<T>& p, int64_t column) {
+      kernel.multiply(p, panels.data<T>() + (column == 0 ? 0 : column / kernel.panel_columns * panels.shape()[1]));
+    });
+  }
+
+  const bool is_large = m * n * k >= 1 << 18;
+  const bool in_bf16 = asked == Precision::bf16 && sizeof(T) == 4 && is_large && std::min({m, n, k}) >= 32;
+  if (is_large && !in_bf16 && blas::is_fit() &&
+      std::max({m, n, k, left[0].leading, right[0].leading, results[0].leading}) <= INT32_MAX) {
+    return share_out<T>(count, stack, 16, 16, [](const Product<T>& p, int64_t) { blas::multiply(p); });
+  }
+  if (!left[0].transposed && right[0].transposed && (m <= 12 || n <= 4)) {
+    return share_out<T>(count, stack, 4, 4, [](const Product<T>& p, int64_t) { multiply_by_dots(p); });
+  }
+  const PackedKernel<T>& kernel = packed_kernel<T>(in_bf16 ? Precision::bf16 : Precision::f32);
+  share_out<T>(count, stack, kernel.tile_rows, kernel.panel_columns,
+               [&](const Product<T>& p, int64_t) { kernel.multiply(p, nullptr); });
+}
+
+void multiply(const Tensor& a, const Tensor& b, const Tensor& out, bool accumulate, const Tensor& bias) {
+  if (out.numel() > 0 && a.numel() > 0) {
+    with_float(out.dtype(), [&]<class T>() { multiply<T>(a, b, out, accumulate, bias); });
+  } else if (!accumulate) {
+    bias.defined() ? copy(bias, out) : fill(out, 0);
+  }
+}
+
+}  // namespace
+
+void gemm(const Tensor& a, const Tensor& b, const Tensor& out, bool accumulate) { multiply(a, b, out, accumulate, {}); }
+
+Tensor gemm(const Tensor& a, const Tensor& b, const Tensor& bias) {
+  Tensor y = empty(resized(a.shape(), a.dim() - 1, b.shape()[b.dim() - 1]), a.type());
+  multiply(a, b, y, false, bias.is_contiguous() ? bias : clone(bias));
   return y;
 }
 

@@ -42,7 +42,15 @@ struct Min {
 
 template <class Fold, class T>
 double fold_row(const T* x, int64_t size) {
-  Wide total = splat<double>(Fold::identity);
+  constexpr int64_t n = lanes<double>;
+  Wide total = splat<double>(Fold::identity), second = total, third = total,
+       fourth = total;  // to overlap their latency
+  for (; size >= 4 * n; x += 4 * n, size -= 4 * n) {
+    constexpr Block<double> block{0, n};
+    total = Fold::step(total, block.load(x)), second = Fold::step(second, block.load(x + n));
+    third = Fold::step(third, block.load(x + 2 * n)), fourth = Fold::step(fourth, block.load(x + 3 * n));
+  }
+  total = Fold::Merge::step(Fold::Merge::step(total, second), Fold::Merge::step(third, fourth));
   for (auto block : Blocks<double>(size)) total = Fold::step(total, block.load(x, Fold::identity));
   std::array<double, lanes<double>> partials;
   hn::StoreU(total, Tag<double>(), partials.data());
@@ -67,24 +75,33 @@ Tensor fold_rows(const Tensor& x) {
   return pieces == 1 ? y : fold_rows<typename Fold::Merge, double>(y);
 }
 
+/// Takes `Rows` rows of x, which are `stride` apart, into `totals` [size].
+template <class Fold, int64_t Rows, class T>
+HWY_INLINE void fold_into(double* totals, int64_t size, const T* x, int64_t stride) {
+  for (auto block : Blocks<double>(size)) {
+    Wide total = block.load(totals);
+    for (int64_t row = 0; row < Rows; ++row) total = Fold::step(total, block.load(x + row * stride));
+    block.store(totals, total);
+  }
+}
+
 /// Runs down strips of columns, whose totals stay in the first-level cache.
 template <class Fold, class T>
 Tensor fold_columns(const Tensor& x) {
   const int64_t outer = x.size(0), n = x.size(1), inner = x.size(2);
-  const int64_t strip = inner >= 2048 ? 512 : 64, strips = (inner + strip - 1) / strip;
+  const int64_t strip = inner >= 1024 ? 512 : 128, strips = (inner + strip - 1) / strip;
   Tensor y = full({outer, 1, inner}, Fold::identity, DType::f64);
-  parallel_for(outer * strips, n * std::min(strip, inner),
-               [=, in = x.data<T>(), out = y.mutable_data<double>()](int64_t begin, int64_t end) {
-                 for (int64_t i = begin; i < end; ++i) {
-                   const int64_t start = i % strips * strip;
-                   double* totals = out + i / strips * inner + start;
-                   for (int64_t row = i / strips * n, last = row + n; row < last; ++row) {
-                     for (auto block : Blocks<double>(std::min(strip, inner - start))) {
-                       block.store(totals, Fold::step(block.load(totals), block.load(in + row * inner + start)));
-                     }
-                   }
-                 }
-               });
+  auto* out = y.mutable_data<double>();
+  parallel_for(outer * strips, n * std::min(strip, inner), [=, in = x.data<T>()](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      const int64_t start = i % strips * strip, size = std::min(strip, inner - start);
+      double* totals = out + i / strips * inner + start;
+      int64_t row = i / strips * n;
+      const int64_t last = row + n;
+      for (; row + 4 <= last; row += 4) fold_into<Fold, 4>(totals, size, in + row * inner + start, inner);
+      for (; row < last; ++row) fold_into<Fold, 1>(totals, size, in + row * inner + start, inner);
+    }
+  });
   return y;
 }
 

@@ -23,18 +23,38 @@ void each_row(const Tensor& x, int64_t cost, const Body& body) {
 /// The sum of `term(block)` over a row of `size`. The lanes empty into a double often enough to keep it accurate.
 template <class T, class Term>
 HWY_INLINE double sum_over(int64_t size, const Term& term) {
+  constexpr int64_t n = lanes<T>, run = 64 * n;
   double total = 0;
-  Vec<T> partial = splat<T>(0);
-  for (auto block : Blocks<T>(size)) {
-    const Vec<T> v = term(block);
-    partial = partial + (block.count < lanes<T> ? hn::IfThenElseZero(hn::FirstN(Tag<T>(), block.count), v) : v);
-    if ((block.at / lanes<T>) % 64 == 63) {
-      total += sum_of_lanes<T>(partial);
-      partial = splat<T>(0);
-    }
+  for (int64_t at = 0; at < size;) {
+    Vec<T> partial = splat<T>(0);
+    const int64_t end = size - at < run ? size : at + run;
+    for (; at + n <= end; at += n) partial = partial + term(Block<T>{at, n});
+    if (at < end) partial = partial + hn::IfThenElseZero(hn::FirstN(Tag<T>(), end - at), term(Block<T>{at, end - at}));
+    total += sum_of_lanes<T>(partial);
+    at = end;
   }
-  return total + sum_of_lanes<T>(partial);
+  return total;
 }
+
+/// What to subtract before exponentiating: the row's maximum, or 0 for a row of -inf. A NaN shows later, in the sum.
+template <class T>
+T shift_of(const T* x, int64_t n) {
+  Vec<T> best = splat<T>(-infinity<T>), other = best;
+  for (; n >= 2 * lanes<T>; x += 2 * lanes<T>, n -= 2 * lanes<T>) {
+    best = hn::Max(best, hn::LoadU(Tag<T>(), x)), other = hn::Max(other, hn::LoadU(Tag<T>(), x + lanes<T>));
+  }
+  for (auto block : Blocks<T>(n)) best = hn::Max(best, block.load(x, -infinity<T>));
+  const T shift = hn::GetLane(hn::MaxOfLanes(Tag<T>(), hn::Max(best, other)));
+  return shift == -infinity<T> ? 0 : shift;
+}
+
+template <class T>
+HWY_INLINE Vec<T> shifted_exp(Block<T> block, const T* x, T shift) {
+  return vec::exp_nonpositive(block.load(x, -infinity<T>) - splat<T>(shift));
+}
+
+/// A row of -inf sums to 0. Taking 1 for it leaves its probabilities 0, and their logarithms -inf.
+inline double nonzero(double total) { return total == 0 ? 1 : total; }
 
 }  // namespace reel::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

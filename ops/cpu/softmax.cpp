@@ -12,23 +12,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace reel::kernels::HWY_NAMESPACE {
 
-/// What to subtract before exponentiating: the row's maximum, or 0 for a row of -inf. A NaN shows later, in the sum.
-template <class T>
-T shift_of(const T* x, int64_t n) {
-  Vec<T> best = splat<T>(-infinity<T>);
-  for (auto block : Blocks<T>(n)) best = hn::Max(best, block.load(x, -infinity<T>));
-  const T shift = hn::GetLane(hn::MaxOfLanes(Tag<T>(), best));
-  return shift == -infinity<T> ? 0 : shift;
-}
-
-template <class T>
-HWY_INLINE Vec<T> shifted_exp(Block<T> block, const T* x, T shift) {
-  return vec::exp_nonpositive(block.load(x, -infinity<T>) - splat<T>(shift));
-}
-
-/// A row of -inf sums to 0. Taking 1 for it leaves its probabilities 0, and their logarithms -inf.
-inline double nonzero(double total) { return total == 0 ? 1 : total; }
-
 void softmax(const Tensor& input, const Tensor& output) {
   with_float(input.dtype(), [&]<class T>() {
     each_row(input, 6, [n = input.size(-1), in = input.data<T>(), out = output.mutable_data<T>()](int64_t row) {
@@ -66,6 +49,15 @@ void softmax_gradient(const Tensor& upstream, const Tensor& probabilities, const
   });
 }
 
+/// The shifted logit's mean under the smoothed target. A weight of 0 must not meet a -inf.
+template <class T>
+double expected_logit(const T* x, int64_t n, T shift, int64_t target, double smoothing) {
+  const double at_target = smoothing < 1 ? (1 - smoothing) * (double{x[target]} - shift) : 0;
+  if (smoothing == 0) return at_target;
+  const auto weight = splat<T>(smoothing / static_cast<double>(n));
+  return at_target + sum_over<T>(n, [=](Block<T> block) { return weight * (block.load(x) - splat<T>(shift)); });
+}
+
 void cross_entropy(const Tensor& logits, const Tensor& targets, CrossEntropy options, const Losses& result) {
   with_float(logits.dtype(), [&]<class T>() {
     T* losses = result.losses.mutable_data<T>();
@@ -74,15 +66,32 @@ void cross_entropy(const Tensor& logits, const Tensor& targets, CrossEntropy opt
       if (target[row] == options.ignored) return;
       const T *x = logits.data<T>() + row * n, shift = shift_of(x, n);
       const double total = sum_over<T>(n, [=](Block<T> block) { return shifted_exp(block, x, shift); });
-      double expected = 0;  // the shifted logit's mean under the smoothed target; a weight of 0 must not meet a -inf
-      if (options.smoothing < 1) expected += (1 - options.smoothing) * (double{x[target[row]]} - shift);
-      if (options.smoothing > 0) {
-        const auto weight = splat<T>(options.smoothing / static_cast<double>(n));
-        expected += sum_over<T>(n, [=](Block<T> block) { return weight * (block.load(x) - splat<T>(shift)); });
-      }
-      losses[row] = static_cast<T>(std::log(nonzero(total)) - expected);
+      losses[row] =
+          static_cast<T>(std::log(nonzero(total)) - expected_logit(x, n, shift, target[row], options.smoothing));
       normalisers[2 * row] = shift;
       normalisers[2 * row + 1] = total;
+    });
+  });
+}
+
+void cross_entropy_in_place(const Tensor& logits, const Tensor& targets, const Tensor& upstream, double smoothing,
+                            const Tensor& output) {
+  with_float(logits.dtype(), [&]<class T>() {
+    T *rows = logits.mutable_data<T>(), *losses = output.mutable_data<T>();
+    each_row(logits, 8, [&, n = logits.size(1), target = targets.data<int64_t>()](int64_t row) {
+      T *x = rows + row * n, shift = shift_of(x, n);
+      const double expected = expected_logit(x, n, shift, target[row], smoothing);
+      const double total = sum_over<T>(n, [=](Block<T> block) {
+        const auto e = shifted_exp<T>(block, x, shift);
+        block.store(x, e);
+        return e;
+      });
+      losses[row] = static_cast<T>(std::log(nonzero(total)) - expected);
+      if (!upstream.defined() || total == 0) return;
+      const double g = upstream.data<T>()[row];
+      const auto scale = splat<T>(g / total), uniform = splat<T>(g * smoothing / static_cast<double>(n));
+      for (auto block : Blocks<T>(n)) block.store(x, scale * block.load(x) - uniform);
+      x[target[row]] -= static_cast<T>(g * (1 - smoothing));
     });
   });
 }
@@ -134,6 +143,12 @@ Losses cross_entropy(const Tensor& logits, const Tensor& targets, CrossEntropy o
   Losses result{zeros(targets.shape(), logits.type()), zeros({targets.numel(), 2}, DType::f64)};
   REEL_DISPATCH(cross_entropy)(dense(logits), dense(targets), options, result);
   return result;
+}
+
+HWY_EXPORT(cross_entropy_in_place);
+void cross_entropy_in_place(const Tensor& logits, const Tensor& targets, const Tensor& g, double smoothing,
+                            const Tensor& losses) {
+  REEL_DISPATCH(cross_entropy_in_place)(logits, targets, g, smoothing, losses);
 }
 
 HWY_EXPORT(cross_entropy_gradient);

@@ -28,4 +28,9 @@ Losses cross_entropy(const Tensor& logits, const Tensor& targets, CrossEntropy o
 Tensor cross_entropy_gradient(const Tensor& g, const Tensor& logits, const Tensor& targets, const Tensor& normalisers,
                               CrossEntropy options);
 
+/// Both at once, with no target ignored: fills `losses` [rows], and turns the logits into their gradient under g
+/// [rows]. Without `g` it leaves them spoilt. All are contiguous.
+void cross_entropy_in_place(const Tensor& logits, const Tensor& targets, const Tensor& g, double smoothing,
+                            const Tensor& losses);
+
 }  // namespace reel::kernels

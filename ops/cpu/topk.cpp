@@ -9,7 +9,7 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "reel/ops/cpu/topk.cpp"
 #include <hwy/foreach_target.h>
-#include <reel/core/cpu/simd.h>
+#include <reel/ops/cpu/rows.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace reel::kernels::HWY_NAMESPACE {
@@ -23,15 +23,17 @@ void top_of_row(const T* x, int64_t n, int64_t* best, int64_t k) {
   };
   std::iota(best, best + k, 0);
   std::make_heap(best, best + k, better);
+  T bar = x[best[0]];
   for (auto block : Blocks<T>(n - k)) {
     if constexpr (std::is_floating_point_v<T>) {
-      if (hn::AllTrue(Tag<T>(), block.load(x + k, -infinity<T>) <= hn::Set(Tag<T>(), x[best[0]]))) continue;
+      if (hn::AllTrue(Tag<T>(), block.load(x + k, -infinity<T>) <= hn::Set(Tag<T>(), bar))) continue;
     }
     for (int64_t i = k + block.at; i < k + block.at + block.count; ++i) {
-      if (!better(i, best[0])) continue;
+      if (x[i] <= bar || !better(i, best[0])) continue;
       std::pop_heap(best, best + k, better);
       best[k - 1] = i;
       std::push_heap(best, best + k, better);
+      bar = x[best[0]];
     }
   }
   std::sort_heap(best, best + k, better);
@@ -51,6 +53,22 @@ void top_indices(const Tensor& x, const Tensor& y) {
   with_float(x.dtype(), [&]<class T>() { top_of_rows<T>(dense(x), y); });
 }
 
+void top_log_softmax(const Tensor& input, const Tensor& values, const Tensor& indices) {
+  with_float(input.dtype(), [&]<class T>() {
+    T* log_probs = values.mutable_data<T>();
+    each_row(input, 4,
+             [&, n = input.size(-1), k = values.size(-1), out = indices.mutable_data<int64_t>()](int64_t row) {
+               const T* x = input.data<T>() + row * n;
+               int64_t* best = out + row * k;
+               top_of_row(x, n, best, k);
+               const T shift = x[best[0]] == -infinity<T> ? 0 : x[best[0]];
+               const double total = sum_over<T>(n, [=](Block<T> block) { return shifted_exp(block, x, shift); });
+               const auto log_total = static_cast<T>(std::log(nonzero(total)));
+               for (int64_t i = 0; i < k; ++i) log_probs[row * k + i] = x[best[i]] - shift - log_total;
+             });
+  });
+}
+
 }  // namespace reel::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -62,6 +80,14 @@ Tensor top_indices(const Tensor& x, int64_t k) {
   Tensor y = empty(resized(x.shape(), x.dim() - 1, k), {DType::i64, x.device()});
   REEL_DISPATCH(top_indices)(x, y);
   return y;
+}
+
+HWY_EXPORT(top_log_softmax);
+std::pair<Tensor, Tensor> top_log_softmax(const Tensor& x, int64_t k) {
+  const Shape shape = resized(x.shape(), x.dim() - 1, k);
+  const Tensor values = empty(shape, x.type()), indices = empty(shape, {DType::i64, x.device()});
+  if (k > 0) REEL_DISPATCH(top_log_softmax)(dense(x), values, indices);
+  return {values, indices};
 }
 
 }  // namespace reel::kernels

@@ -27,6 +27,14 @@ inline void check_shape(const char* op, const char* role, const Tensor& x, const
   if (x.defined() && x.shape() != shape) throw Error("{}: {} must have shape {}, not {}", op, role, shape, x.shape());
 }
 
+inline void check_linear(const char* op, const Tensor& x, const Tensor& weight, const Tensor& bias) {
+  check_floats(op, {x, weight, bias});
+  if (x.dim() == 0 || weight.dim() != 2 || x.size(-1) != weight.size(1)) {
+    throw Error("{}: an input [..., in] needs a weight [out, in], but got {} and {}", op, x.shape(), weight.shape());
+  }
+  check_shape(op, "the bias", bias, {weight.size(0)});
+}
+
 inline void check_probability(const char* op, const char* role, double p) {
   if (!(p >= 0 && p <= 1)) throw Error("{}: {} must be from 0 to 1, not {}", op, role, p);
 }

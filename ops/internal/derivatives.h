@@ -11,10 +11,13 @@ Tensor sum_to(const Tensor& x, const Shape& shape);
 /// Adds `compute()`, which has the broadcast shape, to an input's gradient. Nothing is computed if none is needed.
 template <class Compute>
 void add_broadcast(Backward& b, size_t input, const Compute& compute) {
-  if (b.needs(input)) b.add(input, sum_to(compute(), b.shape(input)));
+  if (!b.needs(input)) return;
+  const Tensor gradient = compute();
+  const Shape shape = b.shape(input);
+  gradient.shape() == shape ? b.add(input, gradient) : b.add(input, sum_to(gradient, shape));
 }
 
-/// Adds the product `left` @ `right`, reshaped, to an input's gradient: with no temporary, unless it is recorded.
+/// Adds the product `left` @ `right` to an input's gradient: with no temporary, unless it is recorded.
 void add_product(Backward& b, size_t input, const Tensor& left, const Tensor& right);
 
 }  // namespace reel

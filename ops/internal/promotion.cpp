@@ -11,7 +11,14 @@ int rank_of(DType dtype) { return is_floating(dtype) ? 2 : dtype == DType::i64 ?
 
 }  // namespace
 
-Promoted::Promoted(const char* op, const Operand& left, const Operand& right, DType lowest) {
+Promoted::Promoted(const char* op, const Operand& left, const Operand& right, DType lowest)
+    : type_(common_type(op, left, right, lowest)),
+      op(op),
+      a(as_tensor(left, converted_a_)),
+      b(as_tensor(right, converted_b_)),
+      shape(broadcast_shapes(op, a.shape(), b.shape())) {}
+
+TensorType Promoted::common_type(const char* op, const Operand& left, const Operand& right, DType lowest) {
   const auto is_float_tensor = [](const Operand& x) { return x.tensor_ && is_floating(x.dtype_); };
   if (is_float_tensor(left) && is_float_tensor(right)) check_floats(op, {*left.tensor_, *right.tensor_});
   TensorType type = lowest;
@@ -19,14 +26,13 @@ Promoted::Promoted(const char* op, const Operand& left, const Operand& right, DT
     if (rank_of(x->dtype_) > rank_of(type.dtype) || is_float_tensor(*x)) type.dtype = x->dtype_;
     if (x->tensor_) type.device = x->tensor_->device();
   }
-  const auto convert = [&](const Operand& x) {
-    if (x.tensor_) return cast(*x.tensor_, type.dtype);
-    if (type.dtype == DType::i64) return tensor<int64_t>({x.integer_}, {});  // exact past 2^53
-    return full({}, is_floating(x.dtype_) ? x.real_ : static_cast<double>(x.integer_), type);
-  };
-  a = convert(left);
-  b = convert(right);
-  shape = broadcast_shapes(op, a.shape(), b.shape());
+  return type;
+}
+
+const Tensor& Promoted::as_tensor(const Operand& x, std::optional<Tensor>& converted) const {
+  if (x.tensor_) return x.dtype_ == type_.dtype ? *x.tensor_ : converted.emplace(cast(*x.tensor_, type_.dtype));
+  if (type_.dtype == DType::i64) return converted.emplace(tensor<int64_t>({x.integer_}, {}));  // exact past 2^53
+  return converted.emplace(full({}, is_floating(x.dtype_) ? x.real_ : static_cast<double>(x.integer_), type_));
 }
 
 }  // namespace reel

@@ -2,15 +2,27 @@
 
 #include <reel/ops/arithmetic.h>
 
+#include <optional>
+
 namespace reel {
 
 /// Two operands as tensors of one dtype, and the shape that they broadcast to.
 struct Promoted {
   /// The dtype is at least `lowest`, in the order boolean, i64, float.
-  Promoted(const char* op, const Operand& a, const Operand& b, DType lowest);
+  Promoted(const char* op, const Operand& left, const Operand& right, DType lowest);
+  Promoted(const Promoted&) = delete;
+  Promoted& operator=(const Promoted&) = delete;
 
-  Tensor a;
-  Tensor b;
+ private:
+  static TensorType common_type(const char* op, const Operand& left, const Operand& right, DType lowest);
+  const Tensor& as_tensor(const Operand& x, std::optional<Tensor>& converted) const;
+
+  TensorType type_;
+  std::optional<Tensor> converted_a_, converted_b_;
+
+ public:
+  const char* op;
+  const Tensor &a, &b;  ///< the operands themselves, where they have that dtype
   Shape shape;
 };
 

@@ -55,6 +55,8 @@ void differentiate(Backward& b, const Recurrence& r, const kernels::RecurrenceTr
 LSTMState recurrence(Cell cell, const Tensor& x, const std::vector<int64_t>& sizes, const LSTMState& initial,
                      const RecurrentWeights& weights) {
   const Tensor from_x = linear(x, weights.weight_ih, weights.bias_ih);
+  const char* name = cell == Cell::lstm ? "lstm" : "gru";
+  const Profiled profiled(name);
   const Tensor bias = weights.bias_hh.defined() ? weights.bias_hh : zeros({from_x.size(1)}, x.type());
   const Recurrence r{cell, sizes, initial.h, initial.c, weights.weight_hh, bias};
   const kernels::RecurrenceTrace trace = kernels::recurrence(r, from_x);
@@ -66,7 +68,7 @@ LSTMState recurrence(Cell cell, const Tensor& x, const std::vector<int64_t>& siz
     b.recording() ? b.delegate(reference_recurrence(r, from_x)) : differentiate(b, r, {h, c, gates});
   };
   const std::vector<Tensor> states =
-      record(cell == Cell::lstm ? "lstm" : "gru", {from_x, r.h0, r.c0, r.weight, r.bias}, {trace.h, trace.c},
+      record(name, {from_x, r.h0, r.c0, r.weight, r.bias}, {trace.h, trace.c},
              saving(from_x, r.h0, r.c0, r.weight, r.bias, trace.h, trace.c, trace.gates), derivative);
   return {states[0], states[1]};
 }

@@ -1,6 +1,4 @@
 // reel-bench: times the workloads, and prints a JSON line for each.
-#include <reel/core/instruction_set.h>
-#include <reel/core/threads.h>
 #include <sys/resource.h>
 
 #include <CLI/CLI.hpp>
@@ -11,6 +9,7 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 
+#include "peak.h"
 #include "workloads.h"
 
 namespace {
@@ -34,33 +33,67 @@ int64_t peak_mib() {
   return usage.ru_maxrss / 1024;
 }
 
+double gigaflops_of(const bench::Work& work) {
+  const reel::Profiler profiler;
+  work.repetition();
+  double flops = 0;
+  for (const reel::ProfileRow& row : profiler.rows()) flops += static_cast<double>(row.flops);
+  return flops / 1e9;
+}
+
+void profile(const bench::Work& work, const std::string& trace) {
+  const reel::Profiler profiler;
+  for (int i = 0; i < 10; ++i) work.repetition();
+  std::cerr << to_string(profiler) << '\n';
+  profiler.save_trace(trace);
+}
+
+double rounded(double x) { return std::round(x * 10) / 10; }
+
 }  // namespace
 
 int main(int argc, char** argv) try {
   const std::vector<bench::Workload> workloads = bench::workloads();
   std::vector<std::string> names(workloads.size());
   std::ranges::transform(workloads, names.begin(), &bench::Workload::name);
-  std::string precision = "f32";
+  using enum reel::Precision;
+  const std::map<std::string, reel::Precision> precisions{{"f32", f32}, {"bf16", bf16}, {"int8", int8}};
+  std::string precision = "f32", trace;
   double seconds = 2;
+  bool peak = false;
+  bench::Variation variation;
 
   CLI::App app("Times Reel. peak_mib is the whole process's, so name one workload to measure memory.");
   app.add_option("workloads", names, "By default, all")->check(CLI::IsMember(names));
   app.add_option_function<int>("--threads", reel::set_num_threads)->check(CLI::Range(1, 1024));
-  app.add_option("--precision", precision)->check(CLI::IsMember({"f32"}));
+  app.add_option("--precision", precision)->check(CLI::IsMember(precisions));
   app.add_option("--seconds", seconds, "For each workload")->capture_default_str();
+  app.add_option("--batch-times", variation.batch, "Multiplies the batch")->check(CLI::Range(1, 100));
+  app.add_option("--length-times", variation.length, "Multiplies the lengths")->check(CLI::Range(1, 100));
+  app.add_option("--vocab-times", variation.vocab, "Multiplies the vocabulary")->check(CLI::Range(1, 100));
+  app.add_option("--profile", trace, "Profile ten more repetitions: a table, and a trace in this file");
+  app.add_flag("--peak", peak, "Measure the CPU's limit in f32, in place of any workload");
   CLI11_PARSE(app, argc, argv);
 
-  std::cerr << "instruction set " << reel::instruction_set() << ", " << reel::num_threads() << " threads\n";
+  std::cerr << reel::describe_machine() << '\n';
+  if (peak) {
+    std::cout << nlohmann::json{{"peak_gflops", rounded(bench::peak_gflops())}} << '\n';
+    return 0;
+  }
+  const reel::PrecisionGuard guard(precisions.at(precision));
   for (const std::string& name : names) {
-    const bench::Work work = std::ranges::find(workloads, name, &bench::Workload::name)->prepare();
-    const double rate = static_cast<double>(work.units) / median_seconds(work.repetition, seconds);
+    const bench::Work work = std::ranges::find(workloads, name, &bench::Workload::name)->prepare(variation);
+    const double each = median_seconds([&] { work.repetition(); }, seconds);
     std::cout << nlohmann::ordered_json{{"workload", name},
                                         {"precision", precision},
                                         {"threads", reel::num_threads()},
-                                        {"rate", std::round(rate * 10) / 10},
+                                        {"rate", rounded(static_cast<double>(work.units) / each)},
                                         {"unit", work.unit},
-                                        {"peak_mib", peak_mib()}}
+                                        {"peak_mib", peak_mib()},
+                                        {"seconds", each},
+                                        {"gflops", rounded(gigaflops_of(work) / each)}}
               << std::endl;
+    if (!trace.empty()) profile(work, trace);
   }
   return 0;
 } catch (const std::exception& error) {

@@ -2,10 +2,11 @@
 
 #include <reel/models/seq2seq/model.h>
 #include <reel/models/text/tokenizer.h>
-#include <reel/reel.h>
 
 #include <algorithm>
 #include <memory>
+
+#include "handwritten.h"
 
 namespace bench {
 namespace {
@@ -23,76 +24,91 @@ Rows token_rows(int64_t count, int64_t shortest, int64_t longest, int64_t vocab,
   return rows;
 }
 
-struct Seq2Seq {
-  ParameterStore params;
-  seq2seq::Model model;
-  optim::Adam adam{params, {.lr = 1e-4, .max_grad_norm = 1}};
-  Generator generator;
-
-  explicit Seq2Seq(const seq2seq::Config& config) : model(params.root(), config) {}
-};
-
 seq2seq::Config sized(seq2seq::Config config, int64_t vocab, double dropout) {
   config.source_vocab = config.target_vocab = vocab;
   config.dropout = dropout;
   return config;
 }
 
-Work training(const seq2seq::Config& config, int64_t shortest, int64_t longest) {
-  const auto run = std::make_shared<Seq2Seq>(config);
-  const Rows sources = token_rows(64, shortest, longest, config.source_vocab, run->generator);
-  Rows targets = token_rows(64, shortest, longest, config.target_vocab, run->generator);
+template <class Model>
+Work training(const seq2seq::Config& preset, int64_t shortest, int64_t longest, const Variation& v) {
+  const seq2seq::Config config = sized(preset, preset.source_vocab * v.vocab, v.dropout ? preset.dropout : 0);
+  const auto params = std::make_shared<ParameterStore>();
+  const Model model(params->root(), config);
+  const auto adam = std::make_shared<optim::Adam>(*params, optim::AdamOptions{.lr = 1e-4, .max_grad_norm = 1});
+  Generator generator;
+  const auto rows = [&] {
+    return token_rows(64 * v.batch, shortest * v.length, longest * v.length, config.source_vocab, generator);
+  };
+  const optim::Sequences source = optim::pad_sequences(rows());
+  Rows targets = rows();
   std::ranges::reverse(targets);
   int64_t tokens = 0;
-  for (auto& target : targets) {
-    tokens += std::ssize(target);
-    target.insert(target.begin(), text::start_id);
+  for (auto& row : targets) {
+    tokens += std::ssize(row);
+    row.insert(row.begin(), text::start_id);
   }
-  const auto step = [run, source = optim::pad_sequences(sources), target = optim::pad_sequences(targets)] {
-    const Training training(run->generator);
+  const optim::Sequences target = optim::pad_sequences(targets);
+  const auto step = [=]() mutable {
+    const Training training(generator);
     Tape tape;
-    run->adam.step(tape.backward(run->model.loss(source, target, 0.1)));
+    const Tensor loss = model.loss(source, target, 0.1);
+    adam->step(tape.backward(loss));
+    return loss;
   };
-  return {step, tokens, "target tokens/s"};
+  return {step, tokens, "target tokens/s", params, {{"source", source.ids}, {"target", target.ids}}};
 }
 
-Work decoding(int64_t rows) {
-  const auto run = std::make_shared<Seq2Seq>(sized(seq2seq::luong_preset(256), 8000, 0));
-  const auto decode = [run, rows, source = optim::pad_sequences(token_rows(rows, 16, 16, 8000, run->generator))] {
-    search::beam_search(run->model, source, std::vector<int64_t>(rows, 16),
-                        {.beam = 5, .banned = {text::pad_id, text::start_id, text::end_id}});
+Work decoding(int64_t sentences, const Variation& v) {
+  const int64_t rows = sentences * v.batch, length = 16 * v.length, vocab = 8000 * v.vocab;
+  const auto params = std::make_shared<ParameterStore>();
+  const seq2seq::Model model(params->root(), sized(seq2seq::luong_preset(256), vocab, 0));
+  Generator generator;
+  const optim::Sequences source = optim::pad_sequences(token_rows(rows, length, length, vocab, generator));
+  const auto decode = [=] {
+    const search::BeamOptions options{.beam = 5, .banned = {text::pad_id, text::start_id, text::end_id}};
+    Rows beams;
+    for (auto& best : search::beam_search(model, source, std::vector(rows, length), options)) beams.push_back(best.ids);
+    return optim::pad_sequences(beams).ids;
   };
-  return {decode, rows, "sentences/s"};
+  return {decode, rows, "sentences/s", params, {{"source", source.ids}}};
 }
 
 /// Forward and backward of 100 steps of a gated cell written from small ops: batch 1, width 32.
-Work small_ops() {
-  const ParameterStore params;
+Work small_ops(const Variation& v) {
+  const auto params = std::make_shared<ParameterStore>();
   std::vector<Tensor> w;
-  for (const char* name : {"0", "1", "2", "3"})
-    w.push_back(params.root().parameter(name, {32, 32}, init::normal(0, 0.1)));
+  for (const char* name : {"0", "1", "2", "3"}) {
+    w.push_back(params->root().parameter(name, {32, 32}, init::normal(0, 0.1)));
+  }
   Generator generator;
-  const auto step = [w, inputs = unbind(randn({100, 1, 32}, generator))] {
+  const Tensor sequence = randn({100 * v.length, v.batch, 32}, generator);
+  const auto step = [w, inputs = unbind(sequence)] {
     Tape tape;
-    Tensor h = zeros({1, 32});
+    Tensor h = zeros_like(inputs[0]);
     for (const Tensor& x : inputs) {
       const Tensor gate = sigmoid(matmul(x, w[0]) + matmul(h, w[1]));
       h = h + gate * (tanh(matmul(x, w[2]) + matmul(h, w[3])) - h);
     }
-    static_cast<void>(tape.backward(sum(h)));
+    const Tensor loss = sum(h);
+    static_cast<void>(tape.backward(loss));
+    return loss;
   };
-  return {step, 100, "cell steps/s"};
+  return {step, sequence.size(0), "cell steps/s", params, {{"source", sequence}}};
 }
 
 }  // namespace
 
 std::vector<Workload> workloads() {
+  using seq2seq::dot_preset, seq2seq::luong_preset, seq2seq::Model;
   return {
-      {"train-dot", [] { return training(sized(seq2seq::dot_preset(256), 8000, 0), 12, 19); }},
-      {"train-luong", [] { return training(sized(seq2seq::luong_preset(256), 8000, 0.3), 12, 19); }},
-      {"train-small", [] { return training(sized(seq2seq::luong_preset(128), 64, 0.1), 6, 9); }},
-      {"decode-one", [] { return decoding(1); }},
-      {"decode-batch", [] { return decoding(32); }},
+      {"train-dot", [](auto& v) { return training<Model>(sized(dot_preset(256), 8000, 0), 12, 19, v); }},
+      {"train-luong", [](auto& v) { return training<Model>(sized(luong_preset(256), 8000, 0.3), 12, 19, v); }},
+      {"train-handwritten",
+       [](auto& v) { return training<Handwritten>(sized(luong_preset(256), 8000, 0.3), 12, 19, v); }},
+      {"train-small", [](auto& v) { return training<Model>(sized(luong_preset(128), 64, 0.1), 6, 9, v); }},
+      {"decode-one", [](auto& v) { return decoding(1, v); }},
+      {"decode-batch", [](auto& v) { return decoding(32, v); }},
       {"small-ops", small_ops},
   };
 }

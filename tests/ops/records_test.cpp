@@ -78,9 +78,10 @@ TEST_CASE("every op has a record") {
   std::set<std::string> recorded;
   each_record([&](const OpRecord& record) { recorded.insert(record.name.substr(0, record.name.find(' '))); });
   const std::regex declaration(R"(^[A-Za-z][^(=/]* (operator[^( ]+|\w+)\()");
+  const std::regex no_ops("gradcheck|machine");
   std::set<std::string> declared;
   for (const auto& file : std::filesystem::directory_iterator(REEL_SOURCE "/ops")) {
-    if (file.path().extension() != ".h" || file.path().stem().string().starts_with("gradcheck")) continue;
+    if (file.path().extension() != ".h" || std::regex_search(file.path().stem().string(), no_ops)) continue;
     std::ifstream header(file.path());
     std::smatch match;
     for (std::string line; std::getline(header, line);) {

@@ -1,7 +1,12 @@
-// Reel's side of parity.py:  reel-parity PRESET f32|f64 STEPS FOLDER
-// Reads weights and batch from FOLDER. Writes the first step's loss and gradients, and the weights after STEPS.
+// Reel's side of parity.py.
+//
+//   reel-parity PRESET f32|f64 STEPS FOLDER   reads weights and a batch; writes the first loss and gradients, and the
+//   last weights reel-parity WORKLOAD FOLDER               writes a workload's weights and inputs, and its tenth result
+//   without dropout
 #include <reel/models/seq2seq/model.h>
 #include <reel/reel.h>
+
+#include "workloads.h"
 
 using namespace reel;
 
@@ -32,12 +37,26 @@ void run(const std::string& preset, DType dtype, int steps, const std::string& f
   save(params, folder + "/stepped.safetensors");
 }
 
+void run_workload(const std::string& name, const std::string& folder) {
+  for (const bench::Workload& workload : bench::workloads()) {
+    if (workload.name != name) continue;
+    bench::Work work = workload.prepare({.dropout = false});
+    save(*work.params, folder + "/weights.safetensors");
+    for (int i = 0; i < 10; ++i) work.inputs["result"] = work.repetition();
+    save_tensors(work.inputs, folder + "/work.safetensors");
+  }
+}
+
 }  // namespace
 
 int main(int argc, char** argv) try {
   const std::vector<std::string> words(argv + 1, argv + argc);
-  if (words.size() != 4) throw Error("usage: reel-parity dot|luong f32|f64 STEPS FOLDER");
-  run(words[0], words[1] == "f64" ? DType::f64 : DType::f32, std::stoi(words[2]), words[3]);
+  if (words.size() == 2) {
+    run_workload(words[0], words[1]);
+  } else {
+    if (words.size() != 4) throw Error("usage: reel-parity dot|luong f32|f64 STEPS FOLDER, or WORKLOAD FOLDER");
+    run(words[0], words[1] == "f64" ? DType::f64 : DType::f32, std::stoi(words[2]), words[3]);
+  }
   return 0;
 } catch (const std::exception& error) {
   fmt::print(stderr, "{}\n", error.what());

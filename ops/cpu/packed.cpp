@@ -1,0 +1,264 @@
+#include <reel/ops/cpu/packed.h>
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <utility>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "reel/ops/cpu/packed.cpp"
+#include <hwy/foreach_target.h>
+#include <reel/ops/cpu/packed_layout.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace reel::kernels::HWY_NAMESPACE {
+
+// A tile's sums fill three quarters of the registers, of which AVX-512 and NEON have 32.
+constexpr int64_t tile_rows = 6;
+constexpr int64_t tile_vectors = HWY_TARGET <= HWY_AVX3 || HWY_TARGET == HWY_NEON ? 4 : 2;
+
+// The product goes by blocks, of which one from each factor fits the second-level cache.
+constexpr int64_t block_words = 256, block_rows = 264, block_columns = 256;
+
+template <class T>
+constexpr int64_t panel_columns = tile_vectors* lanes<T>;
+
+template <class T>
+struct Tile {
+  const T* a;
+  int64_t a_row, a_word;  ///< strides
+  const T* b;
+  int64_t b_word;
+  int64_t words;
+  const T* start;
+  int64_t start_row;
+  T* c;
+  int64_t c_row;
+  const T* ahead;  ///< what to bring into the cache meanwhile, `ahead_word` further for each word
+  int64_t ahead_word;
+};
+
+template <class F, int64_t Rows, int64_t Vectors>
+void multiply_tile(const Tile<typename F::T>& tile) {
+  using T = typename F::T;
+  const Tag<T> tag;
+  std::array<Vec<T>, Rows * Vectors> sums;
+#pragma GCC unroll 24
+  for (int64_t i = 0; i < Rows * Vectors; ++i) {
+    sums[i] = hn::Zero(tag);
+    __builtin_prefetch(tile.c + i / Vectors * tile.c_row + i % Vectors * lanes<T>, 1, 2);
+  }
+  const T *a = tile.a, *b = tile.b, *ahead = tile.ahead;
+  int64_t words = tile.words;
+  do {
+    __builtin_prefetch(ahead, 0, 2);
+#pragma GCC unroll 4
+    for (int part = 0; part < F::parts; ++part) {
+      std::array<Vec<T>, Vectors> right;
+#pragma GCC unroll 4
+      for (int64_t v = 0; v < Vectors; ++v) right[v] = F::part(hn::LoadU(tag, b + v * lanes<T>), part);
+#pragma GCC unroll 6
+      for (int64_t r = 0; r < Rows; ++r) {
+        const Vec<T> left = F::part(hn::Set(tag, a[r * tile.a_row]), part);
+#pragma GCC unroll 4
+        for (int64_t v = 0; v < Vectors; ++v) sums[r * Vectors + v] = F::step(sums[r * Vectors + v], left, right[v]);
+      }
+    }
+    a += tile.a_word, b += tile.b_word, ahead += tile.ahead_word;
+  } while (--words > 0);
+
+  const Tile<T> t = tile;  // the stores below could alias the original
+#pragma GCC unroll 24
+  for (int64_t i = 0; i < Rows * Vectors; ++i) {
+    const int64_t r = i / Vectors, column = i % Vectors * lanes<T>;
+    Vec<T> sum = sums[i];
+    if constexpr (F::is_scaled) {
+      const Integers exact = as_integers(sum) - as_integers(hn::LoadU(tag, b + t.b_word + column));
+      sum = hn::ConvertTo(tag, exact) * hn::LoadU(tag, b + column) * hn::Set(tag, a[r * t.a_row]);
+    }
+    hn::StoreU(sum + hn::LoadU(tag, t.start + r * t.start_row + column), tag, t.c + r * t.c_row + column);
+  }
+}
+
+template <class F, size_t... I>
+constexpr auto tile_table(std::index_sequence<I...>) {
+  return std::array{&multiply_tile<F, I / tile_vectors + 1, I % tile_vectors + 1>...};
+}
+
+/// A tile of any size up to the whole. One that ends within a vector works in a buffer.
+template <class F, class T = typename F::T>
+HWY_INLINE void multiply_tile(const Tile<T>& tile, int64_t rows, int64_t columns) {
+  static constexpr auto table = tile_table<F>(std::make_index_sequence<tile_rows * tile_vectors>());
+  const auto multiply = table[(rows - 1) * tile_vectors + (columns - 1) / lanes<T>];
+  if (columns % lanes<T> == 0) return multiply(tile);
+  std::array<T, tile_rows * panel_columns<T>> buffer;
+  copy_strip<T>({tile.start, tile.start_row}, rows, columns, panel_columns<T>, buffer.data());
+  Tile<T> buffered = tile;
+  buffered.start = buffered.c = buffer.data();
+  buffered.start_row = buffered.c_row = panel_columns<T>;
+  multiply(buffered);
+  for (int64_t r = 0; r < rows; ++r) {
+    for (auto block : Blocks<T>(columns))
+      block.store(tile.c + r * tile.c_row, block.load(&buffer[r * panel_columns<T>]));
+  }
+}
+
+/// A thread's room for one block of each factor. Pages that no product reaches cost nothing.
+template <class T>
+struct Scratch {
+  alignas(64) std::array<T, block_rows*(block_words + 2 * lanes<T> + 2)> left;
+  alignas(64) std::array<T, block_columns*(block_words + 2)> right;
+  alignas(64) std::array<T, (4 * block_words + lanes<T>)*panel_columns<T>> unencoded;
+
+  static Scratch& mine() {
+    thread_local const std::unique_ptr<Scratch> instance(new Scratch);
+    return *instance;
+  }
+};
+
+/// How many of k go in one block: the blocks are as equal as whole words allow.
+template <class F>
+int64_t block_depth(int64_t k) {
+  const int64_t words = divide_up(k, F::depth);
+  return F::depth * (words <= block_words ? words : divide_up(words, divide_up(words, block_words)));
+}
+
+/// A panel is one strip for each block along k.
+template <class F>
+int64_t panel_size(int64_t k) {
+  const int64_t depth = block_depth<F>(k);
+  return (k <= depth ? 1 : divide_up(k, depth)) * words_with_scales<F>(depth) * panel_columns<typename F::T>;
+}
+
+template <class F, class T = typename F::T>
+void pack(Matrix<const T> b, int64_t k, int64_t n, T* panels) {
+  constexpr int64_t width = panel_columns<T>;
+  const int64_t depth = block_depth<F>(k);
+  for (int64_t column = 0; column < n; column += width) {
+    for (int64_t at = 0; at < k; at += depth, panels += words_with_scales<F>(depth) * width) {
+      const int64_t rows = std::min(depth, k - at), columns = std::min(width, n - column);
+      T* strip = F::depth == 1 ? panels : Scratch<T>::mine().unencoded.data();
+      copy_strip(b.from(at, column), rows, columns, width, strip);
+      if constexpr (F::depth > 1) encode_columns<F>(strip, rows, columns, width, panels);
+    }
+  }
+}
+
+/// A block of the left factor as words. A tile reads rows faster than columns, so a large transposed one is turned.
+template <class F, class T = typename F::T>
+Matrix<const T> left_block(Matrix<const T> a, int64_t m, int64_t k) {
+  if (F::depth == 1 && (!a.transposed || a.leading <= 64 || m <= tile_rows)) return a;
+  Scratch<T>& scratch = Scratch<T>::mine();
+  const auto padded = [](int64_t size) { return (divide_up(size, lanes<T>) + 1) * lanes<T>; };
+  const int64_t stride = padded(words_with_scales<F>(k));
+  if constexpr (F::depth == 1) {
+    copy_strip(a, m, k, stride, scratch.left.data());
+  } else {
+    for (auto rows : Blocks<T>(m)) {
+      Matrix<const T> some = a.from(rows.at, 0);
+      if (a.transposed) {
+        copy_strip(some, rows.count, k, padded(k), scratch.unencoded.data());
+        some = {scratch.unencoded.data(), padded(k)};
+      }
+      for (int64_t r = 0; r < rows.count; ++r) encode_row<F>(some.at(r, 0), k, &scratch.left[(rows.at + r) * stride]);
+    }
+  }
+  return {scratch.left.data(), stride};
+}
+
+/// One block of the left factor against the strips of the right, which are `strip_stride` apart. Without any, the right
+/// factor is read where it lies.
+template <class F, class T = typename F::T>
+void multiply_block(const Product<T>& p, const T* strips, int64_t strip_stride, const T* next_block) {
+  constexpr int64_t width = panel_columns<T>;
+  static constexpr std::array<T, width> zeros{};
+  const Matrix<const T> left = left_block<F>(p.a, p.m, p.k);
+  const int64_t words = divide_up(p.k, F::depth), share = divide_up(width, divide_up(p.m, tile_rows));
+  for (int64_t column = 0; column < p.n; column += width) {
+    const T* b = strips ? strips + column / width * strip_stride : p.b.data + column;
+    // The tiles of one strip share out the fetching of the next.
+    const T* next = column + width < p.n ? b + strip_stride : next_block ? next_block : b;
+    for (int64_t row = 0; row < p.m; row += tile_rows, next += share * words) {
+      multiply_tile<F>(
+          Tile<T>{left.at(row, 0), left.row_stride(), left.column_stride(), b, strips ? width : p.b.leading, words,
+                  p.start.data ? p.start.at(row, column) : zeros.data(), p.start.data ? p.start.leading : 0,
+                  p.c.at(row, column), p.c.leading, next, share},
+          std::min(tile_rows, p.m - row), std::min(width, p.n - column));
+    }
+  }
+}
+
+template <class F, class T = typename F::T>
+void multiply(const Product<T>& p, const T* panels) {
+  const int64_t depth = block_depth<F>(p.k), strip_size = words_with_scales<F>(depth) * panel_columns<T>;
+  // Packing on the way pays only where several tiles read each panel.
+  const bool in_place = F::depth == 1 && !p.b.transposed && p.n % lanes<T> == 0 && (p.m <= 4 * tile_rows || p.k <= 32);
+  const int64_t columns = panels || in_place ? p.n : block_columns;
+  for (int64_t column = 0; column < p.n; column += columns) {
+    for (int64_t at = 0; at < p.k; at += depth) {
+      Product<T> slab = p.part(0, p.m, column, std::min(columns, p.n - column));
+      slab.k = std::min(depth, p.k - at), slab.a = slab.a.from(0, at), slab.b = slab.b.from(at, 0);
+      if (at > 0) slab.start = {slab.c.data, slab.c.leading};
+      const T *strips = nullptr, *next_block = nullptr;
+      int64_t strip_stride = 0;
+      if (panels) {
+        strips = panels + at / depth * strip_size, strip_stride = panel_size<F>(p.k);
+        if (at + depth < p.k) next_block = strips + strip_size;
+      } else if (!in_place) {
+        T* room = Scratch<T>::mine().right.data();
+        pack<F>(slab.b, slab.k, slab.n, room);
+        strips = room, strip_stride = panel_size<F>(slab.k);
+      }
+      for (int64_t row = 0; row < p.m; row += block_rows) {
+        multiply_block<F>(slab.part(row, std::min(block_rows, p.m - row), 0, slab.n), strips, strip_stride, next_block);
+      }
+    }
+  }
+}
+
+template <class F, class T = typename F::T>
+constexpr PackedKernel<T> kernel_of{tile_rows, panel_columns<T>, panel_size<F>, pack<F>, multiply<F>};
+
+const PackedKernel<double>* f64_kernel() { return &kernel_of<Real<double>>; }
+
+const PackedKernel<float>* f32_kernel(Precision precision) {
+  if (precision == Precision::f32) return &kernel_of<Real<float>>;
+#if HWY_TARGET <= HWY_AVX3
+  if (precision == Precision::bf16 && __builtin_cpu_supports("avx512bf16")) return &kernel_of<NativeBf16>;
+  if (precision == Precision::int8 && __builtin_cpu_supports("avx512vnni")) return &kernel_of<NativeInt8>;
+#endif
+  return precision == Precision::bf16 ? &kernel_of<Bf16> : &kernel_of<Int8>;
+}
+
+/// Intel's CPUs with these instructions are reported to run them slower than f32.
+bool has_fast_bf16() {
+#if HWY_TARGET <= HWY_AVX3
+  return __builtin_cpu_supports("avx512bf16") && __builtin_cpu_is("amd");
+#else
+  return false;
+#endif
+}
+
+}  // namespace reel::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace reel::kernels {
+
+HWY_EXPORT(f32_kernel);
+template <>
+const PackedKernel<float>& packed_kernel(Precision precision) {
+  return *REEL_DISPATCH(f32_kernel)(precision);
+}
+
+HWY_EXPORT(f64_kernel);
+template <>
+const PackedKernel<double>& packed_kernel(Precision) {
+  return *REEL_DISPATCH(f64_kernel)();
+}
+
+HWY_EXPORT(has_fast_bf16);
+bool is_bf16_faster() { return REEL_DISPATCH(has_fast_bf16)(); }
+
+}  // namespace reel::kernels
+#endif

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <reel/core/precision.h>
+#include <reel/ops/cpu/product.h>
+
+// Reel's own products, which run a tile of registers over panels of the right factor.
+namespace reel::kernels {
+
+/// The kernel for one instruction set and one precision.
+template <class T>
+struct PackedKernel {
+  int64_t tile_rows;
+  int64_t panel_columns;
+
+  /// How many T one panel takes, of a right factor with k rows.
+  int64_t (*panel_size)(int64_t k);
+
+  /// Packs b [k, n] into as many panels as cover it.
+  void (*pack)(Matrix<const T> b, int64_t k, int64_t n, T* panels);
+
+  /// `panels` hold `p.b`, or are null to have it packed on the way.
+  void (*multiply)(const Product<T>& p, const T* panels);
+};
+
+/// For the instruction set in use. In f64 the precision makes no difference.
+template <class T>
+const PackedKernel<T>& packed_kernel(Precision precision);
+template <>
+const PackedKernel<float>& packed_kernel(Precision precision);
+template <>
+const PackedKernel<double>& packed_kernel(Precision precision);
+
+/// Whether the instruction set in use multiplies bf16 faster than f32.
+bool is_bf16_faster();
+
+}  // namespace reel::kernels

@@ -1,0 +1,132 @@
+// The number formats of the packed products. To a tile, both factors are made of words the size of a T, and each word
+// holds `depth` numbers that are neighbours along the inner dimension.
+#if defined(REEL_OPS_CPU_PACKED_FORMATS_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef REEL_OPS_CPU_PACKED_FORMATS_H
+#undef REEL_OPS_CPU_PACKED_FORMATS_H
+#else
+#define REEL_OPS_CPU_PACKED_FORMATS_H
+#endif
+
+#include <reel/core/cpu/simd.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace reel::kernels::HWY_NAMESPACE {
+
+using Floats = Vec<float>;
+using Integers = Vec<int32_t>;
+
+template <class V>
+HWY_INLINE Integers as_integers(V v) {
+  return hn::BitCast(Tag<int32_t>(), v);
+}
+
+template <class V>
+HWY_INLINE Floats as_floats(V v) {
+  return hn::BitCast(Tag<float>(), v);
+}
+
+/// f32 or f64, as it is.
+template <class Number>
+struct Real {
+  using T = Number;
+  static constexpr int64_t depth = 1;
+  static constexpr bool is_scaled = false;
+
+  /// A tile takes each word in so many parts, and adds the product of each with `step`.
+  static constexpr int parts = 1;
+  static HWY_INLINE Vec<T> part(Vec<T> words, int) { return words; }
+  static HWY_INLINE Vec<T> step(Vec<T> sum, Vec<T> a, Vec<T> b) { return hn::MulAdd(a, b, sum); }
+};
+
+/// The upper half of an f32, widened again for each multiplication. That halves the memory read, but not the work.
+struct Bf16 : Real<float> {
+  using Code = uint16_t;
+  static constexpr int64_t depth = 2;
+  static constexpr int parts = 2;
+
+  /// Rounds to the nearest, and to even at a tie.
+  static HWY_INLINE Integers code(Floats x) {
+    const Tag<uint32_t> tag;
+    const auto bits = hn::BitCast(tag, hn::IfThenElse(hn::IsNaN(x), hn::NaN(Tag<float>()), x));
+    const auto half = hn::Set(tag, 0x7FFF) + hn::And(hn::ShiftRight<16>(bits), hn::Set(tag, 1));
+    return as_integers(hn::ShiftRight<16>(bits + hn::BitCast(tag, hn::IfThenZeroElse(hn::IsNaN(x), as_floats(half)))));
+  }
+
+  static HWY_INLINE Floats part(Floats words, int i) {
+    const auto bits = hn::BitCast(Tag<uint32_t>(), words);
+    return as_floats(i == 0 ? hn::ShiftLeft<16>(bits) : hn::And(bits, hn::Set(Tag<uint32_t>(), 0xFFFF0000)));
+  }
+};
+
+/// Bytes, with a scale for each row of the left factor and each column of the right. The sums are i32.
+struct Int8 : Real<float> {
+  using Code = uint8_t;
+  static constexpr int64_t depth = 4;
+  static constexpr bool is_scaled = true;
+
+  /// x86 multiplies unsigned bytes by signed ones, and adds pairs in 16 bits. So there the left factor has an offset,
+  /// and the right has 7 bits, which cannot saturate. It has 7 everywhere, so that every CPU gives the same results.
+  static constexpr float left_limit = 127, right_limit = 63;
+
+#if HWY_TARGET <= HWY_SSSE3
+  static constexpr int32_t offset = 128;
+
+  static HWY_INLINE Floats step(Floats sum, Floats a, Floats b) {
+    const auto left = as_integers(a).raw, right = as_integers(b).raw;
+#if HWY_TARGET <= HWY_AVX3
+    const Integers products{_mm512_madd_epi16(_mm512_maddubs_epi16(left, right), _mm512_set1_epi16(1))};
+#elif HWY_TARGET == HWY_AVX2
+    const Integers products{_mm256_madd_epi16(_mm256_maddubs_epi16(left, right), _mm256_set1_epi16(1))};
+#else
+    const Integers products{_mm_madd_epi16(_mm_maddubs_epi16(left, right), _mm_set1_epi16(1))};
+#endif
+    return as_floats(as_integers(sum) + products);
+  }
+#elif HWY_TARGET == HWY_NEON
+  static constexpr int32_t offset = 0;
+
+  static HWY_INLINE Floats step(Floats sum, Floats a, Floats b) {
+    const int8x16_t left = vreinterpretq_s8_f32(a.raw), right = vreinterpretq_s8_f32(b.raw);
+    const int16x8_t pairs = vpaddq_s16(vmull_s8(vget_low_s8(left), vget_low_s8(right)), vmull_high_s8(left, right));
+    return as_floats(Integers(vpadalq_s16(as_integers(sum).raw, pairs)));
+  }
+#else
+  static constexpr int32_t offset = 0;
+  static constexpr int parts = 4;
+
+  static HWY_INLINE Floats part(Floats words, int i) {
+    return as_floats(hn::ShiftRight<24>(as_integers(hn::ShiftLeftSame(hn::BitCast(Tag<uint32_t>(), words), 8 * i))));
+  }
+
+  static HWY_INLINE Floats step(Floats sum, Floats a, Floats b) {
+    return as_floats(as_integers(sum) + as_integers(a) * as_integers(b));
+  }
+#endif
+
+  static HWY_INLINE Integers code(Floats x) { return hn::NearestInt(x); }
+};
+
+#if HWY_TARGET <= HWY_AVX3
+// Instructions that only some AVX-512 CPUs have. Assembly needs no target of its own, as their intrinsics would.
+
+struct NativeBf16 : Bf16 {
+  static constexpr int parts = 1;
+  static HWY_INLINE Floats part(Floats words, int) { return words; }
+  static HWY_INLINE Floats step(Floats sum, Floats a, Floats b) {
+    asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+    return sum;
+  }
+};
+
+struct NativeInt8 : Int8 {
+  static HWY_INLINE Floats step(Floats sum, Floats a, Floats b) {
+    asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+    return sum;
+  }
+};
+#endif
+
+}  // namespace reel::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+
+namespace reel::kernels {
+
+/// A matrix that is contiguous along its rows or, if `transposed`, along its columns.
+template <class T>
+struct Matrix {
+  T* data;
+  int64_t leading;  ///< the other stride
+  bool transposed = false;
+
+  int64_t row_stride() const { return transposed ? 1 : leading; }
+  int64_t column_stride() const { return transposed ? leading : 1; }
+  T* at(int64_t row, int64_t column) const { return data + row * row_stride() + column * column_stride(); }
+  Matrix from(int64_t row, int64_t column) const { return {at(row, column), leading, transposed}; }
+  Matrix flipped() const { return {data, leading, !transposed}; }
+};
+
+/// c [m, n] = start + a [m, k] @ b [k, n], for one thread. The sizes are positive.
+template <class T>
+struct Product {
+  int64_t m, n, k;
+  Matrix<const T> a, b;
+  Matrix<T> c;            ///< not transposed
+  Matrix<const T> start;  ///< null for zeros, `c` itself to accumulate, or a bias with a stride of 0
+
+  Product part(int64_t row, int64_t rows, int64_t column, int64_t columns) const {
+    return {rows,
+            columns,
+            k,
+            a.from(row, 0),
+            b.from(0, column),
+            c.from(row, column),
+            start.data ? start.from(row, column) : start};
+  }
+};
+
+}  // namespace reel::kernels

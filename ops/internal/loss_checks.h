@@ -1,0 +1,23 @@
+#pragma once
+
+#include <reel/core/internal/geometry.h>
+#include <reel/ops/cpu/index.h>
+#include <reel/ops/internal/checks.h>
+#include <reel/ops/loss.h>
+
+namespace reel {
+
+/// There is one target for each row of `x`, which `role` describes, and each is a class or ignored.
+inline void check_targets(const char* op, const char* role, const Tensor& x, int64_t classes, const Tensor& targets,
+                          const CrossEntropyOptions& options) {
+  check_dtype(op, "the targets", targets, DType::i64);
+  check_probability(op, "label_smoothing", options.label_smoothing);
+  if (classes == 0 || sizes_between(x.shape(), 0, x.dim() - 1) != targets.shape()) {
+    throw Error("{}: {} need targets [...] and a class, but got {} and {}", op, role, x.shape(), targets.shape());
+  }
+  if (const auto bad = kernels::first_out_of_range(targets, classes, options.ignore_index)) {
+    throw Error("{}: class {} is out of range for {} classes", op, *bad, classes);
+  }
+}
+
+}  // namespace reel

@@ -1,0 +1,125 @@
+#include <reel/core/creation.h>
+#include <reel/core/internal/precision.h>
+#include <reel/core/internal/view.h>
+#include <reel/core/record.h>
+#include <reel/ops/arithmetic.h>
+#include <reel/ops/cpu/gemm.h>
+#include <reel/ops/cpu/reduce.h>
+#include <reel/ops/cpu/softmax.h>
+#include <reel/ops/index.h>
+#include <reel/ops/internal/loss_checks.h>
+#include <reel/ops/matmul.h>
+#include <reel/ops/shape.h>
+
+#include <algorithm>
+
+namespace reel {
+namespace {
+
+constexpr auto op = "linear_cross_entropy";
+
+/// x [rows, in] and targets [rows], none of them ignored.
+struct Arguments {
+  const Tensor &x, &weight, &bias, &targets;
+  double smoothing;
+
+  Tensor reference(Reduction reduction) const {
+    return cross_entropy(linear(x, weight, bias), targets, {smoothing, -1, reduction});
+  }
+};
+
+struct Results {
+  Tensor losses;                    ///< [rows]
+  std::array<Tensor, 3> gradients;  ///< of x, the weight and the bias
+};
+
+/// The losses and, under their gradient g [rows], the gradients that are `wanted`.
+Results by_blocks(const Arguments& a, const Tensor& g, std::array<bool, 3> wanted) {
+  const int64_t rows = a.x.size(0), classes = a.weight.size(0);
+  // A block has rows enough to repay a pass over the weight and its gradient.
+  const int64_t most = std::max<int64_t>(256, (1 << 20) / classes),
+                blocks = std::max<int64_t>((rows + most - 1) / most, 1);
+  Results results{empty({rows}, a.x.type()), {}};
+  auto& [d_x, d_weight, d_bias] = results.gradients;
+  if (wanted[0]) d_x = empty(a.x.shape(), a.x.type());
+  if (wanted[1]) d_weight = empty(a.weight.shape(), a.x.type());
+  if (wanted[2]) d_bias = zeros({classes}, a.x.type());
+  for (int64_t i = 0; i < blocks; ++i) {
+    const auto block = [first = rows * i / blocks, end = rows * (i + 1) / blocks](const Tensor& all) {
+      return all.defined() ? view::sliced(all, 0, first, end - first) : all;
+    };
+    const Tensor logits = kernels::gemm(block(a.x), view::transposed(a.weight), a.bias), &d_logits = logits;
+    kernels::cross_entropy_in_place(logits, block(a.targets), block(g), a.smoothing, block(results.losses));
+    const PrecisionGuard guard(backward_precision());
+    if (wanted[0]) kernels::gemm(d_logits, a.weight, block(d_x), false);
+    if (wanted[1]) kernels::gemm(view::transposed(d_logits), block(a.x), d_weight, i > 0);
+    if (wanted[2]) {
+      const Tensor stacked = view::reshaped(d_logits, {1, logits.size(0), classes});
+      kernels::add(d_bias, kernels::reduce(kernels::Reducer::sum, stacked, d_bias.dtype()), d_bias);
+    }
+  }
+  return results;
+}
+
+/// Each row's gradient is unknown until backward, which therefore computes the logits again.
+Tensor each_loss(const Arguments& a) {
+  const Profiled profiled(op);
+  const auto derivative = [smoothing = a.smoothing](Backward& b, const Tensor& x, const Tensor& weight,
+                                                    const Tensor& bias, const Tensor& targets) {
+    const Arguments a{x, weight, bias, targets, smoothing};
+    if (b.recording()) return b.delegate({a.reference(Reduction::none)});
+    const Results results = by_blocks(a, kernels::dense(b.grad()), {b.needs(0), b.needs(1), b.needs(2)});
+    for (size_t i = 0; i < 3; ++i) b.add(i, results.gradients.at(i));
+  };
+  return record(op, {a.x, a.weight, a.bias}, by_blocks(a, {}, {}).losses, saving(a.x, a.weight, a.bias, a.targets),
+                derivative);
+}
+
+/// The gradients of a total are known but for one factor, so forward takes them while it has the logits.
+Tensor total_loss(const Arguments& a, Reduction reduction) {
+  const Profiled profiled(op);
+  const int64_t rows = a.x.size(0);
+  const double share = reduction == Reduction::mean && rows > 0 ? 1 / static_cast<double>(rows) : 1;
+  const auto is_wanted = [](const Tensor& x) { return detail::is_recorded({x}); };
+  const Tensor g = detail::is_recorded({a.x, a.weight, a.bias}) ? full({rows}, share, a.x.type()) : Tensor();
+  const auto [losses, gradients] = by_blocks(a, g, {is_wanted(a.x), is_wanted(a.weight), is_wanted(a.bias)});
+  const Tensor total = kernels::reduce(kernels::Reducer::sum, view::reshaped(losses, {1, rows, 1}), DType::f64);
+  kernels::scale(total, share, total);
+
+  const auto derivative = [smoothing = a.smoothing, reduction](Backward& b, const Tensor& x, const Tensor& weight,
+                                                               const Tensor& bias, const Tensor& targets,
+                                                               const auto&... gradients) {
+    if (b.recording()) return b.delegate({Arguments{x, weight, bias, targets, smoothing}.reference(reduction)});
+    const bool is_one = b.grad().item<double>() == 1;
+    for (size_t i = 0; const Tensor* gradient : {&gradients...}) {
+      if (b.needs(i)) b.add(i, is_one ? *gradient : *gradient * b.grad());
+      ++i;
+    }
+  };
+  return record(op, {a.x, a.weight, a.bias}, view::reshaped(kernels::dense(total, a.x.dtype()), {}),
+                saving(a.x, a.weight, a.bias, a.targets, gradients[0], gradients[1], gradients[2]), derivative);
+}
+
+}  // namespace
+
+Tensor linear_cross_entropy(const Tensor& x, const Tensor& weight, const Tensor& bias, const Tensor& targets,
+                            const CrossEntropyOptions& options) {
+  check_linear(op, x, weight, bias);
+  check_targets(op, "inputs [..., in]", x, weight.size(0), targets, options);
+  std::vector<int64_t> counted;
+  for (int64_t row = 0; int64_t target : targets.to_vector<int64_t>()) {
+    if (target != options.ignore_index) counted.push_back(row);
+    ++row;
+  }
+  const int64_t count = targets.numel();
+  const Tensor positions = tensor(counted);
+  const auto kept = [&](const Tensor& all) {
+    return positions.numel() == count ? all : index_select(all, 0, positions);
+  };
+  const Tensor rows = kept(reshape(x, {count, x.size(-1)})), classes = kept(contiguous(flatten(targets)));
+  const Arguments arguments{rows, weight, bias, classes, options.label_smoothing};
+  if (options.reduction != Reduction::none) return total_loss(arguments, options.reduction);
+  return reshape(index_add(zeros({count}, x.type()), 0, positions, each_loss(arguments)), targets.shape());
+}
+
+}  // namespace reel
