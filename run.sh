@@ -11,6 +11,7 @@ Usage: ./run.sh COMMAND
   demo             train a letters-to-sounds model for about a minute, and try it
   demo attention   train it with and without attention, and compare by input length
   parity           compare with PyTorch and sacreBLEU, which go into build/venv
+  bench [OPTIONS]  time Reel beside PyTorch and JAX; --help lists the options
   lint             clang-format, clang-tidy, shellcheck, ruff and mypy
   sanitize         run the tests under ASan and UBSan, in build-sanitize/
 END
@@ -75,6 +76,11 @@ case $verb in
     build reel-parity reel-seq2seq
     python_with -r tests/peer/requirements.txt
     PYTHONPATH=tests build/venv/bin/python tests/parity/parity.py build/bin
+    ;;
+  bench)
+    build reel-bench
+    python_with -r tests/peer/requirements.txt
+    PYTHONPATH=tests build/venv/bin/python tests/bench/bench.py build/bin/reel-bench "$@"
     ;;
   lint)
     need clang-format clang-tidy shellcheck

@@ -20,7 +20,7 @@ target_precompile_headers(reel-tests PRIVATE support/testing.h)
 target_compile_options(reel-tests PRIVATE -O0)  # the time goes into the library; this builds three times as fast
 target_compile_definitions(reel-tests PRIVATE REEL_SOURCE="${PROJECT_SOURCE_DIR}"
                                               REEL_COMMAND="$<TARGET_FILE:reel-seq2seq>")
-target_link_libraries(reel-tests PRIVATE reel::models Threads::Threads)
+target_link_libraries(reel-tests PRIVATE reel::models Threads::Threads nlohmann_json::nlohmann_json)
 add_dependencies(reel-tests reel-seq2seq)
 if(Catch2_VERSION VERSION_LESS 3)
   add_library(reel-tests-main OBJECT support/main.cpp)

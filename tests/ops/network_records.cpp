@@ -10,9 +10,12 @@ double share(int64_t count, int64_t at, const std::function<double(int64_t)>& sc
   return score(at) == -inf ? 0 : std::exp(score(at)) / total(count, TERM(std::exp(score(k))));
 }
 
-/// x[0] logits, x[1] targets, of which 1 is ignored
+/// x[1] targets, of which 1 is ignored. x[0] is the logits, or else goes through the weight x[2] and the bias x[3].
 double smoothed_loss(const All& x, int64_t row, double smoothing) {
-  const auto loss = [&](int64_t label) { return -std::log(share(wide, label, TERM((x[0][{row, k}])))); };
+  const auto logit = [&](int64_t label) {
+    return x.size() == 2 ? x[0][{row, label}] : total(4, TERM((x[0][{row, k}] * x[2][{label, k}]))) + x[3][{label}];
+  };
+  const auto loss = [&](int64_t label) { return -std::log(share(wide, label, logit)); };
   const int64_t target = x[1].id({row});
   return target == 1 ? 0 : (1 - smoothing) * loss(target) + smoothing * total(wide, loss) / wide;
 }
@@ -138,7 +141,7 @@ Tensor dropped(const Tensor& x) {
 // clang-format off
 std::vector<OpRecord> network_records() {
   const Tensor rows = noise({batch, wide}), cube = noise({batch, 2, wide}), mask = noise({batch, wide}) > -0.5;
-  const Inputs labelled{rows, i64({18, 1, 0})};
+  const Inputs labelled{rows, i64({18, 1, 0})}, layer{noise({batch, 4}), labelled[1], noise({wide, 4}), noise({wide})};
   const Inputs attended{cube, noise({batch, 4, wide}) / 2, noise({batch, 4, 5}), unsqueeze(length_mask(i64({4, 0, 2}), 4), 1)};
   const auto attend = [](const Inputs& x) { return attention(x[0], x[1], x[2], {.mask = x[3], .scale = 0.5}); };
   const Values kept(dropped(ones({batch, wide})) != 0);
@@ -168,6 +171,13 @@ std::vector<OpRecord> network_records() {
        ORACLE(total(batch, TERM(smoothed_loss(x, k, 0))))},
       {"cross_entropy of each row", labelled, OP(cross_entropy(x[0], x[1], {1, 1, Reduction::none})), {batch},
        ORACLE(smoothed_loss(x, i[0], 1))},
+      {"linear_cross_entropy", layer, OP(linear_cross_entropy(x[0], x[2], x[3], x[1], {0.1, 1})), {},
+       ORACLE(total(batch, TERM(smoothed_loss(x, k, 0.1))) / 2)},
+      {"linear_cross_entropy summed", layer, OP(linear_cross_entropy(x[0], x[2], x[3], x[1], {0, 1, Reduction::sum})), {},
+       ORACLE(total(batch, TERM(smoothed_loss(x, k, 0))))},
+      {"linear_cross_entropy of each row", layer,
+       OP(linear_cross_entropy(x[0], x[2], x[3], x[1], {0.5, 1, Reduction::none})), {batch},
+       ORACLE(smoothed_loss(x, i[0], 0.5))},
 
       {"dropout", {rows}, OP(dropped(x[0])), {batch, wide}, ORACLE(kept[i] * x[0][i] / 0.75)},
       {"layer_norm", {rows, noise({wide}), noise({wide})}, OP(layer_norm(x[0], x[1], x[2])), {batch, wide},

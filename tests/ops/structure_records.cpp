@@ -63,6 +63,10 @@ std::vector<OpRecord> structure_records() {
        ORACLE((x[1][{x[0].id({i[0], i[1]}), i[2]}]))},
       {"topk values", matrix, OP(topk(x[0], 4).values), {batch, 4}, ORACLE(ranked(x[0], i[0], i[1]))},
       {"topk indices", matrix, OP(topk(x[0], 4).indices), {batch, 4}, ORACLE(ranking(x[0], i[0])[i[1]])},
+      {"topk_log_softmax values", matrix, OP(topk_log_softmax(x[0], 4).values), {batch, 4},
+       ORACLE(ranked(x[0], i[0], i[1]) - std::log(total(wide, TERM(std::exp(x[0][{i[0], k}])))))},
+      {"topk_log_softmax indices", matrix, OP(topk_log_softmax(x[0], 4).indices), {batch, 4},
+       ORACLE(ranking(x[0], i[0])[i[1]])},
       {"argmax", matrix, OP(argmax(x[0], 1)), {batch}, ORACLE(ranking(x[0], i[0])[0])},
   };
 }

@@ -1,8 +1,8 @@
 // Reel's side of parity.py.
 //
-//   reel-parity PRESET f32|f64 STEPS FOLDER   reads weights and a batch; writes the first loss and gradients, and the
-//   last weights reel-parity WORKLOAD FOLDER               writes a workload's weights and inputs, and its tenth result
-//   without dropout
+// - `reel-parity PRESET f32|f64 STEPS FOLDER` reads weights and a batch. It writes the first loss and gradients, and
+//   the last weights.
+// - `reel-parity WORKLOAD FOLDER` writes a workload's weights and inputs, and its tenth result without dropout.
 #include <reel/models/seq2seq/model.h>
 #include <reel/reel.h>
 

@@ -12,7 +12,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from peer import models
+from peer import models, speed
 
 Result = tuple[str, bool, str]  # what was compared, whether it agrees, and how closely
 VOCAB, HIDDEN, ROWS = 500, 64, 16
@@ -69,6 +69,38 @@ def seq2seq(programs: Path) -> Iterator[Result]:
         yield compare(f"{preset}: weights after ten Adam steps in f64", ours, theirs, 1e-9, 0)
 
 
+def tenth_loss(model: nn.Module, work: dict[str, Tensor]) -> Tensor:
+    optimizer = torch.optim.Adam(model.parameters(), 1e-4)
+    for _ in range(10):
+        optimizer.zero_grad()
+        loss = models.loss(model, work["source"], work["target"])
+        loss.backward()
+        nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        optimizer.step()
+    return loss.detach()
+
+
+def workloads(programs: Path) -> Iterator[Result]:
+    """From Reel's weights and inputs, without dropout, the peer must reach what reel-bench's work reaches."""
+    for name in [*speed.MODELS, "small-ops"]:
+        with tempfile.TemporaryDirectory() as folder:
+            subprocess.run([programs / "reel-parity", name, folder], check=True)
+            weights, work = (load_file(f"{folder}/{file}.safetensors") for file in ("weights", "work"))
+        ours = work["result"]
+        if name == "small-ops":
+            total = speed.gated_cell([weights[key] for key in "0123"], work["source"].unbind())
+            yield compare(f"{name}: the result", {"sum": ours}, {"sum": total}, 1e-4, 1e-7)
+            continue
+        model = speed.MODELS[name]().eval()
+        model.load_state_dict(weights)
+        if name.startswith("train"):
+            yield compare(f"{name}: the tenth loss", {"loss": ours}, {"loss": tenth_loss(model, work)}, 1e-4, 1e-7)
+        else:
+            beams = model.beam_search(work["source"], 5, 16, may_end=False)
+            same = sum(a == b for a, b in zip(ours.tolist(), beams, strict=True))
+            yield f"{name}: the beams", same == len(beams), f"{same} of {len(beams)} are the same"
+
+
 def metrics(programs: Path) -> Iterator[Result]:
     """On made-up lines that are rich in what the tokenisers treat specially."""
     rng = random.Random(0)
@@ -92,7 +124,7 @@ def metrics(programs: Path) -> Iterator[Result]:
 
 def main() -> int:
     outcomes = []
-    for suite in (seq2seq, metrics):
+    for suite in (seq2seq, workloads, metrics):
         for what, agrees, detail in suite(Path(sys.argv[1])):
             print(f"{'ok  ' if agrees else 'FAIL'} {what}: {detail}", flush=True)
             outcomes.append(agrees)

@@ -1,0 +1,142 @@
+"""Runs Reel and its peers alternately, and prints tables of medians in Markdown."""
+
+import argparse
+import json
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from statistics import median
+
+Figures = dict[str, float]  # one line of reel-bench, or of a peer
+Run = Callable[[], Figures]
+
+
+@dataclass
+class Workload:
+    unit: str
+    megaflops: float  # the matrix arithmetic that one unit needs, padding aside
+    peers: tuple[str, ...] = ("PyTorch",)
+
+
+WORKLOADS = {
+    "train-dot": Workload("tokens/s", 20.2),
+    "train-luong": Workload("tokens/s", 20.6, ("PyTorch", "JAX")),
+    "train-handwritten": Workload("tokens/s", 20.6, ("fused",)),
+    "train-small": Workload("tokens/s", 2.14, ("PyTorch", "JAX")),
+    "decode-one": Workload("sentences/s", 491),
+    "decode-batch": Workload("sentences/s", 491),
+    "small-ops": Workload("steps/s", 0.0205, ("PyTorch", "JAX")),
+}
+HELD_TO_AVX2 = {
+    "REEL_ISA": "avx2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+}
+
+
+def figures(*command: object) -> Figures:
+    done = subprocess.run([str(word) for word in command], capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        sys.exit(done.stderr)
+    return json.loads(done.stdout)
+
+
+def alternately(runs: dict[str, Run], rounds: int) -> list[dict[str, Figures]]:
+    return [{name: run() for name, run in runs.items()} for _ in range(rounds)]
+
+
+def middle(rounds: list[dict[str, Figures]], name: str, figure: str = "rate") -> float:
+    return median(each[name][figure] for each in rounds)
+
+
+def ratio(rounds: list[dict[str, Figures]], name: str, other: str, figure: str = "rate") -> float:
+    return median(each[name][figure] / each[other][figure] for each in rounds)
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def header(*cells: str) -> None:
+    print()
+    row(*cells)
+    print("|---" * len(cells) + "|")
+
+
+def against_peers(args: argparse.Namespace) -> None:
+    reel = partial(figures, args.program, "--threads", args.threads, "--precision", args.precision)
+    torch = partial(figures, sys.executable, "-m", "peer.speed", "--threads", args.threads)
+    peak = max(reel("--peak")["peak_gflops"] for _ in range(3)) * (2 if args.precision == "bf16" else 1)
+    print(f"PyTorch {version('torch')}, JAX {version('jax')}; {args.precision}, with a limit of {peak:.0f} GFLOP/s")
+    header("Workload", "Reel", "Peak MiB", "Share of limit", "Peers, and Reel's ratio to each")
+    for name in args.workloads:
+        workload = WORKLOADS[name]
+        known: dict[str, Run] = {
+            "PyTorch": partial(torch, name),
+            "JAX": partial(figures, sys.executable, "-m", "peer.speed_jax", name),
+            "fused": partial(reel, "train-luong"),
+        }
+        peers = {peer: known[peer] for peer in workload.peers}
+        if args.precision == "bf16" and "PyTorch" in peers:
+            peers["PyTorch bf16"] = partial(torch, name, "--precision", "bf16")
+        rounds = alternately({"Reel": partial(reel, name), **peers}, args.rounds)
+        rate = middle(rounds, "Reel")
+        ratios = [f"{peer} {middle(rounds, peer):,.0f}: **{ratio(rounds, 'Reel', peer):.2f}x**" for peer in peers]
+        row(f"`{name}`", f"{rate:,.0f} {workload.unit}", f"{middle(rounds, 'Reel', 'peak_mib'):.0f}",
+            f"{rate * workload.megaflops / 1000 / peak:.0%}", "; ".join(ratios))
+
+
+def slower_of_two(run: Run) -> Figures:
+    with ThreadPoolExecutor() as pool:
+        return min(pool.map(lambda each: each(), [run, run]), key=lambda result: result["rate"])
+
+
+def scaling(args: argparse.Namespace) -> None:
+    """Reel against itself. A tenfold size gives the growth of time, of memory and of the products' arithmetic."""
+    sizes = ("batch", "length", "vocab")
+    header("Workload", f"{args.threads} threads against 1", "Two runs at once", *(f"10x {size}" for size in sizes))
+    for name in args.workloads:
+        alone = partial(figures, args.program, name, "--precision", args.precision, "--threads")
+        usual = partial(alone, args.threads)
+        rounds = alternately({"usual": usual, "one": partial(alone, 1), "two": partial(slower_of_two, usual)}, args.rounds)
+        growths = []
+        for size in sizes:
+            pair = alternately({"usual": usual, "large": partial(usual, f"--{size}-times", 10)}, 1)
+            time, memory, rate = (ratio(pair, "large", "usual", key) for key in ("seconds", "peak_mib", "gflops"))
+            growths.append(f"{time:.1f}, {memory:.1f}, {time * rate:.1f}")
+        row(f"`{name}`", f"{ratio(rounds, 'usual', 'one'):.2f}x", f"{ratio(rounds, 'two', 'usual'):.0%}", *growths)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="./run.sh bench", description=__doc__)
+    parser.add_argument("program", help=argparse.SUPPRESS)
+    parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=", ".join(WORKLOADS))
+    parser.add_argument("--precision", choices=["f32", "bf16"], default="f32")
+    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)), help="JAX always takes every CPU")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--avx2", action="store_true", help="hold every program to AVX2")
+    parser.add_argument("--scaling", action="store_true", help="vary the threads and the sizes, without the peers")
+    args = parser.parse_intermixed_args()
+    args.workloads = args.workloads or list(WORKLOADS)
+    if unknown := set(args.workloads) - set(WORKLOADS):
+        parser.error(f"no such workload: {', '.join(sorted(unknown))}")
+    if args.avx2:
+        os.environ.update(HELD_TO_AVX2)
+    cpu = dict(re.findall(r"^(.+?)\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE))
+    command = [args.program, "--peak", "--threads", str(args.threads)]
+    machine = subprocess.run(command, capture_output=True, text=True, check=True).stderr.strip()
+    print(f"{cpu.get('model name', 'CPU')} (family {cpu.get('cpu family')}, model {cpu.get('model')}): {machine}")
+    (scaling if args.scaling else against_peers)(args)
+
+
+if __name__ == "__main__":
+    main()
