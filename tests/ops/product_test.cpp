@@ -144,7 +144,11 @@ TEST_CASE("backward takes the precision of each op's forward and f32 for int8") 
   const Tensor w = weight_of(params, "w", noise32({64, 80})), x = noise32({64, 80}), g = noise32({64, 64});
   const auto gradient_under = [&](Precision forward, Precision backward) {
     const PrecisionGuard outer(backward);
-    return gradient([&](const Tensor& x) { return PrecisionGuard(forward), linear(x, w) * g; }, x);
+    const auto layer = [&](const Tensor& x) {
+      const PrecisionGuard inner(forward);
+      return linear(x, w) * g;
+    };
+    return gradient(layer, x);
   };
   const Tensor turned = transpose(w, 0, 1);
   CHECK_THAT(gradient_under(Precision::bf16, Precision::f32), Near(plain_linear(in_bf16(g), in_bf16(turned)), 1e-5));
