@@ -4,17 +4,20 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <mutex>
+#include <optional>
 #include <thread>
 
 namespace reel {
 namespace {
 
 constexpr int most_threads = 1024;
-constexpr int64_t least_cost_of_a_range = 16384;  // a few microseconds, to outweigh the hand-over
+constexpr int64_t least_cost_of_a_range = 4096;  // about a microsecond, to outweigh the hand-over
+constexpr int64_t cost_of_a_long_share = 1 << 18;
 constexpr auto spin_time = std::chrono::microseconds(200);
 
 int available_cpus() {
@@ -38,28 +41,45 @@ bool poll(const Predicate& ready) {
   return false;
 }
 
+/// Each thread has an equal share of the items. A long share ends in two short chunks, which a thread on a faster core
+/// can take over.
+struct Job {
+  int64_t count;
+  int shares;
+  bool is_long;
+  FunctionRef<void(int64_t, int64_t)> body;
+
+  int chunks() const { return is_long ? 3 * shares : shares; }
+
+  void run(int chunk) const {
+    const int share = chunk % shares, part = chunk / shares;
+    const int64_t begin = count * share / shares, end = count * (share + 1) / shares;
+    const int64_t tail = is_long ? (end - begin) / 6 : 0;
+    const std::array cuts{begin, end - 2 * tail, end - tail, end};
+    if (cuts[part] < cuts[part + 1]) body(cuts[part], cuts[part + 1]);
+  }
+};
+
 /// Runs one job at a time. Chunks go to whoever claims them first, the caller included, so a job never waits for a
 /// worker that is asleep, has lost its core, or was left behind by fork.
 class Pool {
  public:
-  using Job = FunctionRef<void(int)>;
-
   std::atomic<int> threads = available_cpus();
 
-  void run(int chunks, Job job) {
+  void run(const Job& job) {
     if (busy_.exchange(true, std::memory_order_acquire)) {
-      for (int chunk = 0; chunk < chunks; ++chunk) job(chunk);
+      for (int chunk = 0; chunk < job.chunks(); ++chunk) job.run(chunk);
       return;
     }
-    hire(chunks - 1);
-    job_ = &job;
-    unfinished_ = chunks - 1;
-    unclaimed_ = chunks - 1;
+    hire(job.shares - 1);
+    job_ = job;
+    unfinished_.store(job.chunks() - 1, std::memory_order_relaxed);
+    unclaimed_ = job.chunks() - 1;
     if (sleepers_ > 0) {
       const std::lock_guard lock(mutex_);
-      for (int chunk = 1; chunk < chunks; ++chunk) wake_.notify_one();
+      for (int share = 1; share < job.shares; ++share) wake_.notify_one();
     }
-    job(0);
+    job.run(0);
     help();
     while (!poll([&] { return unfinished_ == 0; })) {
     }
@@ -77,9 +97,9 @@ class Pool {
 
   bool help() {
     bool helped = false;
-    for (int chunk = unclaimed_; chunk > 0; chunk = unclaimed_) {
-      if (!unclaimed_.compare_exchange_weak(chunk, chunk - 1)) continue;
-      (*job_)(chunk);
+    for (int left = unclaimed_; left > 0; left = unclaimed_) {
+      if (!unclaimed_.compare_exchange_weak(left, left - 1)) continue;
+      job_->run(job_->chunks() - left);
       --unfinished_;
       helped = true;
     }
@@ -102,10 +122,13 @@ class Pool {
 
   std::atomic<bool> busy_ = false;  // its holder owns workers_ and job_
   int workers_ = 0;
-  const Job* job_ = nullptr;
-  alignas(64) std::atomic<int> unclaimed_ = 0;
-  alignas(64) std::atomic<int> unfinished_ = 0;
-  std::atomic<int> sleepers_ = 0;
+
+  // A hand-over is one cache line, since moving each between cores can take longer than a small chunk does.
+  alignas(64) std::optional<Job> job_;
+  std::atomic<int> unclaimed_ = 0;
+  std::atomic<int> unfinished_ = 0;
+
+  alignas(64) std::atomic<int> sleepers_ = 0;
   std::mutex mutex_;
   std::condition_variable wake_;
 };
@@ -127,9 +150,9 @@ void set_num_threads(int count) {
 void parallel_for(int64_t count, int64_t cost, FunctionRef<void(int64_t, int64_t)> body) {
   if (count <= 0) return;
   const int64_t affordable = std::min(count, count * cost / least_cost_of_a_range);
-  const int chunks = affordable < 2 ? 1 : static_cast<int>(std::min<int64_t>(affordable, num_threads()));
-  if (chunks == 1) return body(0, count);
-  pool().run(chunks, [&](int chunk) { body(count * chunk / chunks, count * (chunk + 1) / chunks); });
+  const int shares = affordable < 2 ? 1 : static_cast<int>(std::min<int64_t>(affordable, num_threads()));
+  if (shares == 1) return body(0, count);
+  pool().run({count, shares, count * cost / shares >= cost_of_a_long_share, body});
 }
 
 }  // namespace reel

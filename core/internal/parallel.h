@@ -7,7 +7,7 @@
 
 namespace reel {
 
-/// Splits [0, count) into at most one range a thread, and calls `body(begin, end)` on each. `body` must not throw.
+/// Splits [0, count) into a few ranges for each thread, and calls `body(begin, end)` on each. `body` must not throw.
 ///
 /// `cost` is the work of one item, counted in additions of two elements; too little work stays on the calling thread.
 /// The ranges depend on the arguments and `num_threads()` alone, whichever threads come to run them.
