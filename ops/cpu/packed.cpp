@@ -106,9 +106,16 @@ HWY_INLINE void multiply_tile(const Tile<T>& tile, int64_t rows, int64_t columns
 /// A thread's room for one block of each factor. Pages that no product reaches cost nothing.
 template <class T>
 struct Scratch {
-  alignas(64) std::array<T, block_rows*(block_words + 2 * lanes<T> + 2)> left;
+  alignas(64) std::array<T, (block_rows + 32) * (block_words + 32)> left;
   alignas(64) std::array<T, block_columns*(block_words + 2)> right;
   alignas(64) std::array<T, (4 * block_words + lanes<T>)*panel_columns<T>> unencoded;
+
+  /// x [k, n] itself or, if it is transposed, a copy that is not.
+  Matrix<const T> upright(Matrix<const T> x, int64_t k, int64_t n, int64_t width) {
+    if (!x.transposed) return x;
+    copy_strip(x, k, n, width, unencoded.data());
+    return {unencoded.data(), width};
+  }
 
   static Scratch& mine() {
     thread_local const std::unique_ptr<Scratch> instance(new Scratch);
@@ -137,33 +144,40 @@ void pack(Matrix<const T> b, int64_t k, int64_t n, T* panels) {
   for (int64_t column = 0; column < n; column += width) {
     for (int64_t at = 0; at < k; at += depth, panels += words_with_scales<F>(depth) * width) {
       const int64_t rows = std::min(depth, k - at), columns = std::min(width, n - column);
-      T* strip = F::depth == 1 ? panels : Scratch<T>::mine().unencoded.data();
-      copy_strip(b.from(at, column), rows, columns, width, strip);
-      if constexpr (F::depth > 1) encode_columns<F>(strip, rows, columns, width, panels);
+      const Matrix<const T> strip = b.from(at, column);
+      if constexpr (F::depth == 1) {
+        copy_strip(strip, rows, columns, width, panels);
+      } else {
+        encode_columns<F>(Scratch<T>::mine().upright(strip, rows, columns, width), rows, columns, width, panels);
+      }
     }
   }
 }
 
-/// A block of the left factor as words. A tile reads rows faster than columns, so a large transposed one is turned.
+/// A block of the left factor as words. Rows of the copy are an odd number of cache lines apart, to spread over the
+/// cache.
 template <class F, class T = typename F::T>
 Matrix<const T> left_block(Matrix<const T> a, int64_t m, int64_t k) {
   if (F::depth == 1 && (!a.transposed || a.leading <= 64 || m <= tile_rows)) return a;
+  constexpr int64_t line = 64 / sizeof(T);
+  const auto padded = [](int64_t size) { return (divide_up(size, line) | 1) * line; };
   Scratch<T>& scratch = Scratch<T>::mine();
-  const auto padded = [](int64_t size) { return (divide_up(size, lanes<T>) + 1) * lanes<T>; };
-  const int64_t stride = padded(words_with_scales<F>(k));
+  T* copy = scratch.left.data();
   if constexpr (F::depth == 1) {
-    copy_strip(a, m, k, stride, scratch.left.data());
+    copy_strip(a.flipped(), k, m, padded(m), copy);
+    return {copy, padded(m), true};
   } else {
-    for (auto rows : Blocks<T>(m)) {
-      Matrix<const T> some = a.from(rows.at, 0);
-      if (a.transposed) {
-        copy_strip(some, rows.count, k, padded(k), scratch.unencoded.data());
-        some = {scratch.unencoded.data(), padded(k)};
-      }
-      for (int64_t r = 0; r < rows.count; ++r) encode_row<F>(some.at(r, 0), k, &scratch.left[(rows.at + r) * stride]);
+    if (!F::is_scaled && a.transposed) {
+      encode_columns<F>(a.flipped(), k, m, padded(m), copy);
+      return {copy, padded(m), true};
     }
+    const int64_t stride = padded(words_with_scales<F>(k));
+    for (auto rows : Blocks<T>(m)) {
+      const Matrix<const T> some = scratch.upright(a.from(rows.at, 0), rows.count, k, padded(k));
+      for (int64_t r = 0; r < rows.count; ++r) encode_row<F>(some.at(r, 0), k, copy + (rows.at + r) * stride);
+    }
+    return {copy, stride};
   }
-  return {scratch.left.data(), stride};
 }
 
 /// One block of the left factor against the strips of the right, which are `strip_stride` apart. Without any, the right

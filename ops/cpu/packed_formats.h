@@ -40,7 +40,6 @@ struct Real {
 
 /// The upper half of an f32, widened again for each multiplication. That halves the memory read, but not the work.
 struct Bf16 : Real<float> {
-  using Code = uint16_t;
   static constexpr int64_t depth = 2;
   static constexpr int parts = 2;
 
@@ -52,6 +51,10 @@ struct Bf16 : Real<float> {
     return as_integers(hn::ShiftRight<16>(bits + hn::BitCast(tag, hn::IfThenZeroElse(hn::IsNaN(x), as_floats(half)))));
   }
 
+  static HWY_INLINE Floats pair(Floats first, Floats second) {
+    return as_floats(hn::Or(code(first), hn::ShiftLeft<16>(code(second))));
+  }
+
   static HWY_INLINE Floats part(Floats words, int i) {
     const auto bits = hn::BitCast(Tag<uint32_t>(), words);
     return as_floats(i == 0 ? hn::ShiftLeft<16>(bits) : hn::And(bits, hn::Set(Tag<uint32_t>(), 0xFFFF0000)));
@@ -60,7 +63,6 @@ struct Bf16 : Real<float> {
 
 /// Bytes, with a scale for each row of the left factor and each column of the right. The sums are i32.
 struct Int8 : Real<float> {
-  using Code = uint8_t;
   static constexpr int64_t depth = 4;
   static constexpr bool is_scaled = true;
 
@@ -110,6 +112,13 @@ struct Int8 : Real<float> {
 // Instructions that only some AVX-512 CPUs have. Assembly needs no target of its own, as their intrinsics would.
 
 struct NativeBf16 : Bf16 {
+  static HWY_INLINE Floats pair(Floats first, Floats second) {
+    __m512i halves;
+    asm("vcvtne2ps2bf16 %1, %2, %0" : "=v"(halves) : "v"(first.raw), "v"(second.raw));
+    const Integers interleaved = hn::Iota(Tag<int32_t>(), 0) * splat<int32_t>(0x10001) + splat<int32_t>(16 << 16);
+    return as_floats(Integers{_mm512_permutexvar_epi16(interleaved.raw, halves)});
+  }
+
   static constexpr int parts = 1;
   static HWY_INLINE Floats part(Floats words, int) { return words; }
   static HWY_INLINE Floats step(Floats sum, Floats a, Floats b) {

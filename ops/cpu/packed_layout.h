@@ -98,60 +98,76 @@ constexpr int64_t words_with_scales(int64_t k) {
   return divide_up(k, F::depth) + (F::is_scaled ? 2 : 0);
 }
 
-/// Turns each column of a strip [k, n] into a column of words. The rows of both are `width` apart.
+/// Turns each column of x [k, n], which is not transposed, into a column of words. The rows of `out` are `width` apart.
 template <class F>
-HWY_NOINLINE void encode_columns(const float* strip, int64_t k, int64_t n, int64_t width, float* out) {
-  constexpr int bits = 32 / F::depth;
+requires(F::depth == 2) HWY_NOINLINE
+    void encode_columns(Matrix<const float> x, int64_t k, int64_t n, int64_t width, float* out) {
+  for (int64_t row = 0; row < k; row += 2, out += width) {
+    const float *first = x.data + row * x.leading, *second = first + x.leading;
+    for (auto block : Blocks<float>(n)) {
+      __builtin_prefetch(first + 8 * x.leading + block.at, 0, 2);
+      __builtin_prefetch(second + 8 * x.leading + block.at, 0, 2);
+      const Floats words = F::pair(block.load(first), row + 1 < k ? block.load(second) : splat<float>(0));
+      hn::StoreU(words, Tag<float>(), out + block.at);
+    }
+  }
+}
+
+template <class F>
+requires(F::is_scaled) HWY_NOINLINE
+    void encode_columns(Matrix<const float> x, int64_t k, int64_t n, int64_t width, float* out) {
   const Tag<float> tag;
   const int64_t words = divide_up(k, F::depth);
-  for (int64_t at = 0; at < n; at += lanes<float>) {
+  for (auto block : Blocks<float>(n)) {
     Range range;
-    Floats factor = splat<float>(1);
-    if constexpr (F::is_scaled) {
-      for (int64_t row = 0; row < k; ++row) range.include(hn::LoadU(tag, strip + row * width + at));
-      factor = range.factor(F::right_limit);
-    }
+    for (int64_t row = 0; row < k; ++row) range.include(block.load(x.at(row, 0)));
+    const Floats factor = range.factor(F::right_limit);
     Integers total = splat<int32_t>(0);
     for (int64_t word = 0; word < words; ++word) {
       auto joined = hn::Zero(Tag<uint32_t>());
       for (int i = 0; i < F::depth && word * F::depth + i < k; ++i) {
-        const Floats x = hn::LoadU(tag, strip + (word * F::depth + i) * width + at);
-        const Integers code = F::code(F::is_scaled ? x * factor : x);
-        const auto field = hn::BitCast(Tag<uint32_t>(), hn::And(code, splat<int32_t>((1 << bits) - 1)));
-        joined = hn::Or(joined, hn::ShiftLeftSame(field, bits * i));
+        const Integers code = F::code(block.load(x.at(word * F::depth + i, 0)) * factor);
+        const auto byte = hn::BitCast(Tag<uint32_t>(), hn::And(code, splat<int32_t>(0xFF)));
+        joined = hn::Or(joined, hn::ShiftLeftSame(byte, 8 * i));
         total = total + code;
       }
-      hn::StoreU(as_floats(joined), tag, out + word * width + at);
+      hn::StoreU(as_floats(joined), tag, out + word * width + block.at);
     }
-    if constexpr (F::is_scaled) {
-      hn::StoreU(range.scale(F::right_limit), tag, out + words * width + at);
-      hn::StoreU(as_floats(total * splat<int32_t>(F::offset)), tag, out + (words + 1) * width + at);
-    }
+    hn::StoreU(range.scale(F::right_limit), tag, out + words * width + block.at);
+    hn::StoreU(as_floats(total * splat<int32_t>(F::offset)), tag, out + (words + 1) * width + block.at);
   }
 }
 
 /// Turns x [k] into a row of words. It may write up to a vector past them.
 template <class F>
-HWY_NOINLINE void encode_row(const float* x, int64_t k, float* out) {
-  using Code = typename F::Code;
-  const hn::Rebind<Code, Tag<float>> narrow;
-  auto* codes = reinterpret_cast<Code*>(out);
+requires(F::depth == 2) HWY_INLINE void encode_row(const float* x, int64_t k, float* out) {
+  const Tag<typename F::T> tag;
+  constexpr int64_t n = lanes<typename F::T>;
+  for (int64_t at = 0; at < k; at += 2 * n) {
+    const Floats low = Block<float>{at, std::min(k - at, n)}.load(x);
+    const Floats high = at + n < k ? Block<float>{at + n, std::min(k - at - n, n)}.load(x) : splat<float>(0);
+    if constexpr (n == 1) {
+      hn::StoreU(F::pair(low, high), tag, out + at / 2);
+    } else {
+      hn::StoreU(F::pair(ConcatEven(tag, high, low), ConcatOdd(tag, high, low)), tag, out + at / 2);
+    }
+  }
+}
+
+template <class F>
+requires(F::is_scaled) HWY_NOINLINE void encode_row(const float* x, int64_t k, float* out) {
+  const hn::Rebind<uint8_t, Tag<float>> narrow;
   const int64_t words = divide_up(k, F::depth);
   out[words - 1] = 0;
-  if constexpr (F::is_scaled) {
-    Range range;
-    for (auto block : Blocks<float>(k)) range.include(block.load(x));
-    range.join_lanes();
-    const Floats factor = range.factor(F::left_limit);
-    for (auto block : Blocks<float>(k)) {
-      const Integers code = F::code(block.load(x) * factor) + splat<int32_t>(F::offset);
-      hn::StoreU(hn::DemoteTo(narrow, hn::And(code, splat<int32_t>(0xFF))), narrow, codes + block.at);
-    }
-    out[words] = hn::GetLane(range.scale(F::left_limit));
-  } else {
-    for (auto block : Blocks<float>(k))
-      hn::StoreU(hn::DemoteTo(narrow, F::code(block.load(x))), narrow, codes + block.at);
+  Range range;
+  for (auto block : Blocks<float>(k)) range.include(block.load(x));
+  range.join_lanes();
+  const Floats factor = range.factor(F::left_limit);
+  for (auto block : Blocks<float>(k)) {
+    const Integers code = hn::And(F::code(block.load(x) * factor) + splat<int32_t>(F::offset), splat<int32_t>(0xFF));
+    hn::StoreU(hn::DemoteTo(narrow, code), narrow, reinterpret_cast<uint8_t*>(out) + block.at);
   }
+  out[words] = hn::GetLane(range.scale(F::left_limit));
 }
 
 }  // namespace reel::kernels::HWY_NAMESPACE
