@@ -125,7 +125,9 @@ void multiply(const Tensor& a, const Tensor& b, const Tensor& out, bool accumula
 
   const bool is_large = m * n * k >= 1 << 18;
   const bool in_bf16 = asked == Precision::bf16 && sizeof(T) == 4 && is_large && std::min({m, n, k}) >= 32;
-  if (is_large && !in_bf16 && blas::is_fit() &&
+  // OpenBLAS is well behind our own tiles on a thin product, and a little on a weight's gradient.
+  const bool suits_blas = std::min(m, n) == 1 || (std::min(m, n) > 32 && !left[0].transposed);
+  if (is_large && !in_bf16 && suits_blas && blas::is_fit() &&
       std::max({m, n, k, left[0].leading, right[0].leading, results[0].leading}) <= INT32_MAX) {
     return share_out<T>(count, stack, 16, 16, [](const Product<T>& p, int64_t) { blas::multiply(p); });
   }

@@ -15,11 +15,9 @@ namespace reel::kernels::HWY_NAMESPACE {
 // the gates: c for an LSTM, h for a GRU. `gates` comes in holding the product of the previous h and the weight.
 
 template <class T>
-void lstm_row(int64_t n, const T* from_x, const T* bias, const T* carried, T* gates, T* h, T* c) {
+void lstm_row(int64_t n, const T* from_x, const T* carried, T* gates, T* h, T* c) {
   for (auto at : Blocks<T>(n)) {
-    const auto input = [&](int64_t k) {
-      return at.load(from_x + k * n) + at.load(gates + k * n) + at.load(bias + k * n);
-    };
+    const auto input = [&](int64_t k) { return at.load(from_x + k * n) + at.load(gates + k * n); };
     const auto i = vec::sigmoid(input(0)), f = vec::sigmoid(input(1)), g = vec::tanh(input(2)),
                o = vec::sigmoid(input(3));
     const auto cell = f * at.load(carried) + i * g;
@@ -89,7 +87,7 @@ RecurrenceTrace run(const Recurrence& r, const Tensor& from_x) {
   const int64_t rows = from_x.size(0), width = from_x.size(1), n = r.weight.size(1);
   const auto make = [&](int64_t columns) { return empty({rows, columns}, from_x.type()); };
   RecurrenceTrace trace{make(n), is_lstm ? make(n) : Tensor(), make(4 * n)};
-  const Tensor bias = dense(r.bias), carried0 = dense(is_lstm ? r.c0 : r.h0);
+  const Tensor bias = is_lstm ? Tensor() : dense(r.bias), carried0 = dense(is_lstm ? r.c0 : r.h0);
   T *gates = trace.gates.mutable_data<T>(), *h = trace.h.mutable_data<T>();
   T* c = is_lstm ? trace.c.mutable_data<T>() : nullptr;
 
@@ -99,10 +97,10 @@ RecurrenceTrace run(const Recurrence& r, const Tensor& from_x) {
     gemm(step.before(r.h0, trace.h), view::transposed(r.weight), view::sliced(step.of(trace.gates), 1, 0, width),
          false);
     const Tensor carried = step.before(carried0, is_lstm ? trace.c : trace.h);
-    each_row(carried, 24, [&](int64_t i) {
+    each_row(carried, 24, [=, &bias, inputs = from_x.data<T>(), states = carried.data<T>()](int64_t i) {
       const int64_t row = step.first + i;
-      const T *x = from_x.data<T>() + row * width, *state = carried.data<T>() + i * n;
-      if (is_lstm) return lstm_row(n, x, bias.data<T>(), state, gates + row * 4 * n, h + row * n, c + row * n);
+      const T *x = inputs + row * width, *state = states + i * n;
+      if (is_lstm) return lstm_row(n, x, state, gates + row * 4 * n, h + row * n, c + row * n);
       gru_row(n, x, bias.data<T>(), state, gates + row * 4 * n, h + row * n);
     });
     step = {step.first + size, 0, step.first};
@@ -120,6 +118,8 @@ RecurrenceGradients run_back(const Recurrence& r, const RecurrenceTrace& trace, 
   RecurrenceGradients d{make(width), {}, make(n)};
   d.from_h = is_lstm ? d.from_x : make(width);
   T *d_from_x = d.from_x.mutable_data<T>(), *d_from_h = d.from_h.mutable_data<T>();
+  const T *all_gates = trace.gates.data<T>(), *all_dh = d_h.data<T>();
+  const T *all_c = is_lstm ? trace.c.data<T>() : nullptr, *all_dc = is_lstm ? d_c.data<T>() : nullptr;
   const Tensor carried0 = dense(is_lstm ? r.c0 : r.h0), &wanted = is_lstm ? d_c0 : d_h0;
   const Tensor d_carried0 = wanted.defined() ? wanted : zeros_like(carried0);
 
@@ -127,14 +127,13 @@ RecurrenceGradients run_back(const Recurrence& r, const RecurrenceTrace& trace, 
     const Step step{end - r.sizes[t], r.sizes[t], t == 0 ? -1 : end - r.sizes[t] - r.sizes[t - 1]};
     const Tensor carried = step.before(carried0, is_lstm ? trace.c : trace.h);
     T* d_carried = step.before(d_carried0, is_lstm ? d_c : d_h).template mutable_data<T>();
-    each_row(carried, 12, [&](int64_t i) {
+    each_row(carried, 12, [=, states = carried.data<T>()](int64_t i) {
       const int64_t row = step.first + i;
-      const T *gates = trace.gates.data<T>() + row * 4 * n, *state = carried.data<T>() + i * n;
-      const T* dh = d_h.data<T>() + row * n;
+      const T *gates = all_gates + row * 4 * n, *state = states + i * n, *dh = all_dh + row * n;
       if (!is_lstm)
         return gru_row_gradient(n, gates, state, dh, d_from_x + row * width, d_from_h + row * width, d_carried + i * n);
-      lstm_row_gradient(n, gates, state, trace.c.data<T>() + row * n, dh, d_c.data<T>() + row * n,
-                        d_from_x + row * width, d_carried + i * n);
+      lstm_row_gradient(n, gates, state, all_c + row * n, dh, all_dc + row * n, d_from_x + row * width,
+                        d_carried + i * n);
     });
     if (t > 0 || d_h0.defined()) gemm(step.of(d.from_h), r.weight, step.before(d_h0, d_h), true);
     copy(step.before(r.h0, trace.h), step.of(d.previous_h));

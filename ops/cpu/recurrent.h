@@ -16,7 +16,7 @@ struct Recurrence {
   std::span<const int64_t> sizes;
   Tensor h0, c0;  ///< [batch, hidden]
   Tensor weight;  ///< [gates * hidden, hidden]
-  Tensor bias;    ///< [gates * hidden]
+  Tensor bias;    ///< [gates * hidden], of a GRU alone
 };
 
 /// One row for each row of each step.

@@ -54,10 +54,13 @@ void differentiate(Backward& b, const Recurrence& r, const kernels::RecurrenceTr
 
 LSTMState recurrence(Cell cell, const Tensor& x, const std::vector<int64_t>& sizes, const LSTMState& initial,
                      const RecurrentWeights& weights) {
-  const Tensor from_x = linear(x, weights.weight_ih, weights.bias_ih);
-  const char* name = cell == Cell::lstm ? "lstm" : "gru";
+  // An LSTM's two biases only ever appear as a sum, which spares backward a pass over the gates.
+  const auto or_zeros = [&](const Tensor& b) { return b.defined() ? b : zeros({weights.weight_hh.size(0)}, x.type()); };
+  const bool is_lstm = cell == Cell::lstm;
+  const Tensor bias_hh = or_zeros(weights.bias_hh), bias = is_lstm ? Tensor() : bias_hh;
+  const Tensor from_x = linear(x, weights.weight_ih, is_lstm ? or_zeros(weights.bias_ih) + bias_hh : weights.bias_ih);
+  const char* name = is_lstm ? "lstm" : "gru";
   const Profiled profiled(name);
-  const Tensor bias = weights.bias_hh.defined() ? weights.bias_hh : zeros({from_x.size(1)}, x.type());
   const Recurrence r{cell, sizes, initial.h, initial.c, weights.weight_hh, bias};
   const kernels::RecurrenceTrace trace = kernels::recurrence(r, from_x);
 
