@@ -31,7 +31,7 @@ int available_cpus() {
 /// Spins on `ready` for a moment, then offers the core to any other thread that wants it.
 template <class Predicate>
 bool poll(const Predicate& ready) {
-  for (int i = 0; i < 64; ++i) {
+  for (int i = 0; i < 1024; ++i) {
     if (ready()) return true;
 #ifdef __x86_64__
     __builtin_ia32_pause();

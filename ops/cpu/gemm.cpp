@@ -6,6 +6,7 @@
 #include <reel/core/internal/geometry.h>
 #include <reel/core/internal/packed_copies.h>
 #include <reel/core/internal/work.h>
+#include <reel/core/threads.h>
 #include <reel/ops/cpu/blas.h>
 #include <reel/ops/cpu/dots.h>
 #include <reel/ops/cpu/gemm.h>
@@ -81,9 +82,10 @@ Tensor panels_of(const Tensor& weight, Matrix<const T> b, int64_t k, int64_t n, 
 /// A stack of products, as a list of strips: each product cut across one side. A thread's neighbouring strips go in one
 /// call of `multiply(part, its first column)`, since they share a factor.
 template <class T, class Stack, class Multiply>
-void share_out(int64_t count, const Stack& stack, int64_t rows, int64_t columns, const Multiply& multiply) {
+void share_out(int64_t count, const Stack& stack, int64_t rows, int64_t columns, const Multiply& multiply,
+               bool prefer_rows = false) {
   const Product<T> first = stack(0);
-  const bool by_rows = 2 * first.m > first.n;
+  const bool by_rows = prefer_rows || 2 * first.m > first.n;
   const int64_t side = by_rows ? first.m : first.n, other = by_rows ? first.n : first.m;
   const int64_t width = by_rows ? rows : columns, strips = (side + width - 1) / width;
   const int64_t cost = (std::min(side, width) + (by_rows ? 8 / strips : 0)) * first.k * (other + 8) / 16;
@@ -118,9 +120,12 @@ void multiply(const Tensor& a, const Tensor& b, const Tensor& out, bool accumula
   if (is_weight) {
     const PackedKernel<T>& kernel = packed_kernel<T>(asked);
     const Tensor panels = panels_of(b, right[0], k, n, kernel);
-    return share_out<T>(1, stack, kernel.tile_rows, kernel.panel_columns, [&](const Product<T>& p, int64_t column) {
+    const auto by_panels = [&](const Product<T>& p, int64_t column) {
       kernel.multiply(p, panels.data<T>() + (column == 0 ? 0 : column / kernel.panel_columns * panels.shape()[1]));
-    });
+    };
+    // The ops around a product share out rows, so doing the same leaves each row in one core's cache.
+    const bool prefer_rows = n * k < 1 << 20 && m >= 12 * num_threads();
+    return share_out<T>(1, stack, kernel.tile_rows, kernel.panel_columns, by_panels, prefer_rows);
   }
 
   const bool is_large = m * n * k >= 1 << 18;

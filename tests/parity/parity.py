@@ -92,7 +92,8 @@ def workloads(programs: Path) -> Iterator[Result]:
             yield compare(f"{name}: the result", {"sum": ours}, {"sum": total}, 1e-4, 1e-7)
             continue
         model = speed.MODELS[name]().eval()
-        model.load_state_dict(weights)
+        for key, parameter in model.named_parameters():  # which names a tied weight once, as Reel's file does
+            parameter.data.copy_(weights[key])
         if name.startswith("train"):
             yield compare(f"{name}: the tenth loss", {"loss": ours}, {"loss": tenth_loss(model, work)}, 1e-4, 1e-7)
         else:
