@@ -14,6 +14,7 @@ Usage: ./run.sh COMMAND
   bench [OPTIONS]  time Reel beside PyTorch and JAX; --help lists the options
   lint             clang-format, clang-tidy, shellcheck, ruff and mypy
   sanitize         run the tests under ASan and UBSan, in build-sanitize/
+  emulate          run the tests under qemu, on x86 without AVX and on arm64
 END
 }
 
@@ -31,10 +32,12 @@ need() {
   "${root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+libraries=(libopenblas-dev libhwy-dev libfmt-dev nlohmann-json3-dev libsentencepiece-dev libutf8proc-dev zlib1g-dev
+  libcli11-dev catch2)
+
 # configure FOLDER [CMAKE OPTIONS]
 configure() {
-  need g++ cmake make ninja-build pkg-config libopenblas-dev libhwy-dev libfmt-dev nlohmann-json3-dev \
-    libsentencepiece-dev libutf8proc-dev zlib1g-dev libcli11-dev catch2
+  need g++ cmake make ninja-build pkg-config "${libraries[@]}"
   local generator=()
   if [[ ! -f $1/CMakeCache.txt ]] && command -v ninja >/dev/null; then generator=(-G Ninja); fi
   cmake -S . -B "$@" "${generator[@]}" -DCMAKE_EXPORT_COMPILE_COMMANDS=ON --log-level=WARNING >&2
@@ -97,6 +100,11 @@ case $verb in
       -DCMAKE_CXX_FLAGS="-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all"
     cmake --build build-sanitize --parallel "$cpus" --target reel-tests >&2
     ctest --test-dir build-sanitize --parallel "$cpus" --output-on-failure "$@"
+    ;;
+  emulate)
+    need qemu-user g++-aarch64-linux-gnu
+    build reel-tests
+    tests/emulate.sh "${libraries[@]}"
     ;;
   help | -h | --help)
     usage
