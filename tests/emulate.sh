@@ -28,7 +28,7 @@ path=$libraries:$libraries/openblas-pthread:$root/lib/aarch64-linux-gnu
 export PKG_CONFIG_SYSROOT_DIR=$root PKG_CONFIG_LIBDIR=$libraries/pkgconfig:$libraries/openblas-pthread/pkgconfig
 export QEMU_LD_PREFIX=$root QEMU_SET_ENV=LD_LIBRARY_PATH=$path QEMU_CPU=cortex-a72
 cmake -S . -B build-arm64 -G Ninja --log-level=WARNING -DREEL_EXAMPLES=OFF -DCMAKE_SYSTEM_NAME=Linux \
-  -DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ -DCMAKE_FIND_ROOT_PATH="$root" \
+  -DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ -DCMAKE_SYSROOT="$root" \
   -DCMAKE_CROSSCOMPILING_EMULATOR=qemu-aarch64 -DCMAKE_EXE_LINKER_FLAGS="-Wl,-rpath-link,$path" \
   -DZLIB_LIBRARY="$libraries/libz.a"
 cmake --build build-arm64 --parallel "$(nproc)" --target reel-tests

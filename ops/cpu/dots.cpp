@@ -14,7 +14,7 @@ HWY_INLINE void dots_of_columns(const Product<T>& p, int64_t first) {
   const int64_t stride = p.b.column_stride();
   for (int64_t row = 0; row < p.m; ++row) {
     const T* a = p.a.at(row, 0);
-    std::array<Vec<T>, Columns> sums;
+    std::array<Vec<T>, Columns> sums{};
     for (Vec<T>& sum : sums) sum = splat<T>(0);
     for (auto block : Blocks<T>(p.k)) {
       const Vec<T> left = block.load(a);

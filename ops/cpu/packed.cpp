@@ -42,7 +42,7 @@ template <class F, int64_t Rows, int64_t Vectors>
 void multiply_tile(const Tile<typename F::T>& tile) {
   using T = typename F::T;
   const Tag<T> tag;
-  std::array<Vec<T>, Rows * Vectors> sums;
+  std::array<Vec<T>, Rows * Vectors> sums{};
 #pragma GCC unroll 24
   for (int64_t i = 0; i < Rows * Vectors; ++i) {
     sums[i] = hn::Zero(tag);
@@ -54,7 +54,7 @@ void multiply_tile(const Tile<typename F::T>& tile) {
     __builtin_prefetch(ahead, 0, 2);
 #pragma GCC unroll 4
     for (int part = 0; part < F::parts; ++part) {
-      std::array<Vec<T>, Vectors> right;
+      std::array<Vec<T>, Vectors> right{};
 #pragma GCC unroll 4
       for (int64_t v = 0; v < Vectors; ++v) right[v] = F::part(hn::LoadU(tag, b + v * lanes<T>), part);
 #pragma GCC unroll 6

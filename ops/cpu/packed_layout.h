@@ -23,7 +23,7 @@ HWY_INLINE Square<T> transposed(const Square<T>& square) {
   if constexpr (Left == 1) {
     return square;
   } else {
-    Square<T> dealt;
+    Square<T> dealt{};
 #pragma GCC unroll 8
     for (int64_t i = 0; i < lanes<T> / 2; ++i) {
       dealt[i] = ConcatEven(Tag<T>(), square[2 * i + 1], square[2 * i]);
@@ -49,7 +49,7 @@ HWY_NOINLINE void copy_strip(Matrix<const T> x, int64_t k, int64_t n, int64_t wi
     for (auto rows : Blocks<T>(k)) {
       const T* from = x.data + columns.at * x.leading;
       T* to = out + rows.at * width + columns.at;
-      Square<T> square;
+      Square<T> square{};
       if (rows.count == lanes<T> && columns.count == lanes<T>) {
 #pragma GCC unroll 16
         for (int64_t i = 0; i < lanes<T>; ++i) {
@@ -60,7 +60,7 @@ HWY_NOINLINE void copy_strip(Matrix<const T> x, int64_t k, int64_t n, int64_t wi
 #pragma GCC unroll 16
         for (int64_t i = 0; i < lanes<T>; ++i) hn::StoreU(square[i], Tag<T>(), to + i * width);
       } else {
-        Square<T> edge;
+        Square<T> edge{};
         for (int64_t i = 0; i < lanes<T>; ++i)
           edge[i] = i < columns.count ? rows.load(from + i * x.leading) : splat<T>(0);
         edge = transposed<T>(edge);

@@ -18,7 +18,7 @@ double multiply_and_add() {
   constexpr int chains = 12, rounds = 500'000;
   volatile float opaque = 0.5;
   const Vec<float> half = splat<float>(opaque);
-  std::array<Vec<float>, chains> sums;
+  std::array<Vec<float>, chains> sums{};
   for (Vec<float>& sum : sums) sum = splat<float>(opaque);
   for (int round = 0; round < rounds; ++round) {
 #pragma GCC unroll 12

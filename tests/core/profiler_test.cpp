@@ -48,9 +48,7 @@ TEST_CASE("a trace holds one complete event for each call in the order of time")
   const Scratch scratch;
   const Tensor a = noise({3});
   const Profiler profiler;
-  {
-    const Profiled span("a \"quoted\" name");
-  }
+  { const Profiled span("a \"quoted\" name"); }
   exp(a);
   profiler.save_trace(scratch / "trace.json");
   const auto events = nlohmann::json::parse(read_file(scratch / "trace.json")).at("traceEvents");

@@ -58,5 +58,5 @@ TEST_CASE("threads that train and infer on one model get their serial results") 
 }
 
 TEST_CASE("an instruction set that the CPU lacks is refused") {
-  CHECK_THROWS_WITH(set_instruction_set("mmx"), Says("mmx", "portable"));
+  CHECK_THROWS_WITH(set_instruction_set("mmx"), Says("mmx", instruction_set()));
 }

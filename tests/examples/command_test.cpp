@@ -113,7 +113,8 @@ TEST_CASE_METHOD(Shell, "translate answers a line before the next arrives and en
 TEST_CASE_METHOD(Shell, "the command trains and translates in each precision and says what it runs on") {
   train("--steps 250 --lr 0.01 --dropout 0 --label-smoothing 0 --precision BF16");
   for (const char* precision : {"auto", "f32", "bf16", "int8"}) {
-    CHECK(run(fmt::format("reel translate --model model --precision {} <a.src", precision)).out == "eins\nzwei\ndrei\n");
+    CHECK(run(fmt::format("reel translate --model model --precision {} <a.src", precision)).out ==
+          "eins\nzwei\ndrei\n");
   }
   CHECK_THAT(complaint("reel train --train a.src a.tgt --out other --precision int8"), Says("--precision", "int8"));
   CHECK_THAT(run("reel --version").out, Says(instruction_set(), "OpenBLAS", "thread"));
