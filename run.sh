@@ -88,10 +88,10 @@ case $verb in
   lint)
     need clang-format clang-tidy shellcheck
     configure build-lint -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
-    python_with ruff mypy
+    python_with mypy==2.5.0 ruff==0.17.8
     (sources '*.h' && sources '*.cpp') | xargs clang-format --dry-run --Werror
     (sources '*.sh' && echo run.sh .ci/run) | xargs shellcheck
-    build/venv/bin/ruff check --quiet --line-length 120 tests examples
+    build/venv/bin/ruff check --quiet tests examples
     sources '*.py' | xargs build/venv/bin/mypy --ignore-missing-imports --disallow-untyped-defs --no-site-packages
     sources '*.cpp' | xargs -n 1 -P "$cpus" clang-tidy -p build-lint --quiet
     ;;

@@ -5,7 +5,7 @@
 namespace reel {
 
 /// How finely the factors of f32 matrix products are taken. Tensors, sums and every other op stay f32, and f64 is never
-/// touched. Products too small to gain stay f32 too.
+/// touched. Products too small to gain stay f32 too, unless they are by a weight with over four outputs.
 enum class Precision : uint8_t {
   f32,
   bf16,  ///< both factors are rounded to 8 significant bits

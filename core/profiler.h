@@ -18,7 +18,7 @@ inline constinit thread_local ProfilerState* listening_profiler = nullptr;
 struct ProfileRow {
   std::string op;
   bool backward = false;
-  int64_t calls = 0;
+  int64_t calls = 0;  ///< backward may add one for products that it had held back
   double seconds = 0;
   int64_t flops = 0;  ///< of its matrix products, at two for each multiplication
   int64_t bytes = 0;  ///< of the tensors that it allocated

@@ -1,3 +1,4 @@
+#include <pthread.h>
 #include <reel/core/error.h>
 #include <reel/core/internal/parallel.h>
 #include <reel/core/threads.h>
@@ -61,10 +62,12 @@ struct Job {
 };
 
 /// Runs one job at a time. Chunks go to whoever claims them first, the caller included, so a job never waits for a
-/// worker that is asleep, has lost its core, or was left behind by fork.
+/// worker that is asleep or has lost its core.
 class Pool {
  public:
-  std::atomic<int> threads = available_cpus();
+  explicit Pool(int threads) : threads(threads) {}
+
+  std::atomic<int> threads;
 
   void run(const Job& job) {
     if (busy_.exchange(true, std::memory_order_acquire)) {
@@ -133,9 +136,13 @@ class Pool {
   std::condition_variable wake_;
 };
 
+/// Never destroyed: its workers sleep until the process ends. A forked child has none of them, and so starts afresh.
 Pool& pool() {
-  static Pool& instance = *new Pool;  // never destroyed: its workers sleep until the process ends
-  return instance;
+  static Pool* instance = [] {
+    pthread_atfork(nullptr, nullptr, [] { instance = new Pool(instance->threads); });
+    return new Pool(available_cpus());
+  }();
+  return *instance;
 }
 
 }  // namespace

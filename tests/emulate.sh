@@ -4,8 +4,8 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-# The command's tests start programs of their own, which qemu would not follow.
-selection=(--filenames-as-tags '~[#command_test]')
+# Some tests start processes of their own, which qemu does not follow reliably.
+selection=(--filenames-as-tags '~[#command_test]~[fork]')
 
 echo "On x86 without AVX:"
 qemu-x86_64 -cpu Nehalem build/bin/reel-tests "${selection[@]}"

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <memory>
 #include <utility>
 
 #undef HWY_TARGET_INCLUDE
@@ -118,8 +117,12 @@ struct Scratch {
   }
 
   static Scratch& mine() {
-    thread_local const std::unique_ptr<Scratch> instance(new Scratch);
-    return *instance;
+    // A static's destructor may multiply after the thread's own objects have gone, and then gets new room.
+    thread_local Scratch* instance = nullptr;
+    thread_local const struct Owner {
+      ~Owner() { delete std::exchange(instance, nullptr); }
+    } owner;
+    return *(instance ? instance : instance = new Scratch);
   }
 };
 

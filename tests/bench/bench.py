@@ -107,7 +107,8 @@ def scaling(args: argparse.Namespace) -> None:
     for name in args.workloads:
         alone = partial(figures, args.program, name, "--precision", args.precision, "--threads")
         usual = partial(alone, args.threads)
-        rounds = alternately({"usual": usual, "one": partial(alone, 1), "two": partial(slower_of_two, usual)}, args.rounds)
+        runs: dict[str, Run] = {"usual": usual, "one": partial(alone, 1), "two": partial(slower_of_two, usual)}
+        rounds = alternately(runs, args.rounds)
         growths = []
         for size in sizes:
             pair = alternately({"usual": usual, "large": partial(usual, f"--{size}-times", 10)}, 1)

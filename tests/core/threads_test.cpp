@@ -1,6 +1,9 @@
 #include <reel/core/internal/parallel.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <future>
+#include <thread>
 
 #include "testing.h"
 
@@ -18,6 +21,49 @@ TEST_CASE("parallel_for covers each item once whatever the thread count and howe
     CHECK(visits == std::vector(visits.size(), 1));
   }
   CHECK_THROWS_WITH(set_num_threads(0), Says("from 1"));
+}
+
+namespace {
+
+/// Whether a forked child gets through `body` and its own exit within ten seconds.
+bool child_survives(void (*body)()) {
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(10);
+    body();
+    std::_Exit(0);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  return status == 0;
+}
+
+}  // namespace
+
+TEST_CASE("a forked child can share work out", "[fork]") {
+  const Threads threads(4);
+  // Waking some of the sleeping workers, and not all, leaves the state that a child cannot use.
+  for (int64_t shares : {4, 2}) {
+    parallel_for(shares, 1 << 20, [](int64_t, int64_t) {});
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  }
+  CHECK(child_survives([] {
+    for (int i = 0; i < 10; ++i) {
+      parallel_for(4, 1 << 20, [](int64_t, int64_t) {});
+      std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    }
+    if (num_threads() != 4) std::_Exit(1);
+  }));
+}
+
+TEST_CASE("a product works while the program exits", "[fork]") {
+  CHECK(child_survives([] {
+    static constexpr auto is_right = [] {
+      return sum(matmul(ones({40, 41}), ones({41, 21}))).item<float>() == 40 * 41 * 21;
+    };
+    static_cast<void>(std::atexit([] { std::_Exit(is_right() ? 0 : 1); }));
+    std::exit(is_right() ? 2 : 1);  // NOLINT(concurrency-mt-unsafe)
+  }));
 }
 
 TEST_CASE("the thread count respects the container's quota") {

@@ -105,7 +105,8 @@ def workloads(programs: Path) -> Iterator[Result]:
 def metrics(programs: Path) -> Iterator[Result]:
     """On made-up lines that are rich in what the tokenisers treat specially."""
     rng = random.Random(0)
-    pieces = [*"the a cat Cat 3 14 3.5 1,000 5-6 well-known it's &quot; &amp; é 我 喜欢 苹果 ， 。 “ € ...".split(), *".,-()!\u00a0"]
+    words = "the a cat Cat 3 14 3.5 1,000 5-6 well-known it's &quot; &amp; é 我 喜欢 苹果 ， 。 “ € ..."
+    pieces = [*words.split(), *".,-()!\u00a0"]
     rows = [[rng.choice(pieces) + rng.choice([" ", " ", ""]) for _ in range(rng.randint(1, 20))] for _ in range(500)]
     references = ["".join(row) for row in rows]
     hypotheses = ["".join(rng.choice(pieces) if rng.random() < 0.2 else piece for piece in row) for row in rows]
