@@ -22,10 +22,10 @@ struct Checked {
 
 TEST_CASE("layers have PyTorch's parameter names and shapes") {
   const ParameterStore params;
-  nn::Linear(params.root() / "linear", 2, 3);
-  nn::LayerNorm(params.root() / "norm", 2);
-  nn::LSTMCell(params.root() / "cell", 2, 3);
-  nn::GRU(params.root() / "gru", 2, 3, {.num_layers = 2, .bias = false, .bidirectional = true});
+  const nn::Linear linear(params.root() / "linear", 2, 3);
+  const nn::LayerNorm norm(params.root() / "norm", 2);
+  const nn::LSTMCell cell(params.root() / "cell", 2, 3);
+  const nn::GRU gru(params.root() / "gru", 2, 3, {.num_layers = 2, .bias = false, .bidirectional = true});
   CHECK(names(params) == Strings{"linear.weight [3, 2]", "linear.bias [3]", "norm.weight [2]", "norm.bias [2]",
                                  "cell.weight_ih [12, 2]", "cell.weight_hh [12, 3]", "cell.bias_ih [12]",
                                  "cell.bias_hh [12]", "gru.weight_ih_l0 [9, 2]", "gru.weight_hh_l0 [9, 3]",

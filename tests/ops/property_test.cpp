@@ -15,9 +15,10 @@ class Random {
     return result;
   }
 
-  /// A shape that broadcasts to `shape`.
-  Shape part_of(Shape shape) {
-    for (int64_t d = 0; d < shape.size(); ++d) shape[d] = below(3) == 0 ? 1 : shape[d];
+  /// A shape that broadcasts to `whole`.
+  Shape part_of(const Shape& whole) {
+    Shape shape;
+    for (int64_t size : whole) shape.push_back(below(3) == 0 ? 1 : size);
     while (!shape.empty() && below(4) == 0) shape.erase(0);
     return shape;
   }
