@@ -111,10 +111,15 @@ def scaling(args: argparse.Namespace) -> None:
         rounds = alternately(runs, args.rounds)
         growths = []
         for size in sizes:
-            pair = alternately({"usual": usual, "large": partial(usual, f"--{size}-times", 10)}, 1)
+            pair = alternately({"usual": usual, "large": partial(usual, f"--{size}-times", 10)}, args.rounds)
             time, memory, rate = (ratio(pair, "large", "usual", key) for key in ("seconds", "peak_mib", "gflops"))
             growths.append(f"{time:.1f}, {memory:.1f}, {time * rate:.1f}")
         row(f"`{name}`", f"{ratio(rounds, 'usual', 'one'):.2f}x", f"{ratio(rounds, 'two', 'usual'):.0%}", *growths)
+
+
+def cpu_ticks() -> list[int]:
+    """The time that the CPUs have spent in each state. The last is what a virtual machine's host has stolen."""
+    return [int(ticks) for ticks in Path("/proc/stat").read_text().split()[1:9]]
 
 
 def main() -> None:
@@ -136,7 +141,10 @@ def main() -> None:
     command = [args.program, "--peak", "--threads", str(args.threads)]
     machine = subprocess.run(command, capture_output=True, text=True, check=True).stderr.strip()
     print(f"{cpu.get('model name', 'CPU')} (family {cpu.get('cpu family')}, model {cpu.get('model')}): {machine}")
+    before = cpu_ticks()
     (scaling if args.scaling else against_peers)(args)
+    ticks = [now - then for now, then in zip(cpu_ticks(), before, strict=True)]
+    print(f"\nThe host took {ticks[-1] / sum(ticks):.0%} of this machine's CPU time meanwhile")
 
 
 if __name__ == "__main__":
