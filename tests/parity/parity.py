@@ -37,6 +37,20 @@ def compare(what: str, ours: dict[str, Tensor], theirs: dict[str, Tensor], toler
     return what, all(error <= 1 for error in errors.values()), detail
 
 
+def train(model: nn.Module, source: Tensor, target: Tensor, lr: float, steps: int) -> tuple[dict[str, Tensor], Tensor]:
+    """Clipped Adam steps on one batch. Gives the first loss and gradients, and the last loss."""
+    optimizer = torch.optim.Adam(model.parameters(), lr)
+    first: dict[str, Tensor] = {}
+    for _ in range(steps):
+        optimizer.zero_grad()
+        loss = models.loss(model, source, target)
+        loss.backward()
+        first = first or {"loss": loss.detach(), **{name: x.grad.clone() for name, x in model.named_parameters()}}
+        nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        optimizer.step()
+    return first, loss.detach()
+
+
 def train_both(programs: Path, preset: str, dtype: str, steps: int) -> list[dict[str, Tensor]]:
     """Reel's and PyTorch's first loss and gradients, then Reel's and PyTorch's last weights."""
     torch.manual_seed(0)
@@ -49,15 +63,7 @@ def train_both(programs: Path, preset: str, dtype: str, steps: int) -> list[dict
         subprocess.run([programs / "reel-parity", preset, dtype, str(steps), folder], check=True)
         our_first, our_last = (load_file(f"{folder}/{name}.safetensors") for name in ("first_step", "stepped"))
 
-    optimizer = torch.optim.Adam(model.parameters(), 1e-3)
-    first: dict[str, Tensor] = {}
-    for _ in range(steps):
-        optimizer.zero_grad()
-        loss = models.loss(model, source, target)
-        loss.backward()
-        first = first or {"loss": loss.detach(), **{name: x.grad.clone() for name, x in model.named_parameters()}}
-        nn.utils.clip_grad_norm_(model.parameters(), 1.0)
-        optimizer.step()
+    first, _ = train(model, source, target, 1e-3, steps)
     return [our_first, first, our_last, {name: x.detach() for name, x in model.named_parameters()}]
 
 
@@ -67,17 +73,6 @@ def seq2seq(programs: Path) -> Iterator[Result]:
         yield compare(f"{preset}: loss and gradients in f32", ours, theirs, 1e-4, 1e-7)
         _, _, ours, theirs = train_both(programs, preset, "f64", 10)
         yield compare(f"{preset}: weights after ten Adam steps in f64", ours, theirs, 1e-9, 0)
-
-
-def tenth_loss(model: nn.Module, work: dict[str, Tensor]) -> Tensor:
-    optimizer = torch.optim.Adam(model.parameters(), 1e-4)
-    for _ in range(10):
-        optimizer.zero_grad()
-        loss = models.loss(model, work["source"], work["target"])
-        loss.backward()
-        nn.utils.clip_grad_norm_(model.parameters(), 1.0)
-        optimizer.step()
-    return loss.detach()
 
 
 def workloads(programs: Path) -> Iterator[Result]:
@@ -95,7 +90,8 @@ def workloads(programs: Path) -> Iterator[Result]:
         for key, parameter in model.named_parameters():  # which names a tied weight once, as Reel's file does
             parameter.data.copy_(weights[key])
         if name.startswith("train"):
-            yield compare(f"{name}: the tenth loss", {"loss": ours}, {"loss": tenth_loss(model, work)}, 1e-4, 1e-7)
+            _, tenth = train(model, work["source"], work["target"], 1e-4, 10)
+            yield compare(f"{name}: the tenth loss", {"loss": ours}, {"loss": tenth}, 1e-4, 1e-7)
         else:
             beams = model.beam_search(work["source"], 5, 16, may_end=False)
             same = sum(a == b for a, b in zip(ours.tolist(), beams, strict=True))
