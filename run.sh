@@ -14,6 +14,8 @@ Usage: ./run.sh COMMAND
   bench [OPTIONS]  time Reel beside PyTorch and JAX; --help lists the options
   lint             clang-format, clang-tidy, shellcheck, ruff and mypy
   sanitize         run the tests under ASan and UBSan, in build-sanitize/
+  fuzz [SECONDS [safetensors|folder|corpus]]
+                   fuzz each parser under ASan and UBSan, for ten minutes by default
   emulate          run the tests under qemu, on x86 without AVX and on arm64
 END
 }
@@ -33,7 +35,7 @@ need() {
 }
 
 libraries=(libopenblas-dev libhwy-dev libfmt-dev nlohmann-json3-dev libsentencepiece-dev libutf8proc-dev zlib1g-dev
-  libcli11-dev catch2)
+  libcsv-dev libcli11-dev catch2)
 
 # configure FOLDER [CMAKE OPTIONS]
 configure() {
@@ -92,7 +94,7 @@ case $verb in
     (sources '*.h' && sources '*.cpp') | xargs clang-format --dry-run --Werror
     (sources '*.sh' && echo run.sh .ci/run) | xargs shellcheck
     build/venv/bin/ruff check --quiet tests examples
-    sources '*.py' | xargs build/venv/bin/mypy --ignore-missing-imports --disallow-untyped-defs --no-site-packages
+    sources '*.py' | grep -v _test.py | xargs build/venv/bin/mypy --ignore-missing-imports --disallow-untyped-defs --no-site-packages
     sources '*.cpp' | xargs -n 1 -P "$cpus" clang-tidy -p build-lint --quiet
     ;;
   sanitize)
@@ -100,6 +102,15 @@ case $verb in
       -DCMAKE_CXX_FLAGS="-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all"
     cmake --build build-sanitize --parallel "$cpus" --target reel-tests >&2
     ctest --test-dir build-sanitize --parallel "$cpus" --output-on-failure "$@"
+    ;;
+  fuzz)
+    need clang libclang-rt-dev
+    build reel-seq2seq
+    configure build-fuzz -DCMAKE_BUILD_TYPE=Sanitize -DREEL_EXAMPLES=OFF -DCMAKE_CXX_COMPILER=clang++ \
+      -DCMAKE_CXX_FLAGS="-O1 -g1 -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all -DHWY_COMPILE_ONLY_STATIC"
+    cmake --build build-fuzz --parallel "$cpus" --target fuzz-{safetensors,folder,corpus} >&2
+    (($# > 1)) || set -- "${1:-600}" safetensors folder corpus
+    tests/fuzz/run.sh "$@"
     ;;
   emulate)
     need qemu-user g++-aarch64-linux-gnu

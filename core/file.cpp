@@ -25,6 +25,8 @@ std::string last_error() { return std::generic_category().message(errno); }
 std::string read_file(const std::string& path) {
   const File file(std::fopen(path.c_str(), "rbe"));
   std::string bytes;
+  std::error_code no_size;
+  if (const uintmax_t size = std::filesystem::file_size(path, no_size); !no_size) bytes.reserve(size);
   std::array<char, 1 << 16> buffer;
   while (file && !std::feof(file.get()) && !std::ferror(file.get())) {
     bytes.append(buffer.data(), std::fread(buffer.data(), 1, buffer.size(), file.get()));
@@ -35,7 +37,9 @@ std::string read_file(const std::string& path) {
 
 void write_file(const std::string& path, std::string_view bytes) {
   static std::atomic<int> serial = 0;
-  const std::string aside = fmt::format("{}.{}-{}.partial", path, getpid(), serial++);
+  std::error_code absent;
+  if (is_other(std::filesystem::status(path, absent))) throw Error("cannot write {}: it is a device or a pipe", path);
+  const std::string aside = fmt::format("{}.{}-{}.reel-partial", path, getpid(), serial++);
   const File file(std::fopen(aside.c_str(), "wbe"));
   if (!file || std::fwrite(bytes.data(), 1, bytes.size(), file.get()) != bytes.size() || std::fflush(file.get()) != 0 ||
       fsync(fileno(file.get())) != 0 || std::rename(aside.c_str(), path.c_str()) != 0) {

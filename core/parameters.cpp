@@ -77,7 +77,7 @@ Tensor Scope::parameter(std::string_view name, const Shape& shape, const Initial
   const std::string path = (*this / name).path_;
   Tensor value = empty(shape, registry_->options.dtype);
   Generator generator(hash_bytes(Generator(registry_->options.seed)(), path));
-  initializer(value, generator);
+  if (registry_->options.initialize) initializer(value, generator);
   Access::storage(value).packed = new detail::PackedCopies;
   Access::set_origin(value, {Origin::parameter, next_id++});
   registry_->claim(path, registry_->parameters.size());

@@ -31,6 +31,7 @@ struct Parameter {
 struct ParameterStoreOptions {
   uint64_t seed = 0;
   DType dtype = DType::f32;
+  bool initialize = true;  ///< false leaves new parameters unset, which saves time where `load` will fill them all
 };
 
 namespace detail {

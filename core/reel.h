@@ -43,6 +43,8 @@
 #include <reel/ops/softmax.h>
 #include <reel/optim/adam.h>
 #include <reel/optim/batching.h>
+#include <reel/optim/fit.h>
 #include <reel/optim/optimizer.h>
+#include <reel/optim/run_folder.h>
 #include <reel/optim/schedule.h>
 #include <reel/optim/sgd.h>

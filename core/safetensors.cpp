@@ -14,7 +14,7 @@ bool is_under_any(const std::string& name, const std::vector<std::string>& prefi
 
 void load_parameters(const ParameterStore& params, std::string_view bytes, const std::string& source,
                      const LoadOptions& options) {
-  NamedTensors stored = safetensors::decode(bytes, source);
+  NamedTensors stored = safetensors::decode(bytes, source).tensors;
   std::vector<std::pair<Tensor, Tensor>> assignments;
   std::string problems;
   for (const auto& [first_name, value, aliases] : params.parameters()) {
@@ -54,7 +54,7 @@ void save_tensors(const NamedTensors& tensors, const std::string& path) {
   write_file(path, safetensors::encode(tensors, {}));
 }
 
-NamedTensors load_tensors(const std::string& path) { return safetensors::decode(read_file(path), path); }
+NamedTensors load_tensors(const std::string& path) { return safetensors::decode(read_file(path), path).tensors; }
 
 void save(const ParameterStore& params, const std::string& path) {
   NamedTensors tensors;

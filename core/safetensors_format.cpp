@@ -33,8 +33,13 @@ std::string_view bytes_of(const Tensor& x) {
           static_cast<size_t>(x.numel() * element_size(x.dtype()))};
 }
 
-std::string checksum(const NamedTensors& tensors) {
+std::string checksum(const NamedTensors& tensors, const Metadata& metadata) {
   uint64_t hash = 0;
+  for (const auto& [key, value] : metadata) {
+    if (key.starts_with("reel.") && key != version_key && key != checksum_key) {
+      hash = hash_bytes(hash_bytes(hash, key), value);
+    }
+  }
   for (const auto& [name, x] : tensors) {
     hash = hash_bytes(hash_bytes(hash, name), name_of(x.dtype()));
     for (int64_t size : x.shape()) hash = hash_bytes(hash, std::to_string(size));
@@ -106,7 +111,7 @@ NamedTensors read_tensors(const Json& header, std::string_view data) {
   return tensors;
 }
 
-NamedTensors read(std::string_view bytes) {
+Contents read(std::string_view bytes) {
   uint64_t length = 0;
   if (bytes.size() >= sizeof length) std::memcpy(&length, bytes.data(), sizeof length);
   if (length == 0 || length > longest_header || length > bytes.size() - sizeof length) {
@@ -120,8 +125,10 @@ NamedTensors read(std::string_view bytes) {
     throw Error("its format version is '{}', and this Reel reads version {}", metadata[version_key], version);
   }
   NamedTensors tensors = read_tensors(header, bytes.substr(sizeof length + length));
-  if (is_ours && metadata[checksum_key] != checksum(tensors)) throw Error("it is damaged: its checksum does not match");
-  return tensors;
+  if (is_ours && metadata[checksum_key] != checksum(tensors, metadata)) {
+    throw Error("it is damaged: its checksum does not match");
+  }
+  return {std::move(tensors), std::move(metadata)};
 }
 
 }  // namespace
@@ -132,7 +139,7 @@ std::string encode(const NamedTensors& tensors, Metadata metadata) {
   if (dense.contains(metadata_key)) throw Error("save: the name {} is reserved", metadata_key);
   metadata["format"] = "pt";  // without it, Hugging Face's transformers refuses a file that has metadata
   metadata[version_key] = version;
-  metadata[checksum_key] = checksum(dense);
+  metadata[checksum_key] = checksum(dense, metadata);
 
   Json header = {{metadata_key, metadata}};
   std::vector<std::string_view> pieces;
@@ -161,7 +168,7 @@ std::string encode(const NamedTensors& tensors, Metadata metadata) {
   return bytes;
 }
 
-NamedTensors decode(std::string_view bytes, const std::string& source) {
+Contents decode(std::string_view bytes, const std::string& source) {
   try {
     return read(bytes);
   } catch (const Json::exception& error) {

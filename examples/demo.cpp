@@ -41,13 +41,14 @@ Dictionary read_dictionary(const std::string& path, Generator& generator) {
 
 Translator train(const Pairs& pairs, int64_t steps, std::optional<nn::Score> attention) {
   ProgressBar bar;
-  return seq2seq::train(pairs, {},
-                        {.model = {.hidden = 128, .attention = attention},
-                         .source_tokens = text::Tokens::character,
-                         .target_tokens = text::Tokens::word,
-                         .steps = steps,
-                         .lr = 8e-3,
-                         .on_step = [&](const seq2seq::Progress& progress) { bar.update(progress); }});
+  seq2seq::TrainOptions options{.model = {.hidden = 128, .attention = attention},
+                                .source_tokens = text::Tokens::character,
+                                .target_tokens = text::Tokens::word,
+                                .lr = 8e-3,
+                                .dev_size = 0};
+  options.fit.steps = steps;
+  options.fit.on_step = [&](const optim::Progress& progress) { bar.update(progress); };
+  return seq2seq::Trainer(options).train(pairs).translator;
 }
 
 std::vector<text::Segment> pronounce(const Translator& translator, const Pairs& pairs) {
@@ -59,12 +60,12 @@ std::vector<text::Segment> pronounce(const Translator& translator, const Pairs& 
 
 void draw_attention(const Translator& translator, const std::string& word) {
   constexpr std::array shades{"··", "░░", "▒▒", "▓▓", "██"};
-  const seq2seq::Translation translation = translator.translate({word}, {.attention = true})[0];
+  const seq2seq::Alignment alignment = translator.translate({word}, {.search = {.attention = true}})[0].alignment;
   fmt::print("\nWhere it looked for each sound of '{}':\n\n      ", word);
   for (char letter : word) fmt::print("{} ", letter);
-  for (int64_t row = 0; row < std::ssize(translation.target); ++row) {
-    fmt::print("\n  {:4}", translator.parts().target->token(translation.target[row]));
-    for (double weight : slice(select(translation.attention, 0, row), 0, 0, -1).to_vector<double>()) {
+  for (int64_t row = 0; row < std::ssize(alignment.target); ++row) {
+    fmt::print("\n  {:4}", alignment.target[row]);
+    for (double weight : slice(select(alignment.weights, 0, row), 0, 0, -1).to_vector<double>()) {
       fmt::print("{}", shades.at(std::min<size_t>(static_cast<size_t>(weight * 6), 4)));
     }
   }

@@ -1,14 +1,22 @@
+#include <reel/core/creation.h>
 #include <reel/nn/attention.h>
 #include <reel/ops/internal/checks.h>
 #include <reel/ops/logic.h>
 #include <reel/ops/math.h>
 #include <reel/ops/matmul.h>
+#include <reel/ops/reduce.h>
 #include <reel/ops/shape.h>
 #include <reel/ops/softmax.h>
 
 namespace reel::nn {
 
-Attention::Attention(const Scope& scope, int64_t query_size, int64_t state_size, Score score) {
+Attention::Attention(const Scope& scope, int64_t query_size, int64_t state_size, Score score, int64_t window)
+    : window_(window) {
+  if (window < 0) throw Error("Attention: the window must be at least 0, not {}", window);
+  if (window > 0) {
+    position_hidden_ = Linear(scope / "position" / "0", query_size, query_size, {.bias = false});
+    position_ = Linear(scope / "position" / "1", query_size, 1, {.bias = false});
+  }
   if (score == Score::dot) {
     if (query_size != state_size)
       throw Error("Attention: dot scores need equal sizes, not {} and {}", query_size, state_size);
@@ -36,10 +44,25 @@ Attended Attention::operator()(const Tensor& query, const Memory& memory) const 
     const Attended one = (*this)(unsqueeze(query, 1), memory);
     return {squeeze(one.context, 1), squeeze(one.weights, 1)};
   }
+  return window_ > 0 ? local(query, memory) : global(query, memory);
+}
+
+Attended Attention::global(const Tensor& query, const Memory& memory) const {
   if (!v_) return attention(query, memory.keys, memory.values, {.mask = memory.mask});
   const Tensor pairs =
       tanh(unsqueeze((*query_)(query), 2) + unsqueeze(memory.keys, 1));  // [batch, queries, positions, size]
   const Tensor weights = softmax(squeeze((*v_)(pairs), -1), -1, memory.mask);
+  return {matmul(weights, memory.values), weights};
+}
+
+/// Luong et al. 2015, eq. 9 and 10.
+Attended Attention::local(const Tensor& query, const Memory& memory) const {
+  const int64_t positions = memory.keys.size(1);
+  const Tensor real = memory.mask.defined() ? memory.mask : ones({1, 1, positions}, DType::boolean);
+  const Tensor centre = sum(real, -1, true) * sigmoid((*position_)(tanh((*position_hidden_)(query))));
+  const Tensor offsets = arange(positions) - centre;  // [batch, queries, positions]
+  const Tensor aligned = global(query, {memory.keys, memory.values, real & (abs(detach(offsets)) <= window_)}).weights;
+  const Tensor weights = aligned * exp(-2 * square(offsets / window_));
   return {matmul(weights, memory.values), weights};
 }
 

@@ -23,7 +23,11 @@ struct Memory {
 
 class Attention {
  public:
-  Attention(const Scope& scope, int64_t query_size, int64_t state_size, Score score = Score::general);
+  /// With a `window` D it is local (section 3.2 there). A query predicts p = length * sigmoid(v_p . tanh(W_p h)), looks
+  /// only within D of it, and scales its weights by a Gaussian around p with deviation D / 2, so they sum to under 1.
+  /// W_p is named position.0.weight, and v_p position.1.weight.
+  Attention(const Scope& scope, int64_t query_size, int64_t state_size, Score score = Score::general,
+            int64_t window = 0);
 
   /// states [batch, positions, state size]; lengths [batch], or left out for whole rows
   Memory remember(const Tensor& states, const Tensor& lengths = {}) const;
@@ -33,7 +37,11 @@ class Attention {
   Attended operator()(const Tensor& query, const Memory& memory) const;
 
  private:
-  std::optional<Linear> key_, query_, v_;
+  Attended global(const Tensor& query, const Memory& memory) const;
+  Attended local(const Tensor& query, const Memory& memory) const;
+
+  std::optional<Linear> key_, query_, v_, position_hidden_, position_;
+  int64_t window_;
 };
 
 }  // namespace reel::nn

@@ -1,4 +1,3 @@
-#include <reel/core/creation.h>
 #include <reel/ops/cpu/optimizer.h>
 #include <reel/optim/adam.h>
 #include <reel/optim/internal/checks.h>
@@ -6,7 +5,7 @@
 namespace reel::optim {
 
 Adam::Adam(const ParameterStore& params, const AdamOptions& options, bool decoupled)
-    : Optimizer(params, options.lr, options.max_grad_norm, options.schedule),
+    : Optimizer(params, 2, options.lr, options.max_grad_norm, options.schedule),
       options_(options),
       weight_decay_(options.weight_decay.value_or(decoupled ? 0.01 : 0)),
       decoupled_(decoupled) {
@@ -18,8 +17,7 @@ Adam::Adam(const ParameterStore& params, const AdamOptions& options, bool decoup
 }
 
 void Adam::apply(const Update& update) const {
-  auto& [steps, moments] = update.state;
-  if (moments.empty()) moments = {zeros_like(update.parameter), zeros_like(update.parameter)};
+  const auto& [steps, moments] = update.state;
   kernels::adam({.gradient_scale = update.gradient_scale,
                  .weight_decay = decoupled_ ? 0 : weight_decay_,
                  .parameter_scale = decoupled_ ? 1 - update.lr * weight_decay_ : 1,

@@ -17,9 +17,12 @@ Sequences pad_sequences(const std::vector<std::vector<int64_t>>& rows, int64_t p
   return {tensor(ids, {std::ssize(rows), time}), tensor(lengths)};
 }
 
-std::vector<std::vector<int64_t>> batches_by_length(const std::vector<int64_t>& lengths, int64_t batch_size,
+std::vector<std::vector<int64_t>> batches_by_length(const std::vector<int64_t>& lengths, const BatchSize& size,
                                                     Generator* generator) {
-  if (batch_size < 1) throw Error("batches_by_length: the batch size must be positive, not {}", batch_size);
+  if (size.rows < 0 || size.tokens < 0 || (size.rows == 0 && size.tokens == 0)) {
+    throw Error("batches_by_length: the batch size must be positive, not {} rows and {} tokens", size.rows,
+                size.tokens);
+  }
   std::vector<int64_t> order(lengths.size());
   std::iota(order.begin(), order.end(), 0);
   if (generator) std::shuffle(order.begin(), order.end(), *generator);
@@ -27,7 +30,10 @@ std::vector<std::vector<int64_t>> batches_by_length(const std::vector<int64_t>& 
 
   std::vector<std::vector<int64_t>> batches;
   for (int64_t i : order) {
-    if (batches.empty() || std::ssize(batches.back()) == batch_size) batches.emplace_back();
+    const int64_t rows = batches.empty() ? 0 : std::ssize(batches.back());
+    if (rows == 0 || rows == size.rows || (size.tokens > 0 && (rows + 1) * lengths[i] > size.tokens)) {
+      batches.emplace_back();
+    }
     batches.back().push_back(i);
   }
   if (generator) std::shuffle(batches.begin(), batches.end(), *generator);

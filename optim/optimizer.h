@@ -2,6 +2,7 @@
 
 #include <reel/core/gradients.h>
 #include <reel/core/parameters.h>
+#include <reel/core/safetensors.h>
 #include <reel/optim/schedule.h>
 
 #include <map>
@@ -33,27 +34,34 @@ class Optimizer {
   int64_t steps() const { return steps_; }  ///< skipped ones included
   int64_t skipped_steps() const { return skipped_steps_; }
 
+  /// The rate, the counts and the moments, for `save_tensors`. The moments are shared, so the next step changes them.
+  NamedTensors state_dict() const;
+
+  /// Takes the state of an optimizer of this kind on these parameters. Any other is an error, and changes nothing.
+  void load_state_dict(NamedTensors state);
+
+ protected:
   /// What is kept for one parameter between steps.
   struct State {
     int64_t steps = 0;
     std::vector<Tensor> moments;
   };
-  const std::map<std::string, State>& state() const { return state_; }
 
- protected:
   struct Update {
     const Tensor& parameter;
     const Tensor& gradient;
     double gradient_scale;  ///< clipping's factor
     double lr;
-    State& state;  ///< `steps` counts this one
+    const State& state;  ///< `steps` counts this one
   };
 
-  Optimizer(const ParameterStore& params, double lr, double max_grad_norm, Schedule schedule);
+  /// Each parameter gets as many `moments`, which have its shape and start as zeros.
+  Optimizer(const ParameterStore& params, size_t moments, double lr, double max_grad_norm, Schedule schedule);
   virtual void apply(const Update& update) const = 0;
 
  private:
   Scope root_;
+  size_t moments_;
   double lr_ = 0;
   double max_grad_norm_;
   Schedule schedule_;

@@ -1,4 +1,3 @@
-#include <reel/core/creation.h>
 #include <reel/ops/cpu/optimizer.h>
 #include <reel/optim/internal/checks.h>
 #include <reel/optim/sgd.h>
@@ -6,7 +5,8 @@
 namespace reel::optim {
 
 SGD::SGD(const ParameterStore& params, const SGDOptions& options)
-    : Optimizer(params, options.lr, options.max_grad_norm, options.schedule), options_(options) {
+    : Optimizer(params, options.momentum > 0 ? 1 : 0, options.lr, options.max_grad_norm, options.schedule),
+      options_(options) {
   check_not_negative("momentum", options.momentum);
   check_not_negative("dampening", options.dampening);
   check_not_negative("weight_decay", options.weight_decay);
@@ -16,8 +16,7 @@ SGD::SGD(const ParameterStore& params, const SGDOptions& options)
 }
 
 void SGD::apply(const Update& update) const {
-  auto& [steps, moments] = update.state;
-  if (moments.empty() && options_.momentum > 0) moments = {zeros_like(update.parameter)};
+  const auto& [steps, moments] = update.state;
   kernels::sgd({.gradient_scale = update.gradient_scale,
                 .weight_decay = options_.weight_decay,
                 .momentum = options_.momentum,

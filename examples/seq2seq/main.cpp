@@ -37,6 +37,8 @@ int run(const Verb& verb, int argc, char** argv) {
     return 0;
   } catch (const CLI::Success& help) {
     return app.exit(help);
+  } catch (const CLI::RuntimeError& status) {
+    return status.get_exit_code();
   } catch (const CLI::Error& error) {
     // A misspelt flag is the cause, and the required one that it was meant for only the effect.
     const std::string cause = app.remaining_size() > 0 ? CLI::ExtrasError(app.remaining()).what() : error.what();
@@ -62,6 +64,12 @@ void command::add_machine_flags(CLI::App& app, reel::Precision& precision, bool 
          "Of matrix products; auto is bf16 where that is faster")
       ->transform(CLI::IsMember(names, CLI::ignore_case))
       ->default_str("auto");
+}
+
+CLI::Validator command::positive() {
+  return {
+      [](const std::string& text) { return std::strtod(text.c_str(), nullptr) > 0 ? "" : text + " is not above 0"; },
+      ""};
 }
 
 void command::write_out(std::string_view text) {

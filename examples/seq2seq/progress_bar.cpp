@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <utility>
 
 namespace {
 
@@ -13,6 +14,8 @@ std::string clock_time(double seconds) {
   return whole < 3600 ? fmt::format("{}:{:02}", whole / 60, whole % 60)
                       : fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
 }
+
+void show(const std::string& text) { static_cast<void>(std::fputs(text.c_str(), stderr)); }
 
 int64_t terminal_width() {
   winsize size{};
@@ -23,7 +26,7 @@ int64_t terminal_width() {
 
 ProgressBar::ProgressBar() : is_terminal_(isatty(STDERR_FILENO) != 0) {}
 
-void ProgressBar::update(const reel::seq2seq::Progress& progress) {
+void ProgressBar::update(const reel::optim::Progress& progress) {
   using namespace std::chrono_literals;
   const Clock::time_point now = Clock::now();
   if (first_.step == 0) {
@@ -36,23 +39,23 @@ void ProgressBar::update(const reel::seq2seq::Progress& progress) {
   const double seconds = std::chrono::duration<double>(now - started_).count();
   const double left =
       seconds * static_cast<double>(progress.steps - progress.step) / static_cast<double>(progress.step - first_.step);
-  const std::string figures = fmt::format(
-      "{:3}%  epoch {}/{}  loss {:.3f}  {:.0f} tokens/s  {} left", 100 * progress.step / progress.steps, progress.epoch,
-      progress.epochs, progress.loss, static_cast<double>(progress.tokens - first_.tokens) / seconds, clock_time(left));
+  const std::string figures = fmt::format("{:3}%  epoch {}/{}  loss {:.3f}  {:.0f} tokens/s  {} left",
+                                          100 * progress.step / progress.steps, progress.epoch, progress.epochs,
+                                          progress.loss, (progress.weight - first_.weight) / seconds, clock_time(left));
   if (!is_terminal_) return print(figures);
 
   const int64_t room = terminal_width() - 1, cells = std::clamp<int64_t>(room - std::ssize(figures) - 1, 0, 20);
   std::string bar;
   for (int64_t i = 0; i < cells; ++i) bar += i < cells * progress.step / progress.steps ? "█" : "░";
-  fmt::print(stderr, "\r{} {}\x1b[K", bar, figures.substr(0, std::max<int64_t>(room - cells - 1, 0)));
+  show(fmt::format("\r{} {}\x1b[K", bar, figures.substr(0, std::max<int64_t>(room - cells - 1, 0))));
   is_drawn_ = true;
 }
 
 void ProgressBar::print(std::string_view line) {
   erase();
-  fmt::print(stderr, "{}\n", line);
+  show(fmt::format("{}\n", line));
 }
 
 void ProgressBar::erase() {
-  if (std::exchange(is_drawn_, false)) static_cast<void>(std::fputs("\r\x1b[K", stderr));
+  if (std::exchange(is_drawn_, false)) show("\r\x1b[K");
 }

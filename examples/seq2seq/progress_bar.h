@@ -1,11 +1,12 @@
 #pragma once
 
-#include <reel/models/seq2seq/training.h>
+#include <reel/optim/fit.h>
 
 #include <chrono>
 #include <string_view>
 
-/// Shows training on standard error: a bar on a terminal, and anywhere else a plain line now and then.
+/// Shows training on standard error: a bar on a terminal, and anywhere else a plain line now and then. If nobody reads
+/// that any more, training goes on.
 class ProgressBar {
  public:
   ProgressBar();
@@ -13,7 +14,7 @@ class ProgressBar {
   ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar() { erase(); }
 
-  void update(const reel::seq2seq::Progress& progress);
+  void update(const reel::optim::Progress& progress);
 
   /// A line that stays.
   void print(std::string_view line);
@@ -25,6 +26,6 @@ class ProgressBar {
 
   bool is_terminal_;
   bool is_drawn_ = false;
-  reel::seq2seq::Progress first_;  // speed counts from the first update on
+  reel::optim::Progress first_;  // speed counts from the first update on
   Clock::time_point started_, shown_;
 };

@@ -1,14 +1,12 @@
 #include <reel/models/seq2seq/names.h>
 #include <reel/models/seq2seq/training.h>
-#include <reel/models/text/lines.h>
-#include <unistd.h>
 
-#include <algorithm>
-#include <filesystem>
-#include <sstream>
+#include <atomic>
+#include <csignal>
 
 #include "command.h"
 #include "progress_bar.h"
+#include "recipe.h"
 
 namespace {
 
@@ -16,138 +14,217 @@ using namespace reel;
 
 struct Flags {
   std::vector<std::string> train, dev;
-  std::string out;
-  std::string arch = "luong", attention, source_tokens = "subword", target_tokens = "subword";
+  text::TableOptions table;
+  std::string separator;
+  std::string arch = "luong", attention, source_tokens, target_tokens;
   int64_t hidden = 256, layers = 0;
-  bool overwrite = false;
+  double minutes = 0;
   Precision precision{};
   seq2seq::TrainOptions options;
 };
 
-/// TOML, read as all our text is, in which every key has to be a flag.
-class Recipe : public CLI::ConfigTOML {
- public:
-  explicit Recipe(const CLI::App& app) : app_(app) {}
-
-  std::vector<CLI::ConfigItem> from_config(std::istream& input) const override {
-    const auto path = app_.get_config_ptr()->as<std::string>();
-    std::stringstream clean;
-    for (const std::string& line : text::split_lines(std::string(std::istreambuf_iterator(input), {}), path)) {
-      clean << line << '\n';
-    }
-    std::vector<CLI::ConfigItem> items = CLI::ConfigTOML::from_config(clean);
-    for (CLI::ConfigItem& item : items) {
-      std::ranges::replace(item.name, '_', '-');
-      if (item.parents.empty() && app_.get_option_no_throw("--" + item.name)) continue;
-      throw Error("{}: '{}' is not a flag of train", path, item.parents.empty() ? item.name : item.parents[0]);
-    }
-    return items;
-  }
-
- private:
-  const CLI::App& app_;
-};
-
-/// Finds out before the work, not after it, whether the model can be saved.
-void check_folder(const Flags& flags) {
-  if (!flags.overwrite && seq2seq::Translator::is_in(flags.out)) {
-    throw Error("{} already holds a model; choose another --out, or add --overwrite", flags.out);
-  }
-  std::filesystem::path nearest = flags.out.empty() ? "" : std::filesystem::absolute(flags.out);
-  std::error_code unreadable;
-  while (nearest.has_relative_path() && !exists(nearest, unreadable)) nearest = nearest.parent_path();
-  if (!is_directory(nearest, unreadable) || access(nearest.c_str(), W_OK | X_OK) != 0) {
-    throw Error("cannot save to '{}': {} is not a folder that can be written", flags.out, nearest.string());
-  }
+std::map<std::string, seq2seq::Config (*)(int64_t)> presets() {
+  return {{"luong", seq2seq::luong_preset}, {"dot", seq2seq::dot_preset}, {"bahdanau", seq2seq::bahdanau_preset}};
 }
 
-text::Corpus read(const std::vector<std::string>& paths) {
+std::atomic<int> stop_signal = 0;
+
+/// Until training first asks, there is nothing to save, and a signal ends the program as usual.
+bool is_asked_to_stop() {
+  [[maybe_unused]] static const bool is_listening = [] {
+    for (int number : {SIGINT, SIGTERM}) static_cast<void>(std::signal(number, [](int got) { stop_signal = got; }));
+    return true;
+  }();
+  return stop_signal != 0;
+}
+
+text::Corpus read(const std::vector<std::string>& paths, const Flags& flags, ProgressBar& bar) {
   if (paths.empty()) return {};
-  return paths.size() == 1 ? text::read_corpus(paths[0]) : text::read_corpus(paths[0], paths[1]);
+  text::TableOptions table = flags.table;
+  table.separator = flags.separator == "tab" || flags.separator == "\\t" ? '\t' : flags.separator[0];
+  text::Corpus corpus = paths.size() == 1 ? text::read_table(paths[0], table) : text::read_aligned(paths[0], paths[1]);
+  for (const std::string& notice : corpus.notices) bar.print(notice);
+  return corpus;
 }
 
 seq2seq::TrainOptions options_of(const Flags& flags) {
   seq2seq::TrainOptions options = flags.options;
-  options.model = flags.arch == "dot" ? seq2seq::dot_preset(flags.hidden) : seq2seq::luong_preset(flags.hidden);
+  options.model = presets().at(flags.arch)(flags.hidden);
   options.model.dropout = flags.options.model.dropout;
+  options.model.window = flags.options.model.window;
   if (flags.layers > 0) options.model.layers = flags.layers;
   if (!flags.attention.empty()) options.model.attention = seq2seq::attention_names().at(flags.attention);
-  options.source_tokens = seq2seq::token_names().at(flags.source_tokens);
-  options.target_tokens = seq2seq::token_names().at(flags.target_tokens);
+  if (!flags.source_tokens.empty()) options.source_tokens = seq2seq::token_names().at(flags.source_tokens);
+  if (!flags.target_tokens.empty()) options.target_tokens = seq2seq::token_names().at(flags.target_tokens);
+  options.fit.seconds = 60 * flags.minutes;
   return options;
 }
 
-void run(const Flags& flags) {
-  const PrecisionGuard guard(flags.precision);
-  check_folder(flags);
-  const text::Corpus corpus = read(flags.train), dev = read(flags.dev);
-  ProgressBar bar;
-  for (const auto* notices : {&corpus.notices, &dev.notices}) {
-    for (const std::string& notice : *notices) bar.print(notice);
+std::string describe(const optim::Validation& validation) {
+  const optim::Progress& progress = validation.progress;
+  std::string line =
+      fmt::format("epoch {}/{}  step {}  loss {:.3f}", progress.epoch, progress.epochs, progress.step, progress.loss);
+  for (const auto& [name, value] : validation.figures)
+    line += fmt::format("  dev {} {:.{}f}", name, value, name == "loss" ? 3 : 2);
+  if (progress.skipped > 0)
+    line += fmt::format("  {} steps skipped, for a gradient that was not finite", progress.skipped);
+  return validation.best && !validation.figures.empty() ? line + "  best" : line;
+}
+
+void sum_up(const optim::FitReport& report, const seq2seq::TrainOptions& options, ProgressBar& bar) {
+  using enum optim::Ending;
+  const std::string where = fmt::format("at step {} of {}", report.progress.step, report.progress.steps);
+  if (report.ending == out_of_patience) bar.print(fmt::format("ended early {}: dev no longer improved", where));
+  if (report.ending == out_of_time || report.ending == paused) {
+    bar.print(fmt::format("{} {}; the same command with --resume goes on",
+                          report.ending == paused ? "stopped" : "out of time", where));
   }
+  std::string steps;
+  for (int64_t step : report.kept) steps += fmt::format("{}{}", steps.empty() ? "" : ", ", step);
+  bar.print(fmt::format("the model is in {}: the {} {}{}", options.folder,
+                        report.kept.size() > 1 ? "mean of the weights of steps" : "weights of step", steps,
+                        report.metric ? fmt::format(", with dev {} {:.3f}", options.metric, *report.metric) : ""));
+}
+
+void run(const Flags& flags) {
+  // A closed pipe or a limit on file sizes must come as an error of that write, and not end the run unsaved.
+  for (int number : {SIGPIPE, SIGXFSZ}) static_cast<void>(std::signal(number, SIG_IGN));
+  const PrecisionGuard guard(flags.precision);
+  ProgressBar bar;
   seq2seq::TrainOptions options = options_of(flags);
   options.on_notice = [&](const std::string& notice) { bar.print(notice); };
-  options.on_step = [&](const seq2seq::Progress& progress) { bar.update(progress); };
-  options.on_epoch = [&](const seq2seq::EpochReport& report) {
-    if (report.best) report.translator.save(flags.out);
-    bar.print(fmt::format(
-        "epoch {}/{}  loss {:.3f}{}{}", report.progress.epoch, report.progress.epochs, report.progress.loss,
-        report.dev_loss ? fmt::format("  dev loss {:.3f}", *report.dev_loss) : "", report.best ? "  saved" : ""));
-  };
-  seq2seq::train(corpus.pairs, dev.pairs, options);
-  bar.print(fmt::format("the model is in {}", flags.out));
+  options.fit.should_pause = is_asked_to_stop;
+  options.fit.on_step = [&](const optim::Progress& progress) { bar.update(progress); };
+  options.fit.on_validation = [&](const optim::Validation& validation) { bar.print(describe(validation)); };
+  const seq2seq::Trainer trainer(options);
+  const text::Corpus pairs = read(flags.train, flags, bar), dev = read(flags.dev, flags, bar);
+  const optim::FitReport report = trainer.train(pairs, dev).report;
+  sum_up(report, options, bar);
+  if (report.ending == optim::Ending::paused) throw CLI::RuntimeError(128 + stop_signal);
+}
+
+CLI::Range count(int64_t most) { return {int64_t{1}, most}; }
+
+void declare_files(CLI::App& app, Flags& flags) {
+  app.option_defaults()->group("Files");
+  app.add_option("--train", flags.train,
+                 "A source and a target file, or one table (TSV or CSV); plain or gzipped; - is standard input")
+      ->required()
+      ->expected(1, 2)
+      ->type_name("FILE");
+  app.add_option("--dev", flags.dev,
+                 "Pairs by which the best weights are chosen, in the same forms; by default split off --train")
+      ->expected(1, 2)
+      ->type_name("FILE");
+  app.add_option_function<int64_t>(
+         "--dev-size", [&](int64_t size) { flags.options.dev_size = size; },
+         "Sources to split off; by default a twentieth, up to 1000")
+      ->check(CLI::NonNegativeNumber);
+  app.add_option("--columns", flags.table.columns,
+                 "Of a table: the source's and the target's, by number or by name, as in 3,1")
+      ->expected(2)
+      ->delimiter(',')
+      ->type_name("COLUMN");
+  app.add_flag("--header", flags.table.header, "The table has a row of names");
+  app.add_option("--separator", flags.separator, "Read the table as quoted CSV with this character, or tab")
+      ->check([](const std::string& value) {
+        return value.size() == 1 || value == "tab" || value == "\\t" ? "" : "it must be one character, or tab";
+      });
+  app.add_option("--out", flags.options.folder, "The folder for the model, its checkpoint and its logs")
+      ->required()
+      ->type_name("DIR")
+      ->check([](const std::string& value) { return value.empty() ? "it must name a folder" : ""; });
+  app.add_flag("--resume", flags.options.resume, "Continue the run that is there, or begin one if there is none");
+  app.add_flag("--overwrite", flags.options.overwrite, "Replace a model or a run that is there");
+  app.add_option("--init-from", flags.options.init_from, "Fine-tune the model in this folder")->type_name("DIR");
+  app.set_config("--config", "", "A TOML file of these flags; a flag given here wins")->type_name("FILE");
+  app.config_formatter(std::make_shared<Recipe>(app));
+}
+
+void declare_model(CLI::App& app, Flags& flags) {
+  seq2seq::TrainOptions& options = flags.options;
+  app.option_defaults()->group("Model");
+  app.add_option("--arch", flags.arch, "The preset")
+      ->transform(CLI::IsMember(presets(), CLI::ignore_case))
+      ->capture_default_str();
+  app.add_option("--attention", flags.attention, "The score; by default the preset's")
+      ->transform(CLI::IsMember(seq2seq::attention_names(), CLI::ignore_case));
+  app.add_option("--window", options.model.window, "Local attention, within this many tokens of a predicted position")
+      ->check(count(seq2seq::max_tokens));
+  app.add_option("--hidden", flags.hidden, "The size of the states")->check(count(4096))->capture_default_str();
+  app.add_option("--layers", flags.layers, "Of each LSTM; by default the preset's")->check(count(16));
+  app.add_option("--src-tokens", flags.source_tokens, "By default they follow the corpus")
+      ->transform(CLI::IsMember(seq2seq::token_names(), CLI::ignore_case));
+  app.add_option("--tgt-tokens", flags.target_tokens, "By default they follow the corpus")
+      ->transform(CLI::IsMember(seq2seq::token_names(), CLI::ignore_case));
+  app.add_option("--vocab", options.vocab, "The most tokens on each side; by default it follows the corpus")
+      ->check(count(text::max_vocab));
+  app.add_flag("--lowercase", options.lowercase, "Lower-case the source");
+  app.add_flag("--nfd", options.decompose, "Decompose the source's accents and Hangul");
+  app.add_flag("--reverse-source", options.reverse_source, "Read the source from its last token to its first");
+}
+
+void declare_training(CLI::App& app, Flags& flags) {
+  seq2seq::TrainOptions& options = flags.options;
+  optim::FitOptions& fit = options.fit;
+  const CLI::Range share(0.0, 1.0), many = count(1'000'000'000);
+  app.option_defaults()->group("Training");
+  app.add_option("--epochs", fit.epochs, "By default 10, and more for a small corpus")->check(count(1'000'000));
+  app.add_option("--steps", fit.steps, "In place of --epochs")->check(many);
+  app.add_option("--minutes", flags.minutes, "Save and stop after training for so long")->check(command::positive());
+  app.add_option("--batch", options.batch.rows, "Sentences in a batch")->check(count(65536))->capture_default_str();
+  app.add_option("--batch-tokens", options.batch.tokens, "Tokens in a batch, in place of --batch")
+      ->check(count(1'000'000));
+  app.add_option("--lr", options.lr, "Adam's learning rate at its peak; by default 0.003, or 0.001 with --init-from")
+      ->check(share)
+      ->check(command::positive());
+  app.add_option("--validate-every", fit.validate_every, "Steps; by default an epoch, or 5000 if that is less")
+      ->check(many);
+  app.add_option("--patience", fit.patience, "End after so many validations without a new best")->check(many);
+  app.add_option("--save-every", fit.save_every,
+                 "Steps between checkpoints; by default they follow validations and the clock")
+      ->check(many);
+  app.option_defaults()->always_capture_default();
+  app.add_option("--accumulate", fit.accumulate, "Batches in a step")->check(count(65536));
+  app.add_option("--dev-metric", options.metric, "What makes weights the best")
+      ->transform(CLI::IsMember({"loss", "bleu", "chrf", "wer", "per"}, CLI::ignore_case));
+  app.add_option("--average", fit.average, "End with the mean of so many best weights")->check(count(32));
+  app.add_option("--dropout", options.model.dropout)->check(share);
+  app.add_option("--label-smoothing", options.label_smoothing)->check(share);
+  app.add_option("--seed", fit.seed);
+  app.option_defaults()->always_capture_default(false);
+  command::add_machine_flags(app, flags.precision, false);
+}
+
+bool is_typed(const CLI::App& app, const CLI::Option* flag) { return std::ranges::count(app.parse_order(), flag) > 0; }
+
+/// Leaves one of two counts that stand in each other's place: the typed one, or else the recipe's.
+void choose(const CLI::App& app, const char* a, int64_t& a_value, const char* b, int64_t& b_value) {
+  if (!*app[b]) return;
+  if (*app[a] && is_typed(app, app[a]) == is_typed(app, app[b])) throw CLI::ExcludesError(a, b);
+  (is_typed(app, app[a]) ? b_value : a_value) = 0;
 }
 
 }  // namespace
 
 void command::train(CLI::App& app) {
   const auto flags = std::make_shared<Flags>();
-  seq2seq::TrainOptions& options = flags->options;
-  const auto count = [](int64_t most) { return CLI::Range(int64_t{1}, most); };
-  const CLI::Range share(0.0, 1.0);
-
-  app.add_option("--train", flags->train, "A source and a target file, or one file of tab-separated pairs")
-      ->required()
-      ->expected(1, 2)
-      ->type_name("FILE");
-  app.add_option("--dev", flags->dev, "Pairs by which the best epoch is chosen, in the same forms")
-      ->expected(1, 2)
-      ->type_name("FILE");
-  app.add_option("--out", flags->out, "The folder for the model")->required()->type_name("DIR");
-  app.add_flag("--overwrite", flags->overwrite, "Replace a model that is already there");
-  app.set_config("--config", "", "A TOML file of these flags; a flag given here wins")->type_name("FILE");
-  app.config_formatter(std::make_shared<Recipe>(app));
-
-  app.add_option("--attention", flags->attention, "The score; by default general for luong, and dot for dot")
-      ->transform(CLI::IsMember(seq2seq::attention_names(), CLI::ignore_case));
-  app.add_option("--layers", flags->layers, "Of each LSTM; by default 1 for luong, and 2 for dot")->check(count(16));
-  app.add_option("--vocab", options.vocab, "The most tokens on each side; by default it follows the corpus")
-      ->check(count(1'000'000));
-  auto* epochs =
-      app.add_option("--epochs", options.epochs, "By default 10, and more for a small corpus")->check(count(1'000'000));
-  auto* steps =
-      app.add_option("--steps", options.steps, "Batches in all, in place of --epochs")->check(count(1'000'000'000));
-  add_machine_flags(app, flags->precision, false);
-
-  app.option_defaults()->always_capture_default();
-  app.add_option("--arch", flags->arch, "The preset")->transform(CLI::IsMember({"luong", "dot"}, CLI::ignore_case));
-  app.add_option("--hidden", flags->hidden, "The size of the states")->check(count(4096));
-  app.add_option("--src-tokens", flags->source_tokens)
-      ->transform(CLI::IsMember(seq2seq::token_names(), CLI::ignore_case));
-  app.add_option("--tgt-tokens", flags->target_tokens)
-      ->transform(CLI::IsMember(seq2seq::token_names(), CLI::ignore_case));
-  app.add_option("--batch", options.batch, "Sentences in a step")->check(count(65536));
-  app.add_option("--lr", options.lr, "Adam's learning rate at its peak")->check(share);
-  app.add_option("--dropout", options.model.dropout)->check(share);
-  app.add_option("--label-smoothing", options.label_smoothing)->check(share);
-  app.add_option("--seed", options.seed);
-
-  app.callback([=, &app] {
-    const auto is_typed = [&](const CLI::Option* flag) { return std::ranges::count(app.parse_order(), flag) > 0; };
-    if (*epochs && *steps) {
-      if (is_typed(epochs) == is_typed(steps)) throw CLI::ExcludesError("--epochs", "--steps");
-      (is_typed(epochs) ? flags->options.steps : flags->options.epochs) = 0;
+  declare_files(app, *flags);
+  declare_model(app, *flags);
+  declare_training(app, *flags);
+  app.callback([flags, &app] {
+    seq2seq::TrainOptions& options = flags->options;
+    choose(app, "--epochs", options.fit.epochs, "--steps", options.fit.steps);
+    choose(app, "--batch", options.batch.rows, "--batch-tokens", options.batch.tokens);
+    for (const CLI::Option* flag : app.parse_order()) {
+      const std::string name = flag->get_name();
+      if (flag->get_group() == "Model" && !options.init_from.empty()) throw CLI::ExcludesError("--init-from", name);
+      if ((name == "--columns" || name == "--header" || name == "--separator") && flags->train.size() != 1 &&
+          flags->dev.size() != 1) {
+        throw CLI::ValidationError(name, "it is for a table, not for two aligned files");
+      }
     }
+    if (is_typed(app, app["--dev-size"]) && !flags->dev.empty()) throw CLI::ExcludesError("--dev", "--dev-size");
     run(*flags);
   });
 }

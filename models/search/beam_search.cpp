@@ -1,16 +1,16 @@
 #include <reel/core/creation.h>
 #include <reel/models/search/beam_search.h>
+#include <reel/models/search/internal/rules.h>
 #include <reel/ops/index.h>
 #include <reel/ops/slice.h>
 
 #include <algorithm>
-#include <cmath>
-#include <limits>
+#include <numeric>
 
 namespace reel::search {
 namespace {
 
-constexpr double impossible = -std::numeric_limits<double>::infinity();
+using Ids = std::vector<int64_t>;
 
 /// A row of one step, and a token to follow it.
 struct Extension {
@@ -19,116 +19,132 @@ struct Extension {
   double total;  ///< the log-probability of the whole hypothesis
 };
 
-/// The likeliest tokens after each row. A sentence's best extensions are all among them.
-class Shortlist {
- public:
-  Shortlist(const Prediction& prediction, const BeamOptions& options)
-      : options_(options), width_(std::min(options.beam + std::ssize(options.banned), prediction.log_probs.size(1))) {
-    const TopK top =
-        prediction.logits ? topk_log_softmax(prediction.log_probs, width_) : topk(prediction.log_probs, width_);
-    log_probs_ = top.values.to_vector<double>();
-    tokens_ = top.indices.to_vector<int64_t>();
-    if (std::ranges::any_of(log_probs_, [](double x) { return std::isnan(x); })) {
-      throw Error("beam_search: the model gave a log-probability of NaN");
-    }
-  }
-
-  /// The best `beam` extensions of the rows [first, last), best first.
-  std::vector<Extension> best(const std::vector<Extension>& rows, int64_t first, int64_t last) const {
-    std::vector<Extension> found;
-    for (int64_t i = first * width_; i < last * width_; ++i) {
-      const double total = rows[i / width_].total + log_probs_[i];
-      if (total > impossible && std::ranges::count(options_.banned, tokens_[i]) == 0) {
-        found.push_back({i / width_, tokens_[i], total});
-      }
-    }
-    std::ranges::stable_sort(found, std::greater(), &Extension::total);
-    found.resize(std::min(std::ssize(found), options_.beam));
-    return found;
-  }
-
- private:
-  const BeamOptions& options_;
-  int64_t width_;
-  std::vector<double> log_probs_;
-  std::vector<int64_t> tokens_;
-};
-
 /// The rows of one step, each as the extension that made it, and where they then looked.
 struct Step {
   std::vector<Extension> rows;
   Tensor attention{};
 };
 
-/// Follows `last`, an extension of the latest step, back to the start.
-Hypothesis trace(const std::vector<Step>& steps, Extension last, const BeamOptions& options) {
-  Hypothesis hypothesis{{}, last.total / static_cast<double>(steps.size()), {}};
-  std::vector<Tensor> attention;
-  for (auto step = steps.rbegin(); step != steps.rend(); last = step->rows[last.row], ++step) {
-    hypothesis.ids.insert(hypothesis.ids.begin(), last.token);
-    if (step->attention.defined()) attention.insert(attention.begin(), select(step->attention, 0, last.row));
-  }
-  if (hypothesis.ids.back() == options.end) hypothesis.ids.pop_back();
-  if (!attention.empty()) hypothesis.attention = slice(stack(attention), 0, 0, std::ssize(hypothesis.ids));
-  return hypothesis;
+Ids column(const std::vector<Extension>& rows, int64_t Extension::*field) {
+  Ids values(rows.size());
+  std::ranges::transform(rows, values.begin(), field);
+  return values;
 }
 
-Tensor column(const std::vector<Extension>& rows, int64_t Extension::*field) {
-  std::vector<int64_t> values(rows.size());
-  std::ranges::transform(rows, values.begin(), field);
-  return tensor(values);
+/// The tokens that led to a row of the latest step and, if asked, the attention at each step up to that one.
+Ids trace(const std::vector<Step>& steps, int64_t row, std::vector<Tensor>* attention = nullptr) {
+  Ids ids(steps.size() - 1);
+  for (size_t t = steps.size(); t-- > 0; row = steps[t].rows[row].row) {
+    if (t > 0) ids[t - 1] = steps[t].rows[row].token;
+    if (attention && steps[t].attention.defined())
+      attention->insert(attention->begin(), select(steps[t].attention, 0, row));
+  }
+  return ids;
+}
+
+/// The likeliest tokens after each row of the latest step. A sentence's best extensions are all among them.
+class Shortlist {
+ public:
+  Shortlist(const Prediction& prediction, const std::vector<Step>& steps, const Ids& banned, int64_t beam,
+            int64_t ngram)
+      : rows_(steps.back().rows), banned_(banned), repeating_(rows_.size()), beam_(beam) {
+    int64_t most_repeating = 0;
+    for (int64_t row = 0; ngram > 0 && row < std::ssize(rows_); ++row) {
+      repeating_[row] = repeating_tokens(trace(steps, row), ngram);
+      most_repeating = std::max(most_repeating, std::ssize(repeating_[row]));
+    }
+    width_ = std::min(beam + std::ssize(banned) + most_repeating, prediction.log_probs.size(1));
+    const TopK top =
+        prediction.logits ? topk_log_softmax(prediction.log_probs, width_) : topk(prediction.log_probs, width_);
+    log_probs_ = log_probs_in(top.values);
+    tokens_ = top.indices.to_vector<int64_t>();
+  }
+
+  /// The best extensions of the rows [first, last), best first.
+  std::vector<Extension> best(int64_t first, int64_t last) const {
+    std::vector<Extension> found;
+    for (int64_t i = first * width_; i < last * width_; ++i) {
+      const int64_t row = i / width_, token = tokens_[i];
+      const double total = rows_[row].total + log_probs_[i];
+      if (total > impossible && std::ranges::count(banned_, token) + std::ranges::count(repeating_[row], token) == 0) {
+        found.push_back({row, token, total});
+      }
+    }
+    std::ranges::stable_sort(found, std::greater(), &Extension::total);
+    found.resize(std::min(std::ssize(found), beam_));
+    return found;
+  }
+
+ private:
+  const std::vector<Extension>& rows_;
+  const Ids& banned_;
+  std::vector<Ids> repeating_;
+  int64_t beam_, width_ = 0;
+  std::vector<double> log_probs_;
+  Ids tokens_;
+};
+
+/// The score that a hypothesis must beat to enter a sentence's list.
+double bar(const std::vector<Hypothesis>& list, const Options& options) {
+  return std::ssize(list) < options.n_best ? impossible : list.back().score;
+}
+
+void offer(std::vector<Hypothesis>& list, const std::vector<Step>& steps, const Extension& last, bool is_end,
+           const Sentence& sentence, const Options& options) {
+  if (normalized(last.total, std::ssize(steps), options) <= bar(list, options)) return;
+  std::vector<Tensor> attention;
+  Ids ids = trace(steps, last.row, &attention);
+  ids.push_back(last.token);
+  Hypothesis hypothesis = finished(std::move(ids), last.total, attention, is_end, sentence, options);
+  const auto place = std::ranges::upper_bound(list, hypothesis.score, std::greater(), &Hypothesis::score);
+  list.insert(place, std::move(hypothesis));
+  list.resize(std::min(std::ssize(list), options.n_best));
 }
 
 }  // namespace
 
-std::vector<Hypothesis> detail::beam_search(const std::function<Prediction(const Tensor&)>& step,
-                                            const std::function<void(const Selection&)>& reorder,
-                                            const std::vector<int64_t>& max_lengths, const BeamOptions& options) {
-  if (options.beam < 1) throw Error("beam_search: the beam must be positive, not {}", options.beam);
-  std::vector<int64_t> open;  // the sentences that are still searched
-  for (int64_t limit : max_lengths) {
-    if (limit < 1) throw Error("beam_search: a maximum length must be positive, not {}", limit);
-    open.push_back(std::ssize(open));
-  }
-  std::vector<Hypothesis> best(open.size(), {{}, impossible, {}});
-  std::vector<Step> steps{{std::vector<Extension>(open.size(), {0, options.start, 0})}};
+std::vector<std::vector<Hypothesis>> detail::beam_search(const Decoder& decoder, const Request& request,
+                                                         const Options& options) {
+  check(request, options);
+  const int64_t beam = std::max(options.beam, options.n_best);
+  Ids open(request.sentences.size());  // the sentences that are still searched
+  std::iota(open.begin(), open.end(), 0);
+  std::vector<std::vector<Hypothesis>> lists(open.size());
+  std::vector<Step> steps{{std::vector<Extension>(open.size(), {0, request.start, 0})}};
 
   while (!open.empty()) {
-    const std::vector<Extension>& rows = steps.back().rows;
-    const Prediction prediction = step(column(rows, &Extension::token));
-    const Tensor& log_probs = prediction.log_probs;
-    if (log_probs.dim() != 2 || log_probs.size(0) != std::ssize(rows)) {
-      throw Error("beam_search: step gave log-probabilities {} for {} rows", log_probs.shape(), rows.size());
-    }
-    if (options.attention) steps.back().attention = prediction.attention;
-    const Shortlist shortlist(prediction, options);
-    const int64_t length = std::ssize(steps), group = std::ssize(rows) / std::ssize(open);
+    const Prediction prediction = predict(decoder, column(steps.back().rows, &Extension::token), options);
+    steps.back().attention = prediction.attention;
+    const Shortlist shortlist(prediction, steps, request.banned, beam, options.no_repeat_ngram);
+    const int64_t length = std::ssize(steps), group = std::ssize(steps.back().rows) / std::ssize(open);
 
     std::vector<Extension> next;
-    std::vector<int64_t> places, still_open;
+    Ids places, still_open;
     for (int64_t place = 0; place < std::ssize(open); ++place) {
-      const int64_t sentence = open[place], limit = max_lengths[sentence];
+      const Sentence& sentence = request.sentences[open[place]];
+      std::vector<Hypothesis>& list = lists[open[place]];
       std::vector<Extension> live;
-      for (const Extension& extension : shortlist.best(rows, place * group, (place + 1) * group)) {
-        if (extension.token != options.end && length < limit) {
+      for (const Extension& extension : shortlist.best(place * group, (place + 1) * group)) {
+        if (extension.token != request.end && length < sentence.max_length) {
           live.push_back(extension);
-        } else if (extension.total / static_cast<double>(length) > best[sentence].score) {
-          best[sentence] = trace(steps, extension, options);
+        } else {
+          offer(list, steps, extension, extension.token == request.end, sentence, options);
         }
       }
-      // A total only falls, so the best mean within reach is today's total over the greatest length.
-      if (live.empty() || live[0].total / static_cast<double>(limit) <= best[sentence].score) continue;
-      live.resize(options.beam, {live[0].row, live[0].token, impossible});
+      // A total only falls, so the best score within reach is that of today's total at the greatest length.
+      if (live.empty() || normalized(live[0].total, sentence.max_length, options) <= bar(list, options)) continue;
+      live.resize(beam, {live[0].row, live[0].token, impossible});
       next.insert(next.end(), live.begin(), live.end());
       places.push_back(place);
-      still_open.push_back(sentence);
+      still_open.push_back(open[place]);
     }
-    if (!next.empty())
-      reorder({column(next, &Extension::row), places.size() < open.size() ? tensor(places) : Tensor()});
+    if (!next.empty()) {
+      decoder.reorder({tensor(column(next, &Extension::row)), places.size() < open.size() ? tensor(places) : Tensor()});
+    }
     open = std::move(still_open);
     steps.push_back({std::move(next)});
   }
-  return best;
+  return lists;
 }
 
 }  // namespace reel::search

@@ -1,8 +1,10 @@
 // The model folder.
 #include <reel/core/file.h>
 #include <reel/core/safetensors.h>
+#include <reel/models/seq2seq/internal/encoding.h>
+#include <reel/models/seq2seq/internal/folder.h>
 #include <reel/models/seq2seq/names.h>
-#include <reel/models/seq2seq/translator.h>
+#include <reel/optim/run_folder.h>
 #include <zlib.h>
 
 #include <algorithm>
@@ -17,17 +19,13 @@ using Path = std::filesystem::path;
 
 constexpr auto format_name = "reel-seq2seq";
 constexpr int format_version = 1;
-constexpr auto config_file = "config.json", weights_file = "model.safetensors";
+
+using Files = std::map<std::string, std::string_view>;
 
 std::string tokenizer_file(const std::string& side) { return side + ".tokenizer"; }
 
-uint64_t checksum(std::string_view bytes) {
-  return crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
-}
-
-template <class T>
-std::string name_of(const std::map<std::string, T>& names, const T& value) {
-  return std::ranges::find_if(names, [&](const auto& entry) { return entry.second == value; })->first;
+std::map<std::string, Decoder> decoder_names() {
+  return {{"plain", Decoder::plain}, {"input_feeding", Decoder::input_feeding}, {"bahdanau", Decoder::bahdanau}};
 }
 
 template <class T>
@@ -45,42 +43,63 @@ void each_field(auto& config, const Visit& visit) {
   visit("embedding", config.embedding);
   visit("bidirectional", config.bidirectional);
   visit("start_from_encoder", config.start_from_encoder);
-  visit("input_feeding", config.input_feeding);
+  visit("window", config.window);
   visit("dropout", config.dropout);
+}
+
+Json to_json(const Config& config) {
+  Json json;
+  each_field(config, [&](const char* name, const auto& value) { json[name] = value; });
+  json["decoder"] = name_of(decoder_names(), config.decoder);
+  json["attention"] = name_of(attention_names(), config.attention);
+  return json;
 }
 
 Json save_side(const Path& folder, const std::string& side, const text::Tokenizer& tokenizer) {
   const std::string bytes = tokenizer.serialize();
   write_file(folder / tokenizer_file(side), bytes);
-  return {{"tokens", name_of(token_names(), tokenizer.kind())}, {"crc32", checksum(bytes)}};
+  const text::TokenRules& rules = tokenizer.rules();
+  return {{"tokens", name_of(token_names(), rules.kind)},
+          {"lowercase", rules.lowercase},
+          {"decompose", rules.decompose},
+          {"crc32", checksum(bytes)}};
 }
 
-std::shared_ptr<const text::Tokenizer> load_side(const Path& folder, const std::string& side, const Json& json) {
-  const std::string bytes = read_file(folder / tokenizer_file(side));
-  if (json.at(side).at("crc32") != checksum(bytes)) {
+std::shared_ptr<const text::Tokenizer> load_side(const Files& files, const std::string& side, const Json& json) {
+  const std::string_view bytes = files.at(tokenizer_file(side));
+  if (json.at("crc32") != checksum(bytes))
     throw Error("{} is damaged, or belongs to another model", tokenizer_file(side));
-  }
-  return text::load_tokenizer(named(token_names(), json.at(side).at("tokens")), bytes);
+  return text::load_tokenizer({named(token_names(), json.at("tokens")), json.at("lowercase"), json.at("decompose")},
+                              bytes);
 }
 
-Translator::Parts load_parts(const Path& folder) {
-  const Json json = Json::parse(read_file(folder / config_file));
+Translator::Parts load_parts(const Files& files) try {
+  const Json json = Json::parse(files.at(config_file), [](int depth, Json::parse_event_t, const Json&) {
+    if (depth > 8) throw Error("{} nests too deeply", config_file);
+    return true;
+  });
   if (json.value("format", "") != format_name) throw Error("{} is not that of a {} model", config_file, format_name);
   if (json.at("version") != format_version) {
     throw Error("it has format version {}, but this Reel reads version {}", json["version"].dump(), format_version);
   }
-  Config config;
-  each_field(config, [&](const char* name, auto& value) { json.at("model").at(name).get_to(value); });
-  config.attention = named(attention_names(), json.at("model").at("attention"));
-  // The weights have more bytes than this, so a damaged size is caught before it is allocated.
-  const auto hidden = static_cast<double>(config.hidden);
-  const double least =
-      static_cast<double>(config.layers) * hidden * hidden + static_cast<double>(config.embedding) * hidden;
-  std::error_code unreadable;  // gives the greatest size here, and a message when the weights are read
-  if (least > static_cast<double>(std::filesystem::file_size(folder / weights_file, unreadable))) {
+  const Json& model = json.at("model");
+  Translator::Parts parts{{},
+                          load_side(files, "source", json.at("source")),
+                          load_side(files, "target", json.at("target")),
+                          json.at("length_ratio"),
+                          json.at("reverse_source")};
+  each_field(parts.config, [&](const char* name, auto& value) { model.at(name).get_to(value); });
+  parts.config.decoder = named(decoder_names(), model.at("decoder"));
+  parts.config.attention = named(attention_names(), model.at("attention"));
+  parts.config.source_vocab = parts.source->size();
+  parts.config.target_vocab = parts.target->size();
+  // A weight has more than a byte, so a damaged size is caught before it is allocated.
+  if (least_weights(parts.config) > static_cast<double>(files.at(weights_file).size())) {
     throw Error("{} is too short for the sizes in {}; one of them is damaged", weights_file, config_file);
   }
-  return {config, load_side(folder, "source", json), load_side(folder, "target", json), json.at("length_ratio")};
+  return parts;
+} catch (const Json::exception& error) {
+  throw Error("{} is damaged: {}", config_file, error.what());
 }
 
 }  // namespace
@@ -97,39 +116,58 @@ const std::map<std::string, text::Tokens>& token_names() {
   return names;
 }
 
-bool Translator::is_in(const std::string& folder) {
-  const std::vector<std::string> files{config_file, weights_file, tokenizer_file("source"), tokenizer_file("target")};
-  std::error_code unreadable;
-  return std::ranges::any_of(files, [&](const auto& file) { return exists(Path(folder) / file, unreadable); });
+uint64_t checksum(std::string_view bytes, uint64_t so_far) {
+  return crc32_z(so_far, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+}
+
+std::map<std::string, std::string> settings_of(const Config& config) {
+  std::map<std::string, std::string> settings;
+  const Json json = to_json(config);
+  for (const auto& [name, value] : json.items())
+    settings[name] = value.is_string() ? value.get<std::string>() : value.dump();
+  return settings;
 }
 
 void Translator::save(const std::string& folder) const {
   std::error_code error;
   std::filesystem::create_directories(folder, error);
   if (error) throw Error("cannot make the folder {}: {}", folder, error.message());
-  Json model;
-  each_field(parts_.config, [&](const char* name, const auto& value) { model[name] = value; });
-  model["attention"] = name_of(attention_names(), parts_.config.attention);
   reel::save(params_, Path(folder) / weights_file);
   const Json json{{"format", format_name},
                   {"version", format_version},
-                  {"model", model},
+                  {"model", to_json(parts_.config)},
                   {"source", save_side(folder, "source", *parts_.source)},
                   {"target", save_side(folder, "target", *parts_.target)},
-                  {"length_ratio", parts_.length_ratio}};
+                  {"length_ratio", parts_.length_ratio},
+                  {"reverse_source", parts_.reverse_source}};
   write_file(Path(folder) / config_file, json.dump(2) + '\n');
 }
 
-Translator Translator::load(const std::string& folder) {
+Translator::Translator(const Files& files, const std::string& weights_name)
+    : Translator(load_parts(files), ParameterStoreOptions{.initialize = false}) {
   try {
-    Translator translator(load_parts(folder));
-    reel::load(translator.params_, Path(folder) / weights_file);
-    return translator;
-  } catch (const Json::exception& error) {
-    throw Error("the model in {} does not open: {} is damaged: {}", folder, config_file, error.what());
+    reel::load(params_, std::as_bytes(std::span(files.at(weights_file))),
+               {.allow_extra = {optim::RunFolder::state_prefix}});
   } catch (const Error& error) {
-    throw Error("the model in {} does not open: {}", folder, error.what());
+    throw Error("{}: {}", weights_name, error.what());
   }
+}
+
+Translator Translator::from_files(const Files& files) {
+  for (const char* name : model_files) {
+    if (!files.contains(name)) throw Error("Translator: there is no {} among the files", name);
+  }
+  return {files, weights_file};
+}
+
+Translator Translator::load(const std::string& folder, Weights weights) try {
+  const std::string weights_name = weights == Weights::best ? weights_file : optim::RunFolder::checkpoint_file;
+  std::map<std::string, std::string> bytes;
+  for (const std::string name : model_files)
+    bytes[name] = read_file(Path(folder) / (name == weights_file ? weights_name : name));
+  return {Files(bytes.begin(), bytes.end()), weights_name};
+} catch (const Error& error) {
+  throw Error("the model in {} does not open: {}", folder, error.what());
 }
 
 }  // namespace reel::seq2seq

@@ -17,18 +17,30 @@ const Config& checked(const Config& c) {
   if (c.bidirectional && c.hidden % 2 != 0) {
     throw Error("seq2seq: the encoder's two directions share the hidden size, so it must be even, not {}", c.hidden);
   }
+  if (c.window != 0 && !c.attention) throw Error("seq2seq: a window of {} needs attention", c.window);
   return c;
 }
 
 /// Under the names that PyTorch gives an LSTMCell or an LSTM, whichever such a decoder would be there.
 std::vector<RecurrentWeights> make_decoder(const Scope& scope, const Config& c) {
-  if (!c.input_feeding) return nn::LSTM(scope / "decoder", c.hidden, c.hidden, {.num_layers = c.layers}).weights;
-  std::vector cells{nn::LSTMCell(scope / "cell", 2 * c.hidden, c.hidden).weights};
+  if (c.decoder == Decoder::plain)
+    return nn::LSTM(scope / "decoder", c.hidden, c.hidden, {.num_layers = c.layers}).weights;
+  const int64_t inputs = c.decoder == Decoder::bahdanau && !c.attention ? 1 : 2;
+  std::vector cells{nn::LSTMCell(scope / "cell", inputs * c.hidden, c.hidden).weights};
   while (std::ssize(cells) < c.layers) {
     cells.push_back(nn::LSTMCell(scope / fmt::format("cell{}", cells.size()), c.hidden, c.hidden).weights);
   }
   return cells;
 }
+
+nn::Linear make_combine(const Scope& scope, const Config& c) {
+  const int64_t inputs = c.attention ? 2 * c.hidden : c.hidden;
+  if (c.decoder == Decoder::bahdanau) return {scope, inputs + c.hidden, 2 * c.hidden};
+  return {scope, inputs, c.hidden};
+}
+
+/// [rows, hidden] each, but that there is no context without attention.
+Tensor with_context(const Tensor& x, const Tensor& context) { return context.defined() ? cat({x, context}, 1) : x; }
 
 std::vector<nn::Linear> make_output(const Scope& scope, const Config& c, const Tensor& table) {
   if (c.embedding == 0) return {nn::Linear(scope, c.hidden, c.target_vocab, {.tied_weight = table})};
@@ -80,8 +92,12 @@ Config dot_preset(int64_t hidden) {
           .embedding = (hidden + 1) / 2,
           .bidirectional = false,
           .start_from_encoder = false,
-          .input_feeding = false,
+          .decoder = Decoder::plain,
           .attention = nn::Score::dot};
+}
+
+Config bahdanau_preset(int64_t hidden) {
+  return {.hidden = hidden, .decoder = Decoder::bahdanau, .attention = nn::Score::concat};
 }
 
 Model::Input::Input(const Scope& scope, const std::string& side, int64_t vocab, const Config& c)
@@ -103,9 +119,9 @@ Model::Model(const Scope& scope, const Config& c)
       encoder_(scope / "encoder", c.hidden, c.bidirectional ? c.hidden / 2 : c.hidden,
                {.num_layers = c.layers, .dropout = c.dropout, .bidirectional = c.bidirectional}),
       decoder_(make_decoder(scope, c)),
-      combine_(scope / "combine", c.attention ? 2 * c.hidden : c.hidden, c.hidden),
+      combine_(make_combine(scope / "combine", c)),
       out_(make_output(scope / "out", c, target_.table.weight)) {
-  if (c.attention) attention_.emplace(scope, c.hidden, c.hidden, *c.attention);
+  if (c.attention) attention_.emplace(scope, c.hidden, c.hidden, *c.attention, c.window);
 }
 
 Model::State Model::encode(const Sequences& source) const {
@@ -128,16 +144,28 @@ Attended Model::attend(const Tensor& h, const nn::Memory& memory) const {
 
 /// Luong et al. 2015, eq. 5. [rows, hidden] each -> [rows, hidden]
 Tensor Model::attentional_state(const Tensor& h, const Tensor& context) const {
-  return dropout(tanh(combine_(context.defined() ? cat({h, context}, 1) : h)), config_.dropout);
+  return dropout(tanh(combine_(with_context(h, context))), config_.dropout);
+}
+
+/// One step of the stacked LSTM. Returns the top layer's output.
+Tensor Model::recur(State& state, Tensor x) const {
+  for (size_t i = 0; i < decoder_.size(); ++i) {
+    state.layers[i] = lstm_cell(i == 0 ? x : dropout(x, config_.dropout), state.layers[i], decoder_[i]);
+    x = state.layers[i].h;
+  }
+  return x;
 }
 
 /// One step of the decoder on x [rows, hidden]. Returns the attention weights.
 Tensor Model::advance(State& state, const Tensor& x) const {
-  Tensor h = config_.input_feeding ? cat({x, state.attentional}, 1) : x;
-  for (size_t i = 0; i < decoder_.size(); ++i) {
-    state.layers[i] = lstm_cell(i == 0 ? h : dropout(h, config_.dropout), state.layers[i], decoder_[i]);
-    h = state.layers[i].h;
+  if (config_.decoder == Decoder::bahdanau) {  // Bahdanau et al. 2015, appendix A.2.2
+    const auto [context, weights] = attend(state.layers.back().h, state.memory);
+    const Tensor input = with_context(x, context);
+    const std::vector<Tensor> halves = chunk(combine_(cat({recur(state, input), input}, 1)), 2, 1);
+    state.attentional = dropout(maximum(halves[0], halves[1]), config_.dropout);
+    return weights;
   }
+  const Tensor h = recur(state, config_.decoder == Decoder::input_feeding ? cat({x, state.attentional}, 1) : x);
   const auto [context, weights] = attend(h, state.memory);
   state.attentional = attentional_state(h, context);
   return weights;
@@ -159,7 +187,7 @@ Tensor Model::decode_stepwise(State state, const Tensor& ids, const std::vector<
   return cat(outputs);
 }
 
-/// Without input feeding the LSTM does not depend on attention, so each takes all the steps in one call.
+/// The plain LSTM does not depend on attention, so each takes all the steps in one call.
 Tensor Model::decode_at_once(const State& state, const Sequences& inputs, const Tensor& positions) const {
   std::vector<Tensor> h0, c0;
   for (const auto& [h, c] : state.layers) h0.push_back(h), c0.push_back(c);
@@ -183,7 +211,7 @@ Tensor Model::loss(const Sequences& source, const Sequences& target, double labe
   const auto [ids, lengths] = predicted.reordered(target);
   const Tensor positions = tensor(predicted.positions);
   const State start = encode(predicted.reordered(source));
-  const Tensor states = config_.input_feeding
+  const Tensor states = config_.decoder != Decoder::plain
                             ? decode_stepwise(start, index_select(flatten(ids), 0, positions), predicted.sizes)
                             : decode_at_once(start, {ids, lengths - 1}, positions);
   return linear_cross_entropy(features(states), out_.back().weight, out_.back().bias,

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <reel/models/search/beam_search.h>
+#include <reel/models/search/decoding.h>
 #include <reel/nn/attention.h>
 #include <reel/nn/embedding.h>
 #include <reel/nn/linear.h>
@@ -11,6 +11,12 @@
 #include <vector>
 
 namespace reel::seq2seq {
+
+enum class Decoder {
+  plain,          ///< the LSTM reads the tokens alone, and its output attends
+  input_feeding,  ///< it also reads the last attentional state (Luong, Pham and Manning 2015)
+  bahdanau,  ///< its last output attends, it reads the context, and a maxout follows (Bahdanau, Cho and Bengio 2015)
+};
 
 /// The defaults are the model of Luong, Pham and Manning 2015.
 struct Config {
@@ -25,9 +31,10 @@ struct Config {
 
   bool bidirectional = true;       ///< each direction of the encoder then has half of `hidden`
   bool start_from_encoder = true;  ///< otherwise from zeros; always so without attention
-  bool input_feeding = true;       ///< the decoder also reads its last attentional state
+  Decoder decoder = Decoder::input_feeding;
   std::optional<nn::Score> attention = nn::Score::general;
   double dropout = 0;  ///< on embeddings, between layers, and on the attentional state
+  int64_t window = 0;  ///< of local attention, on each side of the predicted position; 0 attends everywhere
 };
 
 /// A two-way encoder that starts the decoder, general scores, input feeding and a tied output.
@@ -35,6 +42,9 @@ Config luong_preset(int64_t hidden = 256);
 
 /// Two one-way layers from zero states, dot scores, no input feeding, and embeddings of half the hidden size.
 Config dot_preset(int64_t hidden = 256);
+
+/// A two-way encoder that starts Bahdanau's decoder, concat scores and a tied output.
+Config bahdanau_preset(int64_t hidden = 256);
 
 /// An LSTM encoder and decoder, joined by attention.
 class Model {
@@ -70,6 +80,7 @@ class Model {
 
   Attended attend(const Tensor& h, const nn::Memory& memory) const;
   Tensor attentional_state(const Tensor& h, const Tensor& context) const;
+  Tensor recur(State& state, Tensor x) const;
   Tensor advance(State& state, const Tensor& x) const;
   Tensor decode_stepwise(State state, const Tensor& ids, const std::vector<int64_t>& sizes) const;
   Tensor decode_at_once(const State& state, const optim::Sequences& inputs, const Tensor& positions) const;

@@ -1,181 +1,231 @@
+#include <reel/models/seq2seq/internal/examples.h>
+#include <reel/models/seq2seq/internal/folder.h>
+#include <reel/models/seq2seq/names.h>
 #include <reel/models/seq2seq/training.h>
+#include <reel/models/text/metrics.h>
 #include <reel/reel.h>
 
-#include <algorithm>
 #include <cmath>
+#include <filesystem>
 
 namespace reel::seq2seq {
 namespace {
 
-using Ids = std::vector<int64_t>;
+namespace fs = std::filesystem;
+using Parts = Translator::Parts;
 
-template <class Callback, class Value>
-void notify(const Callback& callback, const Value& value) {
-  if (callback) callback(value);
-}
+constexpr auto dev_sources_file = "dev.source", dev_targets_file = "dev.target";
 
-std::shared_ptr<const text::Tokenizer> tokenizer_for(const std::vector<text::Pair>& pairs,
-                                                     std::string text::Pair::*side, text::Tokens kind, int64_t vocab) {
-  std::vector<std::string> lines(pairs.size());
-  std::ranges::transform(pairs, lines.begin(), side);
-  return text::train_tokenizer(kind, lines, vocab);
-}
-
-struct Batch {
-  optim::Sequences source, target;
-  int64_t tokens = 0;  ///< to predict
+struct Metric {
+  double (*of)(const std::vector<text::Segment>&);
+  bool maximize;
 };
 
-/// Pairs as ids: each source with an end, and each target with a start and an end.
-class Examples {
- public:
-  Examples(const char* name, const std::vector<text::Pair>& pairs, const Translator::Parts& parts,
-           const TrainOptions& options) {
-    for (const text::Pair& pair : pairs) {
-      Ids source = parts.source->encode(pair.source), target = parts.target->encode(pair.target);
-      if (std::max(std::ssize(source), std::ssize(target)) > max_tokens) continue;
-      source.push_back(text::end_id);
-      target.insert(target.begin(), text::start_id);
-      target.push_back(text::end_id);
-      sources_.push_back(std::move(source));
-      targets_.push_back(std::move(target));
-    }
-    if (sources_.size() == pairs.size()) return;
-    if (sources_.empty()) throw Error("every {} pair has more than {} tokens on a side", name, max_tokens);
-    notify(options.on_notice, fmt::format("dropped {} of the {} pairs, for more than {} tokens on a side",
-                                          pairs.size() - sources_.size(), name, max_tokens));
-  }
-
-  int64_t size() const { return std::ssize(sources_); }
-
-  /// By the length of the target, then roughly by that of the source, so that batches differ from epoch to epoch.
-  std::vector<Ids> groups(int64_t batch_size, Generator* generator) const {
-    Ids keys(sources_.size());
-    for (size_t i = 0; i < keys.size(); ++i)
-      keys[i] = std::ssize(targets_[i]) * max_tokens + std::ssize(sources_[i]) / 4;
-    return optim::batches_by_length(keys, batch_size, generator);
-  }
-
-  Batch batch(const Ids& group) const {
-    std::vector<Ids> sources, targets;
-    int64_t tokens = 0;
-    for (int64_t i : group) {
-      sources.push_back(sources_[i]);
-      targets.push_back(targets_[i]);
-      tokens += std::ssize(targets_[i]) - 1;
-    }
-    return {optim::pad_sequences(sources), optim::pad_sequences(targets), tokens};
-  }
-
-  /// Enough for 999 pairs in 1,000, and at least 2.
-  double length_ratio() const {
-    std::vector<double> ratios(sources_.size());
-    for (size_t i = 0; i < ratios.size(); ++i) {
-      ratios[i] = static_cast<double>(std::ssize(targets_[i]) - 10) / static_cast<double>(sources_[i].size());
-    }
-    std::ranges::sort(ratios, std::greater());
-    return std::max(2.0, std::ceil(ratios[ratios.size() / 1000]));
-  }
-
- private:
-  std::vector<Ids> sources_, targets_;
-};
-
-/// A mean per token.
-struct MeanLoss {
-  double total = 0, tokens = 0;
-
-  double add(const Tensor& loss, const Batch& batch) {
-    total += loss.item<double>() * static_cast<double>(batch.tokens);
-    tokens += static_cast<double>(batch.tokens);
-    return total / tokens;
-  }
-};
-
-std::optional<double> validate(const Model& model, const Examples& dev, int64_t batch_size) {
-  const NoGrad no_grad;
-  const Evaluation evaluation;
-  MeanLoss mean;
-  std::optional<double> loss;
-  for (const Ids& group : dev.groups(batch_size, nullptr)) {
-    const Batch batch = dev.batch(group);
-    loss = mean.add(model.loss(batch.source, batch.target), batch);
-  }
-  return loss;
+const std::map<std::string, Metric>& metrics() {
+  static const std::map<std::string, Metric> all{
+      {"loss", {nullptr, false}},
+      {"bleu", {[](auto& segments) { return text::bleu(segments).score; }, true}},
+      {"chrf", {text::chrf, true}},
+      {"wer", {text::wer, false}},
+      {"per", {text::per, false}}};
+  return all;
 }
 
 int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
-Progress plan(const TrainOptions& options, int64_t pairs) {
-  const int64_t per_epoch = divide_up(pairs, options.batch);
-  const int64_t epochs = options.epochs > 0 ? options.epochs : std::clamp<int64_t>(divide_up(1500, per_epoch), 10, 100);
-  const int64_t steps = options.steps > 0 ? options.steps : epochs * per_epoch;
-  return {.epochs = divide_up(steps, per_epoch), .steps = steps};
+bool has_file(const std::string& folder, const char* name) {
+  std::error_code unreadable;
+  return exists(fs::path(folder) / name, unreadable);
 }
 
-void run_epoch(const Model& model, const Examples& examples, optim::Optimizer& optimizer, Generator& generator,
-               const TrainOptions& options, Progress& progress) {
-  const Training training(generator);
-  const int64_t skipped_before = optimizer.skipped_steps(), first_step = progress.step;
-  MeanLoss mean;
-  for (const Ids& group : examples.groups(options.batch, &generator)) {
-    if (progress.step == progress.steps) break;
-    const Batch batch = examples.batch(group);
-    Tape tape;
-    const Tensor loss = model.loss(batch.source, batch.target, options.label_smoothing);
-    if (!optimizer.step(tape.backward(loss)).skipped) progress.loss = mean.add(loss, batch);
-    ++progress.step;
-    progress.tokens += batch.tokens;
-    notify(options.on_step, progress);
+std::shared_ptr<const text::Tokenizer> new_tokenizer(const text::Lines& lines, std::optional<text::Tokens> kind,
+                                                     text::TokenRules rules, int64_t vocab) {
+  rules.kind = kind ? *kind : text::suitable_tokens(lines);
+  return text::train_tokenizer(rules, lines, vocab);
+}
+
+Parts new_parts(const Subset& pairs, const TrainOptions& o) {
+  return {.config = o.model,
+          .source = new_tokenizer(pairs.side(&text::Pair::source), o.source_tokens,
+                                  {.lowercase = o.lowercase, .decompose = o.decompose}, o.vocab),
+          .target = new_tokenizer(pairs.side(&text::Pair::target), o.target_tokens, {}, o.vocab),
+          .reverse_source = o.reverse_source};
+}
+
+void report_on(const Examples& examples, const Subset& pairs, const char* name, const TrainOptions& options) {
+  if (examples.size() == 0 && pairs.size() > 0)
+    throw Error("every {} pair has more than {} tokens on a side", name, max_tokens);
+  if (examples.size() < pairs.size()) {
+    options.on_notice(fmt::format("dropped {} of the {} pairs, for more than {} tokens on a side",
+                                  pairs.size() - examples.size(), name, max_tokens));
   }
-  const int64_t skipped = optimizer.skipped_steps() - skipped_before;
-  if (skipped == progress.step - first_step) throw Error("training has diverged; try a lower learning rate");
-  if (skipped > 0) notify(options.on_notice, fmt::format("skipped {} steps whose gradient was not finite", skipped));
+  if (100 * examples.unknown_tokens > examples.tokens) {
+    options.on_notice(fmt::format("{}% of the {} tokens are outside the model's vocabulary",
+                                  100 * examples.unknown_tokens / examples.tokens, name));
+  }
+}
+
+std::string describe(const text::Tokenizer& tokenizer) {
+  return fmt::format("{} {} tokens", tokenizer.size(), name_of(token_names(), tokenizer.rules().kind));
+}
+
+/// What a resumed run must share with its start.
+std::map<std::string, std::string> settings_of(const TrainOptions& o, const Examples& train, const Examples& dev) {
+  const auto fingerprint = [](const Examples& e) {
+    return fmt::format("{} with checksum {:08x}", e.size(), e.checksum);
+  };
+  const auto kind = [](std::optional<text::Tokens> tokens) {
+    return tokens ? name_of(token_names(), *tokens) : "auto";
+  };
+  std::map<std::string, std::string> settings = settings_of(o.model);
+  settings.insert({{"source_tokens", kind(o.source_tokens)},
+                   {"target_tokens", kind(o.target_tokens)},
+                   {"vocab", fmt::format("{}", o.vocab)},
+                   {"lowercase", fmt::format("{}", o.lowercase)},
+                   {"decompose", fmt::format("{}", o.decompose)},
+                   {"reverse_source", fmt::format("{}", o.reverse_source)},
+                   {"batch", fmt::format("{}", o.batch.rows)},
+                   {"batch_tokens", fmt::format("{}", o.batch.tokens)},
+                   {"lr", fmt::format("{}", o.lr)},
+                   {"label_smoothing", fmt::format("{}", o.label_smoothing)},
+                   {"training pairs", fingerprint(train)},
+                   {"dev pairs", fingerprint(dev)}});
+  return settings;
+}
+
+optim::Figures validate(const Translator& translator, const Subset& pairs, const Examples& examples,
+                        const TrainOptions& options) {
+  double total = 0, tokens = 0;
+  for (const Ids& group : examples.groups(options.batch, nullptr)) {
+    const Batch batch = examples.batch(group);
+    total += translator.model().loss(batch.source, batch.target).item<double>() * batch.tokens;
+    tokens += batch.tokens;
+  }
+  optim::Figures figures{{"loss", total / tokens}, {"perplexity", std::exp(total / tokens)}};
+  const auto metric = metrics().at(options.metric).of;
+  if (!metric) return figures;
+  std::vector<std::string> sources, references, outputs;
+  for (int64_t i = 0; i < pairs.size(); ++i) sources.push_back(pairs[i].source), references.push_back(pairs[i].target);
+  for (Translation& translation : translator.translate(sources, {.search = {.beam = 1}, .batch = 128})) {
+    outputs.push_back(std::move(translation.text));
+  }
+  figures[options.metric] = metric(text::segments(outputs, references, sources));
+  return figures;
+}
+
+void save_side(const std::string& path, const text::Lines& lines) {
+  std::string bytes;
+  for (int64_t i = 0; i < lines.count; ++i) bytes.append(lines.line(i)).push_back('\n');
+  write_file(path, bytes);
+}
+
+/// The checkpoint goes first: what is left of a removal that was cut short is then no run to resume.
+void clear(const optim::RunFolder& folder) {
+  folder.clear();
+  for (const char* name : model_files) fs::remove(fs::path(folder.path()) / name);
+}
+
+/// Fills in the length of the run and the steps between validations, and returns the number of steps.
+int64_t plan(optim::FitOptions& fit, int64_t batches) {
+  const int64_t per_epoch = divide_up(batches, std::max<int64_t>(fit.accumulate, 1));
+  if (fit.epochs == 0 && fit.steps == 0) fit.epochs = std::clamp<int64_t>(divide_up(1500, per_epoch), 10, 100);
+  if (fit.validate_every == 0 && per_epoch > 5000) fit.validate_every = 5000;
+  return std::min(fit.steps > 0 ? fit.steps : INT64_MAX, fit.epochs > 0 ? fit.epochs * per_epoch : INT64_MAX);
 }
 
 }  // namespace
 
-Translator train(const std::vector<text::Pair>& pairs, const std::vector<text::Pair>& dev,
-                 const TrainOptions& options) {
-  if (options.batch < 1 || options.epochs < 0 || options.steps < 0 || (options.epochs > 0 && options.steps > 0)) {
-    throw Error("train: needs a positive batch, and epochs or steps but not both; got {}, {} and {}", options.batch,
-                options.epochs, options.steps);
+Trainer::Trainer(const TrainOptions& options) : options_(options) {
+  TrainOptions& o = options_;
+  if (!o.on_notice) o.on_notice = [](const std::string&) {};
+  if (o.lr == 0) o.lr = o.init_from.empty() ? 3e-3 : 1e-3;
+  if (!metrics().contains(o.metric)) throw Error("the metric must be loss, bleu, chrf, wer or per, not '{}'", o.metric);
+  if (o.init_from.empty()) {
+    Config least = o.model;
+    least.source_vocab = least.target_vocab = text::first_text_id;
+    check_size(least);
+    Model(ParameterStore({.initialize = false}).root(), least);  // which checks the rest
+  } else {
+    std::error_code absent;
+    if (fs::equivalent(o.init_from, o.folder, absent))
+      throw Error("fine-tuning needs a folder other than {}, which it starts from", o.folder);
+    base_ = Translator::load(o.init_from);
+    const double dropout = std::exchange(o.model, base_->parts().config).dropout;
+    o.model.dropout = dropout;
   }
-  Translator::Parts parts{options.model,
-                          tokenizer_for(pairs, &text::Pair::source, options.source_tokens, options.vocab),
-                          tokenizer_for(pairs, &text::Pair::target, options.target_tokens, options.vocab)};
-  const Examples examples("training", pairs, parts, options), dev_examples("dev", dev, parts, options);
-  parts.length_ratio = examples.length_ratio();
-  Translator translator(parts, options.seed);
-  const std::vector<Parameter> parameters = translator.params().parameters();
+  if (o.folder.empty()) return;
+  folder_.emplace(o.folder);
+  if (o.overwrite || (o.resume && folder_->has_checkpoint())) return;
+  if (folder_->has_checkpoint())
+    throw Error("{} holds a run already; add --resume or --overwrite, or choose another folder", o.folder);
+  if (std::ranges::any_of(model_files, [&](const char* name) { return has_file(o.folder, name); })) {
+    throw Error("{} holds a model, with no checkpoint to resume; add --overwrite, or choose another folder", o.folder);
+  }
+}
 
+Trained Trainer::train(const text::Corpus& pairs, const text::Corpus& dev) const {
+  const TrainOptions& o = options_;
+  if (pairs.size() == 0) throw Error("there are no pairs to train on");
+  const bool resumes = folder_ && o.resume && folder_->has_checkpoint();
+  const Split split = dev.size() > 0 ? Split{all_of(pairs), all_of(dev)} : split_by_source(pairs, o.dev_size);
+  const bool saves_dev = folder_ && dev.size() == 0 && split.dev.size() > 0;
+  if (saves_dev && !resumes && !o.overwrite &&
+      (has_file(o.folder, dev_sources_file) || has_file(o.folder, dev_targets_file))) {
+    throw Error("{} holds a {} or {} already; give them as --dev, or choose another folder", o.folder, dev_sources_file,
+                dev_targets_file);
+  }
+  if (dev.size() == 0) {
+    o.on_notice(split.dev.size() == 0 ? "there is no dev set, so the last weights are kept"
+                                      : fmt::format("split off {} pairs as the dev set", split.dev.size()));
+  }
+
+  Parts parts = resumes && has_file(o.folder, config_file)
+                    ? Translator::load(o.folder, Translator::Weights::last).parts()
+                : base_ ? base_->parts()
+                        : new_parts(split.train, o);
+  parts.config = o.model;
+  parts.config.source_vocab = parts.source->size();
+  parts.config.target_vocab = parts.target->size();
+  check_size(parts.config);
+  const Examples examples(split.train, parts), dev_examples(split.dev, parts);
+  report_on(examples, split.train, "training", o);
+  report_on(dev_examples, split.dev, "dev", o);
+  parts.length_ratio = std::max(parts.length_ratio, examples.length_ratio());
+
+  Translator translator(parts, o.fit.seed);
   int64_t weights = 0;
-  for (const Parameter& parameter : parameters) weights += parameter.value.numel();
-  notify(options.on_notice, fmt::format("{} pairs, vocabularies of {} and {}, {} weights", examples.size(),
-                                        parts.source->size(), parts.target->size(), weights));
+  for (const Parameter& parameter : translator.params().parameters()) {
+    if (base_ && !resumes) parameter.value.assign(base_->params()[parameter.name]);
+    weights += parameter.value.numel();
+  }
+  o.on_notice(fmt::format("{} pairs, from {} to {}, {} weights", examples.size(), describe(*parts.source),
+                          describe(*parts.target), weights));
 
-  Progress progress = plan(options, examples.size());
-  const int64_t warmup = std::min<int64_t>(200, divide_up(progress.steps, 10));
-  optim::Adam adam(translator.params(), {.lr = options.lr,
+  optim::FitOptions fit = o.fit;
+  const int64_t steps = plan(fit, std::ssize(examples.groups(o.batch, nullptr)));
+  optim::Adam adam(translator.params(), {.lr = o.lr,
                                          .beta2 = 0.98,
                                          .max_grad_norm = 1,
-                                         .schedule = optim::warmup(warmup, optim::linear_decay(progress.steps))});
-  Generator generator(options.seed);
-  std::optional<double> best_loss;
-  std::vector<Tensor> best_weights(parameters.size());
-  for (progress.epoch = 1; progress.epoch <= progress.epochs; ++progress.epoch) {
-    run_epoch(translator.model(), examples, adam, generator, options, progress);
-    const std::optional<double> dev_loss = validate(translator.model(), dev_examples, options.batch);
-    const bool best = !best_loss || dev_loss <= best_loss;
-    if (best) {
-      best_loss = dev_loss;
-      std::ranges::transform(parameters, best_weights.begin(),
-                             [](const Parameter& p) { return clone(detach(p.value)); });
-    }
-    notify(options.on_epoch, EpochReport{progress, dev_loss, best, translator});
-  }
-  for (size_t i = 0; i < parameters.size(); ++i) parameters[i].value.assign(best_weights[i]);
-  return translator;
+                                         .schedule = optim::warmup(std::min<int64_t>(200, divide_up(steps, 10)),
+                                                                   optim::linear_decay(steps))});
+  optim::Task<Ids> task{.batches = [&](Generator& generator) { return examples.groups(o.batch, &generator); },
+                        .loss = [&](const Ids& group) -> optim::Loss {
+                          const Batch batch = examples.batch(group);
+                          return {translator.model().loss(batch.source, batch.target, o.label_smoothing), batch.tokens};
+                        },
+                        .metric = o.metric,
+                        .maximize = metrics().at(o.metric).maximize,
+                        .settings = settings_of(o, examples, dev_examples)};
+  if (split.dev.size() > 0) task.validate = [&] { return validate(translator, split.dev, dev_examples, o); };
+  task.save = [&] {
+    if (folder_) translator.save(o.folder);
+    if (!saves_dev) return;
+    save_side(fs::path(o.folder) / dev_sources_file, split.dev.side(&text::Pair::source));
+    save_side(fs::path(o.folder) / dev_targets_file, split.dev.side(&text::Pair::target));
+  };
+  if (folder_ && !resumes) clear(*folder_);
+  optim::FitReport report = optim::fit(translator.params(), adam, task, fit, folder_ ? &*folder_ : nullptr);
+  return {std::move(translator), std::move(report)};
 }
 
 }  // namespace reel::seq2seq

@@ -1,48 +1,67 @@
 #pragma once
 
 #include <reel/models/seq2seq/translator.h>
-#include <reel/models/text/corpus.h>
+#include <reel/optim/fit.h>
 
 #include <functional>
 #include <optional>
 
 namespace reel::seq2seq {
 
-struct Progress {
-  int64_t epoch = 0;  ///< from 1
-  int64_t epochs = 0;
-  int64_t step = 0;  ///< done so far, in the whole run
-  int64_t steps = 0;
-  int64_t tokens = 0;  ///< target tokens so far, in the whole run
-  double loss = 0;     ///< per token in this epoch so far, with dropout and label smoothing
-};
-
-struct EpochReport {
-  Progress progress;
-  std::optional<double> dev_loss;  ///< per token, without dropout or label smoothing
-  bool best = false;               ///< no earlier epoch had a lower dev loss
-  const Translator& translator;    ///< as it stands now
-};
-
 struct TrainOptions {
   Config model = {.dropout = 0.3};
-  text::Tokens source_tokens = text::Tokens::subword;
-  text::Tokens target_tokens = text::Tokens::subword;
-  int64_t vocab = 0;   ///< for each side, as `text::train_tokenizer` takes it
-  int64_t epochs = 0;  ///< 0 chooses 10, or up to 100 where that would make under 1,500 steps
-  int64_t steps = 0;   ///< in place of epochs
-  int64_t batch = 64;  ///< sentences
-  double lr = 3e-3;    ///< Adam's, at its peak: it rises over up to 200 steps, then falls in a line to 0
+  std::optional<text::Tokens> source_tokens{};  ///< by default `text::suitable_tokens`
+  std::optional<text::Tokens> target_tokens{};
+  int64_t vocab = 0;       ///< for each side, as `text::train_tokenizer` takes it
+  bool lowercase = false;  ///< these three act on the source
+  bool decompose = false;
+  bool reverse_source = false;
+
+  /// A model folder to fine-tune. Its weights, tokenizers and settings replace all the above but the dropout.
+  std::string init_from{};
+
+  optim::BatchSize batch{.rows = 64};  ///< a pair has the tokens of its longer side
+
+  /// Adam's at its peak: it rises over up to 200 steps, then falls in a line to 0. 0 is 0.003, or 0.001 to fine-tune.
+  double lr = 0;
   double label_smoothing = 0.1;
-  uint64_t seed = 1;
+
+  std::string metric = "loss";  ///< on dev, for the best weights; or "bleu", "chrf", "wer" or "per", of greedy outputs
+
+  /// With no dev set, all the pairs of as many sources are split off as one. By default that is a twentieth of the
+  /// sources up to 1,000, or none of under 100.
+  std::optional<int64_t> dev_size{};
+
+  /// Gets the model, the checkpoint, the logs, and a split-off dev set as dev.source and dev.target. Left empty,
+  /// nothing is written.
+  std::string folder{};
+  bool resume = false;     ///< continues the folder's run, or begins one if it has none
+  bool overwrite = false;  ///< removes a model or a run that is there, once the new one is ready to start
+
+  /// With no epochs or steps, it runs 10 epochs, or up to 100 where that would make under 1,500 steps. An epoch of over
+  /// 5,000 steps is by default validated after each 5,000. The seed also makes the first weights.
+  optim::FitOptions fit{};
 
   std::function<void(const std::string&)> on_notice{};  ///< a line for the user to read
-  std::function<void(const Progress&)> on_step{};
-  std::function<void(const EpochReport&)> on_epoch{};
 };
 
-/// Trains tokenizers and a model. It ends with the weights of the epoch that did best on `dev` or, with none, the last.
-Translator train(const std::vector<text::Pair>& pairs, const std::vector<text::Pair>& dev,
-                 const TrainOptions& options = {});
+struct Trained {
+  Translator translator;
+  optim::FitReport report;
+};
+
+/// Trains tokenizers and a model.
+class Trainer {
+ public:
+  /// Checks the options and takes the folder, so that a mistake shows before a large corpus is read.
+  explicit Trainer(const TrainOptions& options = {});
+
+  Trained train(const text::Corpus& pairs, const text::Corpus& dev = {}) const;
+
+ private:
+  TrainOptions options_;
+  std::optional<optim::RunFolder> folder_;
+  std::optional<Translator> base_;  // the model to fine-tune
+};
 
 }  // namespace reel::seq2seq

@@ -1,63 +1,184 @@
-#include <reel/models/seq2seq/translator.h>
+#include <reel/models/search/beam_search.h>
+#include <reel/models/search/sampling.h>
+#include <reel/models/seq2seq/internal/alignment.h>
+#include <reel/models/seq2seq/internal/encoding.h>
+#include <reel/models/text/lines.h>
 #include <reel/models/text/unicode.h>
-#include <reel/ops/slice.h>
 
-#include <algorithm>
+#include <cmath>
 
 namespace reel::seq2seq {
 namespace {
 
-Translator::Parts with_vocabulary_sizes(Translator::Parts parts) {
+using Parts = Translator::Parts;
+
+/// Of one step of search, however wide the beam and the batch.
+constexpr int64_t most_rows = 4096;
+
+Parts with_vocabulary_sizes(Parts parts) {
   if (!parts.source || !parts.target) throw Error("Translator: it needs a source and a target tokenizer");
   if (!(parts.length_ratio > 0)) throw Error("Translator: length_ratio must be positive, not {}", parts.length_ratio);
   parts.config.source_vocab = parts.source->size();
   parts.config.target_vocab = parts.target->size();
+  check_size(parts.config);
   return parts;
+}
+
+/// One side of a pair, within the limits.
+struct Side {
+  std::string text;
+  Ids ids;
+  bool cut;
+
+  Side(const std::string& line, const text::Tokenizer& tokenizer)
+      : text(text::trim(text::head(line, text::max_line_bytes))),
+        ids(tokenizer.encode(text)),
+        cut(line.size() > text::max_line_bytes || std::ssize(ids) > max_tokens) {
+    ids.resize(std::min(std::ssize(ids), max_tokens));
+  }
+};
+
+/// One sentence to decode.
+struct Job {
+  size_t line;
+  const Side* source;
+  uint64_t seed = 0;
+};
+
+/// Calls `decode(source, request, positions in jobs)` on batches of like lengths.
+template <class Decode>
+void in_batches(const std::vector<Job>& jobs, int64_t size, const Parts& parts, const Decode& decode) {
+  Ids lengths(jobs.size());
+  std::ranges::transform(jobs, lengths.begin(), [](const Job& job) { return std::ssize(job.source->ids) + 1; });
+  for (const Ids& batch : optim::batches_by_length(lengths, {size})) {
+    search::Request request{{}, text::start_id, text::end_id, {text::pad_id, text::start_id}};
+    if (parts.target->rules().kind == text::Tokens::subword) request.banned.push_back(text::unknown_id);
+    std::vector<Ids> sources;
+    for (int64_t i : batch) {
+      sources.push_back(for_encoder(jobs[i].source->ids, parts));
+      const double limit = std::min<double>(parts.length_ratio * static_cast<double>(lengths[i]) + 10, max_tokens + 1);
+      request.sentences.push_back({static_cast<int64_t>(limit), lengths[i], jobs[i].seed});
+    }
+    decode(optim::pad_sequences(sources), request, batch);
+  }
+}
+
+bool replaces_unknown(const Parts& parts, const TranslateOptions& options) {
+  return !options.keep_unknown && parts.config.attention && parts.target->rules().kind != text::Tokens::subword;
+}
+
+Translation in_words(const search::Hypothesis& found, const Side& source, const Parts& parts,
+                     const TranslateOptions& options) {
+  Translation translation{parts.target->decode(found.ids), found.score, found.log_prob, found.length, source.cut};
+  const bool replaces = replaces_unknown(parts, options) && std::ranges::count(found.ids, text::unknown_id) > 0;
+  if (found.attention.defined() && (replaces || options.search.attention)) {
+    std::vector<std::string> tokens(found.ids.size());
+    std::ranges::transform(found.ids, tokens.begin(), [&](int64_t id) { return parts.target->token(id); });
+    Alignment alignment = align(parts.source->split(source.text), std::move(tokens), found.attention, parts);
+    if (replaces) translation.text.clear();
+    for (int64_t i = 0; replaces && i < std::ssize(found.ids); ++i) {
+      if (found.ids[i] == text::unknown_id) alignment.target[i] = attended_word(alignment, i, parts);
+      if (i > 0 && parts.target->rules().kind == text::Tokens::word) translation.text += ' ';
+      translation.text += alignment.target[i];
+    }
+    if (options.search.attention) translation.alignment = with_whole_characters(alignment);
+  }
+  std::ranges::replace_if(
+      translation.text, [](char c) { return c == '\n' || c == '\r' || c == '\0'; }, ' ');
+  return translation;
 }
 
 }  // namespace
 
+double least_weights(const Config& c) {
+  const auto real = [](int64_t size) { return static_cast<double>(size); };
+  const double hidden = real(c.hidden), width = c.embedding > 0 ? real(c.embedding) : hidden;
+  const double embeddings = (real(c.source_vocab) + real(c.target_vocab) + (c.embedding > 0 ? 3 * hidden : 0)) * width;
+  const double lstm_layer = (14 * hidden + 16) * hidden;  // of the encoder and the decoder together
+  return embeddings + real(c.layers) * lstm_layer + hidden * hidden;
+}
+
+void check_size(const Config& config) {
+  if (least_weights(config) <= max_weights) return;
+  throw Error("a model of these sizes has over {:.0f} million weights, and the limit is {} million",
+              std::floor(least_weights(config) / 1e6), max_weights / 1'000'000);
+}
+
 Translator::Translator(Parts parts, uint64_t seed)
-    : parts_(with_vocabulary_sizes(std::move(parts))), params_({.seed = seed}), model_(params_.root(), parts_.config) {}
+    : Translator(std::move(parts), ParameterStoreOptions{.seed = seed}) {}
+
+Translator::Translator(Parts parts, const ParameterStoreOptions& store)
+    : parts_(with_vocabulary_sizes(std::move(parts))), params_(store), model_(params_.root(), parts_.config) {}
 
 std::vector<Translation> Translator::translate(const std::vector<std::string>& lines,
                                                const TranslateOptions& options) const {
-  std::vector<Translation> translations(lines.size());
-  std::vector<Translation*> pending;
-  std::vector<int64_t> lengths;
+  std::vector<Translation> best;
+  for (std::vector<Translation>& list : n_best(lines, options)) best.push_back(std::move(list[0]));
+  return best;
+}
+
+std::vector<std::vector<Translation>> Translator::n_best(const std::vector<std::string>& lines,
+                                                         const TranslateOptions& options) const {
+  search::Options search = options.search;
+  search.attention = search.attention || replaces_unknown(parts_, options);
+  std::vector<Side> sources;
+  sources.reserve(lines.size());
+  std::vector<Job> jobs;
   for (size_t i = 0; i < lines.size(); ++i) {
-    std::vector<int64_t> ids = parts_.source->encode(text::trim(lines[i]));
-    if (ids.empty()) continue;
-    translations[i].cut = std::ssize(ids) > max_tokens;
-    ids.resize(std::min(std::ssize(ids), max_tokens));
-    ids.push_back(text::end_id);
-    lengths.push_back(std::ssize(ids));
-    translations[i].source = std::move(ids);
-    pending.push_back(&translations[i]);
+    if (sources.emplace_back(lines[i], *parts_.source).ids.empty()) continue;
+    Generator seeds(options.seed + i);
+    for (int64_t k = options.sample ? std::max<int64_t>(search.n_best, 1) : 1; k > 0; --k)
+      jobs.push_back({i, &sources[i], seeds()});
   }
 
-  const search::BeamOptions search{
-      options.beam, text::start_id, text::end_id, {text::pad_id, text::start_id}, options.attention};
-  for (const std::vector<int64_t>& batch : optim::batches_by_length(lengths, options.batch)) {
-    std::vector<std::vector<int64_t>> sources;
-    std::vector<int64_t> limits;
-    for (int64_t i : batch) {
-      sources.push_back(pending[i]->source);
-      const double limit = parts_.length_ratio * static_cast<double>(lengths[i]) + 10;
-      limits.push_back(static_cast<int64_t>(std::min<double>(limit, max_tokens + 1)));
-    }
-    std::vector<search::Hypothesis> best = search::beam_search(model_, optim::pad_sequences(sources), limits, search);
-    for (size_t k = 0; k < batch.size(); ++k) {
-      Translation& translation = *pending[batch[k]];
-      translation.text = parts_.target->decode(best[k].ids);
-      std::ranges::replace_if(
-          translation.text, [](char c) { return c == '\n' || c == '\r' || c == '\0'; }, ' ');
-      translation.score = best[k].score;
-      translation.target = std::move(best[k].ids);
-      if (best[k].attention.defined()) translation.attention = slice(best[k].attention, 1, 0, lengths[batch[k]]);
-    }
+  std::vector<std::vector<Translation>> lists(lines.size());
+  const int64_t width = options.sample ? 1 : std::clamp<int64_t>(std::max(search.beam, search.n_best), 1, most_rows);
+  in_batches(jobs, std::min(options.batch, most_rows / width), parts_,
+             [&](auto source, auto& request, const Ids& batch) {
+               const auto keep = [&](size_t k, const search::Hypothesis& found) {
+                 const Job& job = jobs[batch[k]];
+                 lists[job.line].push_back(in_words(found, *job.source, parts_, options));
+               };
+               if (options.sample) {
+                 for (size_t k = 0; const search::Hypothesis& found : search::sample(model_, source, request, search))
+                   keep(k++, found);
+                 return;
+               }
+               const auto found = search::beam_search(model_, source, request, search);
+               for (size_t k = 0; k < batch.size(); ++k) {
+                 for (const search::Hypothesis& hypothesis : found[k]) keep(k, hypothesis);
+               }
+             });
+  for (size_t i = 0; i < lines.size(); ++i) {
+    if (lists[i].empty()) lists[i].emplace_back().cut = sources[i].cut;
   }
-  return translations;
+  return lists;
+}
+
+std::vector<Translation> Translator::score(const std::vector<text::Pair>& pairs,
+                                           const TranslateOptions& options) const {
+  std::vector<Side> sources, targets;
+  sources.reserve(pairs.size());
+  std::vector<Job> jobs;
+  for (const text::Pair& pair : pairs) {
+    jobs.push_back({jobs.size(), &sources.emplace_back(pair.source, *parts_.source)});
+    targets.emplace_back(pair.target, *parts_.target);
+  }
+  std::vector<Translation> scored(pairs.size());
+  in_batches(jobs, std::min(options.batch, most_rows), parts_, [&](auto source, auto& request, const Ids& batch) {
+    std::vector<Ids> ids;
+    for (int64_t i : batch) ids.push_back(targets[i].ids);
+    for (size_t k = 0; const search::Hypothesis& found : search::force(model_, source, request, ids, options.search)) {
+      const int64_t i = batch[k++];
+      scored[i] = {targets[i].text, found.score, found.log_prob, found.length, sources[i].cut || targets[i].cut};
+      if (!found.attention.defined()) continue;
+      std::vector<std::string> tokens = parts_.target->split(targets[i].text);
+      tokens.resize(found.ids.size());
+      scored[i].alignment = with_whole_characters(
+          align(parts_.source->split(sources[i].text), std::move(tokens), found.attention, parts_));
+    }
+  });
+  return scored;
 }
 
 }  // namespace reel::seq2seq

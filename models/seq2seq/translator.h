@@ -1,8 +1,10 @@
 #pragma once
 
 #include <reel/models/seq2seq/model.h>
+#include <reel/models/text/corpus.h>
 #include <reel/models/text/tokenizer.h>
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -12,19 +14,31 @@ namespace reel::seq2seq {
 /// The most tokens on one side of a pair. Training drops a longer pair, and translation cuts a longer source.
 inline constexpr int64_t max_tokens = 512;
 
+/// The most weights in a translator. Training takes about 40 bytes of memory for each.
+inline constexpr int64_t max_weights = 250'000'000;
+
 struct TranslateOptions {
-  int64_t beam = 5;
-  int64_t batch = 32;      ///< sentences
-  bool attention = false;  ///< whether to return it
+  search::Options search{};
+  bool sample = false;        ///< draws the outputs, in place of beam search
+  uint64_t seed = 0;          ///< line i is drawn by `seed + i` alone
+  int64_t batch = 32;         ///< sentences
+  bool keep_unknown = false;  ///< writes "<unk>", and not the source word that got the most attention
+};
+
+/// Where the model looked. Tokens that are parts of one character are joined.
+struct Alignment {
+  std::vector<std::string> source;  ///< in the order of the text, and then the end token
+  std::vector<std::string> target;
+  Tensor weights;  ///< [target, source]
 };
 
 struct Translation {
-  std::string text;             ///< on one line; empty for a blank source
-  double score = 0;             ///< the mean log-probability of its tokens
-  std::vector<int64_t> source;  ///< the ids that the encoder read, which end in `text::end_id`
-  std::vector<int64_t> target;
-  Tensor attention;  ///< [target, source]
-  bool cut = false;  ///< the source had more than `max_tokens`
+  std::string text;  ///< on one line; empty for a blank source
+  double score = 0;  ///< these three are as in `search::Hypothesis`
+  double log_prob = 0;
+  int64_t length = 0;
+  bool cut = false;       ///< only the start of the line was read: `max_tokens`, or `text::max_line_bytes`
+  Alignment alignment{};  ///< if the options ask for attention, and the model has it
 };
 
 /// A model with its weights and tokenizers: text in, text out. Threads may share one to translate.
@@ -34,27 +48,43 @@ class Translator {
     Config config;  ///< its vocabulary sizes are set from the tokenizers
     std::shared_ptr<const text::Tokenizer> source;
     std::shared_ptr<const text::Tokenizer> target;
-    double length_ratio = 2;  ///< an output has at most this many tokens for each of its source, and ten more
+    double length_ratio = 2;      ///< an output has at most this many tokens for each of its source, and ten more
+    bool reverse_source = false;  ///< the encoder reads the tokens from last to first (Sutskever et al. 2014)
   };
 
   /// With fresh weights.
   explicit Translator(Parts parts, uint64_t seed = 0);
 
-  /// A model folder holds config.json, model.safetensors and the two tokenizers.
-  static Translator load(const std::string& folder);
+  enum class Weights {
+    best,  ///< model.safetensors
+    last,  ///< those of the training checkpoint
+  };
+
+  /// A model folder holds config.json, model.safetensors, source.tokenizer and target.tokenizer.
+  static Translator load(const std::string& folder, Weights weights = Weights::best);
   void save(const std::string& folder) const;
 
-  /// Whether `save` would replace any file there.
-  static bool is_in(const std::string& folder);
+  /// From the bytes of those four files, by name. It keeps no reference to them.
+  static Translator from_files(const std::map<std::string, std::string_view>& files);
 
   /// One translation for each line, in their order.
   std::vector<Translation> translate(const std::vector<std::string>& lines, const TranslateOptions& options = {}) const;
+
+  /// For each line, `options.search.n_best` translations: the best first, or as they were drawn.
+  std::vector<std::vector<Translation>> n_best(const std::vector<std::string>& lines,
+                                               const TranslateOptions& options) const;
+
+  /// How likely the model finds each target, given its source.
+  std::vector<Translation> score(const std::vector<text::Pair>& pairs, const TranslateOptions& options = {}) const;
 
   const Parts& parts() const { return parts_; }
   const Model& model() const { return model_; }
   const ParameterStore& params() const { return params_; }
 
  private:
+  Translator(Parts parts, const ParameterStoreOptions& store);
+  Translator(const std::map<std::string, std::string_view>& files, const std::string& weights_name);
+
   Parts parts_;
   ParameterStore params_;
   Model model_;

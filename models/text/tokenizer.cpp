@@ -5,17 +5,18 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
 #include <nlohmann/json.hpp>
+#include <set>
 #include <unordered_map>
 
 namespace reel::text {
 namespace {
 
 constexpr int format_version = 1;
+constexpr int64_t usual_vocab = 50'000;
 
 /// Two spaces in a row have an empty word between them, so that joining the words gives the text back.
-std::vector<std::string> split(Tokens kind, const std::string& text) {
+std::vector<std::string> cut(Tokens kind, const std::string& text) {
   std::vector<std::string> tokens;
   if (kind == Tokens::character) {
     for (char32_t c : code_points(text)) tokens.push_back(to_utf8({&c, 1}));
@@ -31,16 +32,15 @@ std::vector<std::string> split(Tokens kind, const std::string& text) {
 /// Characters or words, from a list.
 class Vocabulary : public Tokenizer {
  public:
-  Vocabulary(Tokens kind, std::vector<std::string> tokens) : kind_(kind), tokens_(std::move(tokens)) {
+  Vocabulary(const TokenRules& rules, std::vector<std::string> tokens) : Tokenizer(rules), tokens_(std::move(tokens)) {
     for (int64_t id = first_text_id; const std::string& token : tokens_) ids_[token] = id++;
   }
 
-  Tokens kind() const override { return kind_; }
   int64_t size() const override { return first_text_id + std::ssize(tokens_); }
 
   std::vector<int64_t> encode(std::string_view text) const override {
     std::vector<int64_t> ids;
-    for (const std::string& token : split(kind_, nfc(text))) {
+    for (const std::string& token : cut(rules().kind, rules().normalize(text))) {
       const auto found = ids_.find(token);
       ids.push_back(found == ids_.end() ? unknown_id : found->second);
     }
@@ -51,7 +51,7 @@ class Vocabulary : public Tokenizer {
     std::string text;
     for (bool first = true; int64_t id : ids) {
       if (id == pad_id || id == start_id || id == end_id) continue;
-      if (!std::exchange(first, false) && kind_ == Tokens::word) text += ' ';
+      if (!std::exchange(first, false) && rules().kind == Tokens::word) text += ' ';
       text += token(id);
     }
     return text;
@@ -62,53 +62,107 @@ class Vocabulary : public Tokenizer {
     return checked_id(*this, id) < first_text_id ? controls.at(id) : tokens_[id - first_text_id];
   }
 
+  std::vector<std::string> split(std::string_view text) const override {
+    return cut(rules().kind, rules().kind == Tokens::word ? nfc(text) : rules().normalize(text));
+  }
+
   std::string serialize() const override {
     return nlohmann::ordered_json{{"version", format_version}, {"tokens", tokens_}}.dump(0) + '\n';
   }
 
  private:
-  Tokens kind_;
   std::vector<std::string> tokens_;
   std::unordered_map<std::string, int64_t> ids_;
 };
 
+/// Evenly spaced lines, of about `bytes` in all.
+std::vector<std::string> sample(const Lines& lines, int64_t bytes) {
+  std::vector<std::string> taken;
+  for (int64_t i = 0, total = 0, stride = 1; i < lines.count; i += stride - i % stride) {
+    total += std::ssize(taken.emplace_back(lines.line(i)));
+    if (total <= bytes || taken.size() == 1) continue;
+    // Every second line so far stays, and from here on the stride is twice as long.
+    total = 0;
+    for (size_t k = 0; k < taken.size(); k += 2) total += std::ssize(taken[k / 2] = std::string(taken[k]));
+    taken.resize((taken.size() + 1) / 2);
+    stride *= 2;
+  }
+  return taken;
+}
+
+std::vector<std::string> commonest_tokens(const TokenRules& rules, const Lines& lines, int64_t most) {
+  std::unordered_map<std::string, int64_t> counts;
+  for (int64_t i = 0, rare = 0; i < lines.count; ++i) {
+    for (const std::string& token : cut(rules.kind, rules.normalize(lines.line(i)))) ++counts[token];
+    if (std::ssize(counts) < 8 * max_vocab) continue;
+    // The rarest words of a huge text would fill the memory, and are far from having an id.
+    std::erase_if(counts, [bar = ++rare](const auto& entry) { return entry.second <= bar; });
+  }
+  std::vector<std::pair<int64_t, std::string_view>> ranked;
+  ranked.reserve(counts.size());
+  for (const auto& [token, count] : counts) ranked.emplace_back(-count, token);
+  std::ranges::sort(ranked);
+  std::vector<std::string> tokens(std::min(std::ssize(ranked), most));
+  for (size_t i = 0; i < tokens.size(); ++i) tokens[i] = ranked[i].second;
+  return tokens;
+}
+
+size_t median(std::vector<size_t> values) {
+  std::ranges::sort(values);
+  return values.empty() ? 0 : values[values.size() / 2];
+}
+
 }  // namespace
+
+std::string TokenRules::normalize(std::string_view text) const {
+  const auto form = decompose ? nfd : nfc;
+  return lowercase ? form(text::lowercase(nfc(text))) : form(text);
+}
 
 int64_t checked_id(const Tokenizer& tokenizer, int64_t id) {
   if (id < 0 || id >= tokenizer.size()) throw Error("id {} is out of range for {} tokens", id, tokenizer.size());
   return id;
 }
 
-std::unique_ptr<Tokenizer> train_tokenizer(Tokens kind, const std::vector<std::string>& lines, int64_t vocab) {
-  if (vocab != 0 && vocab <= first_text_id) throw Error("a vocabulary of {} leaves no room for text", vocab);
-  if (std::ranges::all_of(lines, [](const std::string& line) { return trim(line).empty(); })) {
-    throw Error("there is no text to train a tokenizer on");
+Tokens suitable_tokens(const Lines& lines) {
+  std::vector<size_t> line_lengths, word_counts, word_lengths;
+  std::set<std::string> distinct;
+  for (const std::string& line : sample(lines, 1 << 18)) {
+    const std::vector<std::string> all = words(nfc(line));
+    line_lengths.push_back(code_points(nfc(line)).size());
+    word_counts.push_back(all.size());
+    for (const std::string& word : all) word_lengths.push_back(code_points(word).size());
+    distinct.insert(all.begin(), all.end());
   }
-  std::vector<std::string> normal(lines.size());
-  std::ranges::transform(lines, normal.begin(), nfc);
-  if (kind == Tokens::subword) return train_subwords(normal, vocab);
-
-  std::map<std::string, int64_t> counts;
-  for (const std::string& line : normal) {
-    for (const std::string& token : split(kind, line)) ++counts[token];
-  }
-  std::vector<std::pair<std::string, int64_t>> ranked(counts.begin(), counts.end());
-  std::ranges::stable_sort(ranked, std::greater(), [](const auto& entry) { return entry.second; });
-  std::vector<std::string> tokens(vocab == 0 ? std::ssize(ranked)
-                                             : std::min(std::ssize(ranked), vocab - first_text_id));
-  for (size_t i = 0; i < tokens.size(); ++i) tokens[i] = ranked[i].first;
-  return std::make_unique<Vocabulary>(kind, std::move(tokens));
+  const bool is_closed_set = distinct.size() <= 500 && word_lengths.size() >= 10 * distinct.size();
+  if (is_closed_set && median(word_counts) > 1 && median(word_lengths) <= 3) return Tokens::word;
+  return median(word_counts) <= 2 && median(line_lengths) <= 30 ? Tokens::character : Tokens::subword;
 }
 
-std::unique_ptr<Tokenizer> load_tokenizer(Tokens kind, std::string_view bytes) {
-  if (kind == Tokens::subword) return load_subwords(bytes);
+std::unique_ptr<Tokenizer> train_tokenizer(const TokenRules& rules, const Lines& lines, int64_t vocab) {
+  if (vocab != 0 && vocab <= first_text_id) throw Error("a vocabulary of {} leaves no room for text", vocab);
+  if (vocab > max_vocab) throw Error("a vocabulary of {} is past the limit of {}", vocab, max_vocab);
+  std::vector<std::string> some = sample(lines, rules.kind == Tokens::subword ? 8 << 20 : 1 << 16);
+  if (std::ranges::all_of(some, [](const std::string& line) { return trim(line).empty(); })) {
+    throw Error("there is no text to train a tokenizer on");
+  }
+  if (rules.kind != Tokens::subword) {
+    const int64_t most = (vocab == 0 ? usual_vocab : vocab) - first_text_id;
+    return std::make_unique<Vocabulary>(rules, commonest_tokens(rules, lines, most));
+  }
+  for (std::string& line : some) line = rules.normalize(line);
+  return train_subwords(rules, some, vocab);
+}
+
+std::unique_ptr<Tokenizer> load_tokenizer(const TokenRules& rules, std::string_view bytes) {
+  if (rules.kind == Tokens::subword) return load_subwords(rules, bytes);
   try {
     const auto json = nlohmann::json::parse(bytes);
     if (json.at("version") != format_version) {
       throw Error("the vocabulary has format version {}, but this Reel reads {}", json["version"].dump(),
                   format_version);
     }
-    return std::make_unique<Vocabulary>(kind, json.at("tokens"));
+    return std::make_unique<Vocabulary>(rules, json.at("tokens"));
   } catch (const nlohmann::json::exception& error) {
     throw Error("the vocabulary is damaged: {}", error.what());
   }

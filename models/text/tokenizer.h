@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -11,38 +12,69 @@ namespace reel::text {
 /// The control ids. No text encodes to one, except to `unknown_id` for a character or word that training never saw.
 inline constexpr int64_t pad_id = 0, unknown_id = 1, start_id = 2, end_id = 3, first_text_id = 4;
 
+inline constexpr int64_t max_vocab = 250'000;
+
 enum class Tokens {
   subword,    ///< SentencePiece's byte-pair encoding, with single bytes for what it never saw
   character,  ///< code points
   word,       ///< what stands between spaces
 };
 
-/// On the text that it was trained on, decode(encode(x)) is nfc(x). Subwords turn a literal U+2581 into a space.
+struct TokenRules {
+  Tokens kind = Tokens::subword;
+  bool lowercase = false;
+  bool decompose = false;  ///< NFD in place of NFC
+
+  /// What a tokenizer makes of text before it cuts it.
+  std::string normalize(std::string_view text) const;
+};
+
+/// On the text that it was trained on, decode(encode(x)) is rules().normalize(x), unless a cap on the vocabulary left
+/// words out. Subwords turn a literal U+2581 into a space.
 class Tokenizer {
  public:
-  Tokenizer() = default;
+  explicit Tokenizer(const TokenRules& rules) : rules_(rules) {}
   Tokenizer(const Tokenizer&) = delete;
   Tokenizer& operator=(const Tokenizer&) = delete;
   virtual ~Tokenizer() = default;
 
-  virtual Tokens kind() const = 0;
+  const TokenRules& rules() const { return rules_; }
   virtual int64_t size() const = 0;
   virtual std::vector<int64_t> encode(std::string_view text) const = 0;
 
   /// Control ids give no text, except that `unknown_id` gives "<unk>".
   virtual std::string decode(const std::vector<int64_t>& ids) const = 0;
 
-  /// One token, for display.
+  /// The bytes of one token. A subword that starts a word starts with a space, and one may be part of a character.
   virtual std::string token(int64_t id) const = 0;
+
+  /// The text of each id that `encode` gives, unknown ones too. Words keep their letter case.
+  virtual std::vector<std::string> split(std::string_view text) const = 0;
 
   /// The bytes that `load_tokenizer` takes.
   virtual std::string serialize() const = 0;
+
+ private:
+  TokenRules rules_;
 };
 
-/// `vocab` caps the number of ids. At 0, subwords grow with the text up to about 8,000, and the others keep every
-/// token.
-std::unique_ptr<Tokenizer> train_tokenizer(Tokens kind, const std::vector<std::string>& lines, int64_t vocab = 0);
+/// A parameter type for lines that need not all be in memory. It must not outlive the call.
+struct Lines {
+  Lines(int64_t count, std::function<std::string(int64_t)> line) : count(count), line(std::move(line)) {}
+  Lines(const std::vector<std::string>& all) : Lines(std::ssize(all), [&all](int64_t i) { return all[i]; }) {}
 
-std::unique_ptr<Tokenizer> load_tokenizer(Tokens kind, std::string_view bytes);
+  int64_t count;
+  std::function<std::string(int64_t)> line;
+};
+
+/// Words for spaced symbols from a small set, such as phonemes; characters for short entries, such as single words; and
+/// otherwise subwords.
+Tokens suitable_tokens(const Lines& lines);
+
+/// `vocab` caps the number of ids. At 0, subwords grow with the text up to about 8,000, and the others stop at 50,000.
+/// Subwords learn from an even sample of at most 8 MiB.
+std::unique_ptr<Tokenizer> train_tokenizer(const TokenRules& rules, const Lines& lines, int64_t vocab = 0);
+
+std::unique_ptr<Tokenizer> load_tokenizer(const TokenRules& rules, std::string_view bytes);
 
 }  // namespace reel::text

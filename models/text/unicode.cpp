@@ -26,19 +26,48 @@ bool for_each_code_point(std::string_view text, const Use& use) {
   return true;
 }
 
-}  // namespace
-
-bool is_utf8(std::string_view bytes) {
-  return for_each_code_point(bytes, [](char32_t) {});
+bool is_ascii(std::string_view bytes) {
+  return std::ranges::all_of(bytes, [](unsigned char c) { return c < 0x80; });
 }
 
-std::string nfc(std::string_view text) {
+bool continues_character(char byte) { return (byte & 0xC0) == 0x80; }
+
+std::string normal_form(std::string_view text, utf8proc_option_t form) {
+  if (is_ascii(text)) return std::string(text);
   utf8proc_uint8_t* result = nullptr;
-  const utf8proc_ssize_t size = utf8proc_map(bytes_of(text), std::ssize(text), &result,
-                                             static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE));
+  const utf8proc_ssize_t size =
+      utf8proc_map(bytes_of(text), std::ssize(text), &result, static_cast<utf8proc_option_t>(UTF8PROC_STABLE | form));
   const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> owner(result, std::free);
   if (size < 0) throw Error("the text is not UTF-8");
   return {result, result + size};
+}
+
+/// The bytes of the whitespace character that `text` starts with, or 0.
+size_t leading_space(std::string_view text) {
+  utf8proc_int32_t c = 0;
+  const utf8proc_ssize_t size = utf8proc_iterate(bytes_of(text), std::ssize(text), &c);
+  return size > 0 && is_space(static_cast<char32_t>(c)) ? size : 0;
+}
+
+}  // namespace
+
+bool is_utf8(std::string_view bytes) {
+  return is_ascii(bytes) || for_each_code_point(bytes, [](char32_t) {});
+}
+
+std::string nfc(std::string_view text) { return normal_form(text, UTF8PROC_COMPOSE); }
+
+std::string nfd(std::string_view text) { return normal_form(text, UTF8PROC_DECOMPOSE); }
+
+std::string lowercase(std::string_view text) {
+  std::u32string all = code_points(text);
+  for (char32_t& c : all) c = utf8proc_tolower(static_cast<utf8proc_int32_t>(c));
+  return to_utf8(all);
+}
+
+std::string_view head(std::string_view text, size_t bytes) {
+  while (bytes > 0 && bytes < text.size() && continues_character(text[bytes])) --bytes;
+  return text.substr(0, bytes);
 }
 
 std::u32string code_points(std::string_view text) {
@@ -64,11 +93,25 @@ bool is_space(char32_t c) {
 }
 
 std::string trim(std::string_view text) {
-  const std::u32string all = code_points(text);
-  std::u32string_view kept = all;
-  while (!kept.empty() && is_space(kept.front())) kept.remove_prefix(1);
-  while (!kept.empty() && is_space(kept.back())) kept.remove_suffix(1);
-  return to_utf8(kept);
+  while (const size_t size = leading_space(text)) text.remove_prefix(size);
+  while (!text.empty()) {
+    const std::string_view rest = head(text, text.size() - 1);
+    if (leading_space(text.substr(rest.size())) == 0) break;
+    text = rest;
+  }
+  return std::string(text);
+}
+
+std::vector<std::string> words(std::string_view text) {
+  std::vector<std::string> found(1);
+  while (!text.empty()) {
+    const size_t space = leading_space(text);
+    if (space == 0) found.back() += text[0];
+    if (space > 0 && !found.back().empty()) found.emplace_back();
+    text.remove_prefix(std::max<size_t>(space, 1));
+  }
+  if (found.back().empty()) found.pop_back();
+  return found;
 }
 
 }  // namespace reel::text

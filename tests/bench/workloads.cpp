@@ -1,5 +1,6 @@
 #include "workloads.h"
 
+#include <reel/models/search/beam_search.h>
 #include <reel/models/seq2seq/model.h>
 #include <reel/models/text/tokenizer.h>
 
@@ -66,9 +67,10 @@ Work decoding(int64_t sentences, const Variation& v) {
   Generator generator;
   const optim::Sequences source = optim::pad_sequences(token_rows(rows, length, length, vocab, generator));
   const auto decode = [=] {
-    const search::BeamOptions options{.beam = 5, .banned = {text::pad_id, text::start_id, text::end_id}};
+    const search::Request request{.sentences = std::vector(rows, search::Sentence{length}),
+                                  .banned = {text::pad_id, text::start_id, text::end_id}};
     Rows beams;
-    for (auto& best : search::beam_search(model, source, std::vector(rows, length), options)) beams.push_back(best.ids);
+    for (auto& list : search::beam_search(model, source, request, {.beam = 5})) beams.push_back(list[0].ids);
     return optim::pad_sequences(beams).ids;
   };
   return {decode, rows, "sentences/s", params, {{"source", source.ids}}};

@@ -1,49 +1,6 @@
-#include <sys/wait.h>
+#include <nlohmann/json.hpp>
 
-#include "testing.h"
-
-namespace {
-
-struct Outcome {
-  int status;
-  std::string out, err;
-};
-
-struct Shell {
-  Scratch scratch;
-
-  Shell() {
-    scratch.write("a.src", "one\ntwo\nthree\n");
-    scratch.write("a.tgt", "eins\nzwei\ndrei\n");
-  }
-
-  /// Runs a script in the scratch folder, where `reel` is the command.
-  Outcome run(const std::string& script) const {
-    scratch.write("script", fmt::format("reel() {{ '{}' \"$@\"; }}\n{}\n", REEL_COMMAND, script));
-    const std::string line = fmt::format("cd '{}' && timeout 120 bash script </dev/null >out 2>err", scratch / "");
-    const int status = std::system(line.c_str());  // NOLINT(concurrency-mt-unsafe)
-    return {WEXITSTATUS(status), read_file(scratch / "out"), read_file(scratch / "err")};
-  }
-
-  Outcome train(const std::string& flags = "--steps 2") const {
-    Outcome outcome = run("reel train --train a.src a.tgt --out model --hidden 64 " + flags);
-    INFO(outcome.err);
-    REQUIRE(outcome.status == 0);
-    return outcome;
-  }
-
-  /// The one line that a failing script prints.
-  std::string complaint(const std::string& script) const {
-    const auto [status, out, err] = run(script);
-    INFO(script << " printed " << err);
-    CHECK((status == 1 || status == 2));
-    CHECK(out.empty());
-    CHECK(std::ranges::count(err, '\n') == 1);
-    return err;
-  }
-};
-
-}  // namespace
+#include "shell.h"
 
 TEST_CASE_METHOD(Shell, "the command trains and translates and scores with each kind of token") {
   const std::string tokens = GENERATE("subword", "char", "word");
@@ -75,6 +32,13 @@ TEST_CASE_METHOD(Shell, "each mistake gives one clear message and a failing stat
   CHECK_THAT(complaint("reel train --train a.src a.tgt --out m --hidden 7"), Says("even", "7"));
   CHECK_THAT(complaint("reel train --train a.src a.tgt --out m --epochs 1 --steps 1"), Says("--epochs", "--steps"));
   CHECK_THAT(complaint("reel train --train a.src a.tgt --out a.src/m"), Says("a.src", "folder"));
+  CHECK_THAT(complaint("reel train --train a.src a.tgt --out m --header"), Says("--header", "table"));
+  CHECK_THAT(complaint("reel train --train a.src a.tgt --out m --hidden 4096 --layers 2"), Says("limit"));
+  CHECK_THAT(complaint("reel train --train a.src a.tgt --out m --vocab 250001"), Says("--vocab", "250000"));
+  CHECK_THAT(complaint("reel train --train a.src a.tgt --out m --init-from x --hidden 8"),
+             Says("--init-from", "--hidden"));
+  CHECK_THAT(complaint("paste a.* | gzip | head -c 30 | reel train --train - --out m"), Says("standard input", "gzip"));
+  CHECK_THAT(complaint("reel translate --model absent --top-k 3 --beam 2"), Says("--top-k", "--beam"));
   CHECK_THAT(complaint("reel translate --model absent"), Says("absent"));
   CHECK_THAT(complaint("reel score --ref a.tgt <short"), Says("2 lines", "a.tgt has 3"));
   CHECK_THAT(complaint("reel fly"), Says("fly"));
@@ -118,4 +82,70 @@ TEST_CASE_METHOD(Shell, "the command trains and translates in each precision and
   }
   CHECK_THAT(complaint("reel train --train a.src a.tgt --out other --precision int8"), Says("--precision", "int8"));
   CHECK_THAT(run("reel --version").out, Says(instruction_set(), "OpenBLAS", "thread"));
+}
+
+TEST_CASE_METHOD(Shell, "every form of a corpus trains the same model") {
+  train();
+  const std::string expected = read_file(scratch / "model/model.safetensors");
+  scratch.write(
+      "t.csv", "\xEF\xBB\xBFNumbers;;\r\nID;Deutsch;English\r\n1;eins;one\r\n2;\"zwei\";two\r\n;;\r\n3;drei;three\r\n");
+  for (const char* data :
+       {"--train <(gzip <a.src) <(cat a.tgt)", "--train - < <(paste a.src a.tgt | gzip)",
+        "--train t.csv --columns english,deutsch", "--train <(gzip <t.csv) --header --columns 3 2"}) {
+    INFO(data);
+    CHECK(run(fmt::format("reel train --out model --overwrite --hidden 64 --steps 2 {}", data)).status == 0);
+    CHECK(read_file(scratch / "model/model.safetensors") == expected);
+  }
+}
+
+TEST_CASE_METHOD(Shell, "one long line stops neither training nor translation") {
+  scratch.write("a.src", fmt::format("one\n{}\n{}\ntwo\n", std::string(600, 'x'), std::string(1 << 20, 'y')));
+  scratch.write("a.tgt", "eins\nx\ny\nzwei\n");
+  CHECK_THAT(train("--steps 2 --src-tokens char --batch-tokens 50").err,
+             Says("65536 bytes", "dropped 1 of the training pairs", "2 pairs"));
+  const Outcome outcome = run("reel translate --model model --beam 1 <a.src");
+  CHECK(std::ranges::count(outcome.out, '\n') == 4);
+  CHECK_THAT(outcome.err, Says("line 2: cut", "line 3: cut"));
+  const Outcome latin = run(R"(printf 'one\ngr\xFCn\n' | reel translate --model model)");
+  CHECK(std::ranges::count(latin.out, '\n') == 1);
+  CHECK_THAT(latin.err, Says("line 2", "UTF-8"));
+}
+
+TEST_CASE_METHOD(Shell, "translate gives lists and scores and JSON and a page") {
+  train("--steps 250 --lr 0.01 --dropout 0 --label-smoothing 0");
+  const auto out = [&](const std::string& script) {
+    return run("t() { reel translate --model model \"$@\"; }\n" + script).out;
+  };
+  CHECK(out("t --n-best 7 <a.src | cut -f1 | uniq -c | xargs") == "7 1 7 2 7 3\n");
+  CHECK(out("t --n-best 2 <a.src | cut -f3 | sed -n '1~2p'") == "eins\nzwei\ndrei\n");
+  CHECK(out("t --targets a.tgt <a.src") == out("t --scores --last <a.src"));
+  CHECK_THAT(run("reel translate --model model --targets a.tgt <a.src").err, Says("perplexity 1.0", "15 tokens"));
+  CHECK(out("t --temperature 5 <a.src") == out("t --temperature 5 --batch 1 <a.src"));
+  CHECK(out("t --temperature 5 <a.src") != out("t --temperature 5 --seed 2 <a.src"));
+
+  const auto json = nlohmann::json::parse(out("echo two | t --json --n-best 3 --attention-page page.html"));
+  CHECK(json["source"] == "two");
+  CHECK(json["text"] == "zwei");
+  CHECK(json["length"] == 5);
+  CHECK(json["n_best"].size() == 3);
+  CHECK(json["n_best"][1]["score"] < json["score"]);
+  CHECK_THAT(read_file(scratch / "page.html"), Says(">two<", ">zwei<"));
+  CHECK_THAT(complaint("mkfifo pipe; reel translate --model model --attention-page pipe"), Says("cannot write pipe"));
+}
+
+TEST_CASE_METHOD(Shell, "score can go by the length of the source") {
+  scratch.write("sources", "a\na b c\nb b\n");
+  scratch.write("outputs", "eins\nvier\nzwei\n");
+  CHECK(run("reel score --ref a.tgt --source sources --by-length 2 --metric wer <outputs").out ==
+        "WER = 66.67\n1-2 words, 2 lines: WER = 50.00\n3-4 words, 1 lines: WER = 100.00\n");
+}
+
+TEST_CASE_METHOD(Shell, "each recipe trains") {
+  int recipes = 0;
+  for (const auto& file : std::filesystem::directory_iterator(REEL_SOURCE "/examples/seq2seq/recipes")) {
+    if (file.path().extension() != ".toml") continue;
+    ++recipes;
+    train(fmt::format("--steps 2 --dev a.src a.tgt --overwrite --config '{}'", file.path().string()));
+  }
+  CHECK(recipes == 5);
 }

@@ -1,11 +1,10 @@
-#include <reel/models/text/corpus.h>
 #include <reel/models/text/lines.h>
 #include <reel/models/text/tokenizer.h>
+#include <reel/models/text/unicode.h>
 
 #include "testing.h"
 
 using namespace reel::text;
-using Pairs = std::vector<Pair>;
 
 TEST_CASE("only LF ends a line and CRLF and a byte order mark change nothing") {
   CHECK(split_lines("a\rb\r\nc\n", "") == Strings{"a\rb", "c"});
@@ -16,33 +15,31 @@ TEST_CASE("only LF ends a line and CRLF and a byte order mark change nothing") {
 
 TEST_CASE("lines come out whole however their bytes arrive") {
   LineSplitter splitter("pipe");
-  CHECK(splitter.feed("gr\xC3").empty());
-  CHECK(splitter.feed("\xBCn\r\nro") == Strings{"grün"});
-  CHECK(splitter.finish() == Strings{"ro"});
+  Strings lines;
+  const auto keep = [&](const std::string& line) { lines.push_back(line); };
+  splitter.feed("gr\xC3", keep);
+  CHECK(lines.empty());
+  splitter.feed("\xBCn\r\nro", keep);
+  CHECK(lines == Strings{"grün"});
+  splitter.finish(keep);
+  CHECK(lines == Strings{"grün", "ro"});
+}
+
+TEST_CASE("a line past the limit comes out cut between characters and still past the limit") {
+  for (size_t most = 1; most < 12; ++most) {
+    LineSplitter splitter("long", most);
+    Strings lines;
+    splitter.feed("\xEF\xBB\xBF😀😀😀😀😀😀😀😀\nx\n", [&](const std::string& line) { lines.push_back(line); });
+    CHECK((lines.at(0).size() > most && lines[0].size() <= most + 4 && is_utf8(lines[0])));
+    CHECK(lines.at(1) == "x");
+  }
 }
 
 TEST_CASE("text that is not UTF-8 is refused with its file and line") {
   CHECK_THROWS_WITH(split_lines("fine\ngr\xFCn\n", "latin.txt"), Says("latin.txt, line 2", "UTF-8"));
   CHECK_THROWS_WITH(split_lines({"h\0i\0\n\0", 6}, "wide.txt"), Says("wide.txt, line 1", "UTF-8"));
-}
-
-TEST_CASE("a table has no quoting and skips blank rows and notes extra columns once") {
-  const Scratch scratch;
-  const Corpus corpus = read_corpus(scratch.write("t.tsv", "\"Hi\tSalut\n\n\t\nGo.\tVa !\tCC-BY\nA\tB\tC\n"));
-  CHECK(corpus.pairs == Pairs{{"\"Hi", "Salut"}, {"Go.", "Va !"}, {"A", "B"}});
-  REQUIRE(corpus.notices.size() == 1);
-  CHECK_THAT(corpus.notices[0], Says("columns", "2 lines", "line 4"));
-  CHECK_THROWS_WITH(read_corpus(scratch.write("u.tsv", "a\tb\nc,d\n")), Says("u.tsv, line 2", "no tab"));
-  CHECK_THROWS_WITH(read_corpus(scratch.write("v.tsv", "\n \n")), Says("v.tsv", "empty"));
-}
-
-TEST_CASE("two files must pair up and a pair with an empty side is dropped whole and counted") {
-  const Scratch scratch;
-  const std::string three = scratch.write("three", "a\n\nc\n");
-  const Corpus corpus = read_corpus(three, scratch.write("full", "x\ny\nz\n\n"));
-  CHECK(corpus.pairs == Pairs{{"a", "x"}, {"c", "z"}});
-  CHECK_THAT(corpus.notices.at(0), Says("1 line", "line 2"));
-  CHECK_THROWS_WITH(read_corpus(three, scratch.write("two", "x\ny\n")), Says("three has 3 lines", "two has 2"));
+  CHECK_THROWS_WITH(split_lines({"\xFF\xFEh\0", 4}, "wide.txt"), Says("UTF-16"));
+  CHECK_THROWS_WITH(split_lines({"PK\3\4\0", 5}, "a.xlsx"), Says("workbook"));
 }
 
 TEST_CASE("tokenizers give back their training text and make no control id of it even after saving") {
@@ -50,12 +47,13 @@ TEST_CASE("tokenizers give back their training text and make no control id of it
   const Strings lines{
       "你好，世界！", "a <unk> b </s> <s> <pad>",  " two  spaces\tand a tab ", "ﬁ ① \"q\" \\ ▅ 😀", "<0x41>",
       "grün",         std::string(5000, 'z') + "ю"};
-  const auto trained = train_tokenizer(kind, lines), loaded = load_tokenizer(kind, trained->serialize());
+  const auto trained = train_tokenizer({kind}, lines), loaded = load_tokenizer({kind}, trained->serialize());
   for (const std::string& line : lines) {
     const Ids ids = loaded->encode(line);
     CHECK(ids == trained->encode(line));
     CHECK(std::ranges::min(ids) >= first_text_id);
     CHECK(loaded->decode(ids) == line);
+    CHECK(loaded->split(line).size() == ids.size());
   }
   CHECK(loaded->encode("gru\u0308n") == loaded->encode("grün"));
   CHECK(loaded->decode(loaded->encode("Ω")) == (kind == Tokens::subword ? "Ω" : "<unk>"));
@@ -63,8 +61,29 @@ TEST_CASE("tokenizers give back their training text and make no control id of it
 }
 
 TEST_CASE("a capped vocabulary keeps the commonest words and an impossible one is an error") {
-  const auto words = train_tokenizer(Tokens::word, {"b a b c a b"}, first_text_id + 2);
+  const auto words = train_tokenizer({Tokens::word}, Strings{"b a b c a b"}, first_text_id + 2);
   CHECK(words->decode(words->encode("a b c")) == "a b <unk>");
-  CHECK_THROWS_WITH(train_tokenizer(Tokens::subword, {"abc"}, 100), Says("100", "too small"));
-  CHECK_THROWS_WITH(train_tokenizer(Tokens::subword, {" ", ""}), Says("no text"));
+  CHECK_THROWS_WITH(train_tokenizer({}, Strings{"abc"}, 100), Says("100", "too small"));
+  CHECK_THROWS_WITH(train_tokenizer({}, Strings{" ", ""}), Says("no text"));
+  CHECK_THROWS_WITH(train_tokenizer({}, Strings{"a"}, max_vocab + 1), Says("limit", "250000"));
+}
+
+TEST_CASE("a tokenizer can lower-case and decompose") {
+  const Tokens kind = GENERATE(Tokens::subword, Tokens::character, Tokens::word);
+  const auto tokenizer = train_tokenizer({kind, true, true}, Strings{"GRÜN 한"});
+  CHECK(tokenizer->decode(tokenizer->encode("Grün 한")) == "gru\u0308n \u1112\u1161\u11AB");
+}
+
+TEST_CASE("words get characters and phonemes get words and sentences get subwords") {
+  Strings words, phonemes, sentences, chinese(50, "我喜欢吃苹果。");
+  for (int i = 0; i < 50; ++i) {
+    words.push_back(fmt::format("word{}", i));
+    phonemes.push_back(fmt::format("W ER D AH{}", i % 3));
+    sentences.push_back(fmt::format("This is sentence number {}.", i));
+  }
+  words.emplace_back(60'000, 'x');
+  CHECK(suitable_tokens(words) == Tokens::character);
+  CHECK(suitable_tokens(chinese) == Tokens::character);
+  CHECK(suitable_tokens(phonemes) == Tokens::word);
+  CHECK(suitable_tokens(sentences) == Tokens::subword);
 }

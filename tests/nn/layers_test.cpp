@@ -113,3 +113,14 @@ TEST_CASE("padding does not leak into either direction of an LSTM") {
   CHECK_THROWS_WITH(lstm(zeros({1, 2, 1}), i64({3})), Says("length 3"));
   CHECK_THROWS_WITH(lstm(zeros({1, 2, 5})), Says("[1, 2, 5]"));
 }
+
+TEST_CASE("local attention is a softmax within its window times a Gaussian around the predicted position") {
+  const ParameterStore params;
+  const nn::Attention attention(params.root(), 1, 1, nn::Score::dot, 1);
+  // At a query of 0, all scores are equal, and the position is half of the length: 2.5 and 1.
+  const Tensor states = expand(f32({1, 2, 3, 4, 5}, {1, 5, 1}), {2, 5, 1});
+  const auto [context, weights] = attention(zeros({2, 1}), attention.remember(states, i64({5, 2})));
+  const double near = std::exp(-0.5) / 2, far = std::exp(-2) / 2;
+  CHECK_THAT(weights, Near({0, 0, near, near, 0, far, 0.5, 0, 0, 0}));
+  CHECK_THAT(context, Near({7 * near, far + 1}));
+}

@@ -61,11 +61,28 @@ TEST_CASE_METHOD(Weights, "no moment of Adam becomes subnormal") {
   int subnormal = 0;
   for (int i = 0; i < 2000; ++i) {
     step(adam, 0);
-    for (const Tensor& moment : adam.state().at("w").moments) {
-      subnormal += std::fpclassify(*moment.data<float>()) == FP_SUBNORMAL;
+    for (const char* name : {"w.moment0", "w.moment1"}) {
+      subnormal += std::fpclassify(*adam.state_dict().at(name).data<float>()) == FP_SUBNORMAL;
     }
   }
   CHECK(subnormal == 0);
+}
+
+TEST_CASE_METHOD(Weights, "an optimizer goes on from its saved state and refuses that of another kind") {
+  const Scratch scratch;
+  optim::Adam before(params, {.lr = 0.1}), after(params);
+  step(before, 1);
+  save_tensors(before.state_dict(), scratch / "adam");
+  after.load_state_dict(load_tensors(scratch / "adam"));
+  step(after, -1);
+  CHECK_THAT(w, Near({0.905263, 1}));
+  CHECK(after.steps() == 2);
+
+  optim::SGD sgd(params, {.momentum = 0.9});
+  CHECK_THROWS_WITH(sgd.load_state_dict(before.state_dict()), Says("w.moment1"));
+  CHECK(sgd.steps() == 0);
+  step(sgd, 1);
+  CHECK_THROWS_WITH(after.load_state_dict(sgd.state_dict()), Says("w.moment1"));
 }
 
 TEST_CASE_METHOD(Weights, "an optimizer refuses bad settings and another model's gradients") {
@@ -89,7 +106,9 @@ TEST_CASE("sequences are padded on the right and batched with others of their le
   CHECK_THAT(lengths, Near({2, 0, 1}));
 
   const std::vector<Ids> expected{{1, 3}, {4, 0}, {2}};
-  CHECK(optim::batches_by_length({7, 1, 9, 2, 5}, 2) == expected);
+  CHECK(optim::batches_by_length({7, 1, 9, 2, 5}, {.rows = 2}) == expected);
+  CHECK(optim::batches_by_length({3, 1, 9, 2, 3, 2}, {.tokens = 6}) == std::vector<Ids>{{1, 3, 5}, {0, 4}, {2}});
+  CHECK_THROWS_WITH(optim::batches_by_length({1}, {}), Says("positive"));
   Generator generator;
-  CHECK(std::ranges::is_permutation(optim::batches_by_length({7, 1, 9, 2, 5}, 2, &generator), expected));
+  CHECK(std::ranges::is_permutation(optim::batches_by_length({7, 1, 9, 2, 5}, {.rows = 2}, &generator), expected));
 }

@@ -82,12 +82,7 @@ Words bleu_tokens(const std::string& line, BleuTokens tokens) {
   Text text = code_points(trim(line));
   if (tokens == BleuTokens::v13a) text = with_punctuation_apart(U' ' + without_markup(text) + U' ');
   if (tokens == BleuTokens::zh) text = with_punctuation_apart(isolated(text, counts_as_chinese));
-  Words words;
-  for (auto first = text.begin(); (first = std::find_if_not(first, text.end(), is_space)) != text.end();) {
-    const auto end = std::find_if(first, text.end(), is_space);
-    words.emplace_back(std::exchange(first, end), end);
-  }
-  return words;
+  return words(to_utf8(text));
 }
 
 }  // namespace reel::text

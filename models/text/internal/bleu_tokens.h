@@ -4,7 +4,7 @@
 
 namespace reel::text {
 
-using Words = std::vector<std::u32string>;
+using Words = std::vector<std::string>;
 
 Words bleu_tokens(const std::string& line, BleuTokens tokens);
 

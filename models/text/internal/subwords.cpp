@@ -17,16 +17,16 @@ void check(const sentencepiece::util::Status& status) {
 
 class Subwords : public Tokenizer {
  public:
-  explicit Subwords(std::string_view bytes) { check(processor_.LoadFromSerializedProto(bytes)); }
+  Subwords(const TokenRules& rules, std::string_view bytes) : Tokenizer(rules) {
+    check(processor_.LoadFromSerializedProto(bytes));
+  }
 
-  Tokens kind() const override { return Tokens::subword; }
   int64_t size() const override { return processor_.GetPieceSize(); }
-  std::string token(int64_t id) const override { return processor_.IdToPiece(static_cast<int>(checked_id(*this, id))); }
   std::string serialize() const override { return processor_.serialized_model_proto(); }
 
   std::vector<int64_t> encode(std::string_view text) const override {
     std::vector<int> ids;
-    check(processor_.Encode(nfc(text), &ids));
+    check(processor_.Encode(rules().normalize(text), &ids));
     return {ids.begin(), ids.end()};
   }
 
@@ -36,6 +36,21 @@ class Subwords : public Tokenizer {
     std::string text;
     check(processor_.Decode(narrow, &text));
     return text;
+  }
+
+  std::string token(int64_t id) const override {
+    constexpr std::string_view space = "\u2581";
+    std::string piece = processor_.IdToPiece(static_cast<int>(checked_id(*this, id)));
+    if (processor_.IsByte(static_cast<int>(id)))
+      return {static_cast<char>(std::stoi(piece.substr(1), nullptr, 16))};  // <0x41>
+    for (size_t at = 0; (at = piece.find(space, at)) != std::string::npos;) piece.replace(at, space.size(), " ");
+    return piece;
+  }
+
+  std::vector<std::string> split(std::string_view text) const override {
+    std::vector<std::string> tokens;
+    for (int64_t id : encode(text)) tokens.push_back(token(id));
+    return tokens;
   }
 
  private:
@@ -55,10 +70,8 @@ class LineIterator : public sentencepiece::SentenceIterator {
 
   void Next() final {
     while (rest_.empty() && next_ < lines_.size()) rest_ = lines_[next_++];
-    size_t size = std::min(rest_.size(), longest_piece);
-    while (size < rest_.size() && (rest_[size] & 0xC0) == 0x80) --size;  // not within a character
-    piece_ = rest_.substr(0, size);
-    rest_.remove_prefix(size);
+    piece_ = head(rest_, longest_piece);
+    rest_.remove_prefix(piece_.size());
   }
 
  private:
@@ -70,7 +83,8 @@ class LineIterator : public sentencepiece::SentenceIterator {
 
 }  // namespace
 
-std::unique_ptr<Tokenizer> train_subwords(const std::vector<std::string>& lines, int64_t vocab) {
+std::unique_ptr<Tokenizer> train_subwords(const TokenRules& rules, const std::vector<std::string>& lines,
+                                          int64_t vocab) {
   std::unordered_set<char32_t> alphabet{U' '};
   int64_t bytes = 0;
   for (const std::string& line : lines) {
@@ -103,9 +117,11 @@ std::unique_ptr<Tokenizer> train_subwords(const std::vector<std::string>& lines,
   LineIterator iterator(lines);
   std::string model;
   check(sentencepiece::SentencePieceTrainer::Train(settings, &iterator, &model));
-  return load_subwords(model);
+  return load_subwords(rules, model);
 }
 
-std::unique_ptr<Tokenizer> load_subwords(std::string_view bytes) { return std::make_unique<Subwords>(bytes); }
+std::unique_ptr<Tokenizer> load_subwords(const TokenRules& rules, std::string_view bytes) {
+  return std::make_unique<Subwords>(rules, bytes);
+}
 
 }  // namespace reel::text

@@ -4,9 +4,10 @@
 
 namespace reel::text {
 
-/// `lines` are in NFC.
-std::unique_ptr<Tokenizer> train_subwords(const std::vector<std::string>& lines, int64_t vocab);
-std::unique_ptr<Tokenizer> load_subwords(std::string_view bytes);
+/// `lines` are normalized.
+std::unique_ptr<Tokenizer> train_subwords(const TokenRules& rules, const std::vector<std::string>& lines,
+                                          int64_t vocab);
+std::unique_ptr<Tokenizer> load_subwords(const TokenRules& rules, std::string_view bytes);
 
 /// Returns `id`, or throws if the tokenizer has none such.
 int64_t checked_id(const Tokenizer& tokenizer, int64_t id);

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <reel/models/seq2seq/internal/encoding.h>
+#include <reel/models/text/internal/spool.h>
+
+namespace reel::seq2seq {
+
+/// Some of a corpus's pairs.
+struct Subset {
+  const text::Corpus& corpus;
+  Ids positions;
+
+  int64_t size() const { return std::ssize(positions); }
+  text::Pair operator[](int64_t i) const { return corpus[positions[i]]; }
+
+  text::Lines side(std::string text::Pair::*member) const {
+    return {size(), [this, member](int64_t i) { return (*this)[i].*member; }};
+  }
+};
+
+Subset all_of(const text::Corpus& corpus);
+
+struct Split {
+  Subset train, dev;
+};
+
+/// `sources` is `TrainOptions::dev_size`. Those chosen depend on their text alone, whatever its letter case.
+Split split_by_source(const text::Corpus& corpus, std::optional<int64_t> sources);
+
+struct Batch {
+  optim::Sequences source, target;
+  double tokens = 0;  ///< to predict
+};
+
+/// Pairs as ids, without those past `max_tokens`.
+class Examples {
+ public:
+  Examples(const Subset& pairs, const Translator::Parts& parts);
+
+  int64_t size() const { return ids_.size(); }
+
+  /// The positions in each batch. With a generator, the batches differ from epoch to epoch.
+  std::vector<Ids> groups(const optim::BatchSize& size, Generator* generator) const;
+
+  /// Each source as the encoder reads it, and each target between a start and an end.
+  Batch batch(const Ids& group) const;
+
+  /// Enough for 999 pairs in 1,000, and at least 2.
+  double length_ratio() const;
+
+  int64_t tokens = 0, unknown_tokens = 0;
+  uint64_t checksum = 0;  ///< of all the ids
+
+ private:
+  struct Lengths {
+    int16_t source, target;
+  };
+
+  text::Spool ids_;  // of 32 bits
+  std::vector<Lengths> lengths_;
+};
+
+}  // namespace reel::seq2seq

@@ -1,0 +1,291 @@
+#include <reel/core/creation.h>
+#include <reel/core/internal/hash.h>
+#include <reel/core/mode.h>
+#include <reel/core/tape.h>
+#include <reel/ops/arithmetic.h>
+#include <reel/ops/shape.h>
+#include <reel/optim/internal/checkpoint.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+
+namespace reel::optim {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using detail::LazyLoss;
+
+constexpr int64_t most_skipped_in_a_row = 20;
+
+double seconds_since(Clock::time_point time) { return std::chrono::duration<double>(Clock::now() - time).count(); }
+
+int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+const FitOptions& checked(const FitOptions& o) {
+  if (o.epochs <= 0 && o.steps <= 0) throw Error("fit: it needs a number of epochs or of steps");
+  if (std::min({o.accumulate, o.average, o.log_every}) < 1) {
+    throw Error("fit: accumulate, average and log_every must be positive, not {}, {} and {}", o.accumulate, o.average,
+                o.log_every);
+  }
+  if (std::min({o.epochs, o.steps, o.validate_every, o.patience, o.save_every}) < 0 || !(o.seconds >= 0)) {
+    throw Error("fit: epochs, steps, validate_every, patience, save_every and seconds cannot be negative");
+  }
+  return o;
+}
+
+NamedTensors weights_of(const ParameterStore& params) {
+  NamedTensors weights;
+  for (const Parameter& p : params.parameters()) weights[p.name] = clone(detach(p.value));
+  return weights;
+}
+
+void assign(const ParameterStore& params, const NamedTensors& weights) {
+  for (const auto& [name, x] : weights) params[name].assign(x);
+}
+
+NamedTensors mean_of(const std::vector<Kept>& kept) {
+  NamedTensors mean = kept[0].weights;
+  for (auto& [name, x] : mean) {
+    for (size_t i = 1; i < kept.size(); ++i) x += kept[i].weights.at(name);
+    x /= std::ssize(kept);
+  }
+  return mean;
+}
+
+class Run {
+ public:
+  Run(const ParameterStore& params, Optimizer& optimizer, const Task<LazyLoss>& task, const FitOptions& options,
+      const RunFolder* folder)
+      : params_(params), optimizer_(optimizer), task_(task), options_(checked(options)), state_{task.settings} {
+    state_.settings.insert({{"seed", std::to_string(options.seed)},
+                            {"accumulate", std::to_string(options.accumulate)},
+                            {"validate_every", std::to_string(options.validate_every)},
+                            {"average", std::to_string(options.average)},
+                            {"metric", task.validate ? task.metric : "none"}});
+    if (folder) {
+      checkpoint_ = fmt::format("{}/{}", folder->path(), RunFolder::checkpoint_file);
+      if (folder->has_checkpoint()) state_ = load_checkpoint(checkpoint_, params, optimizer, state_.settings);
+      log_.emplace(folder->path(), state_.log, state_.settings);
+    }
+    earlier_seconds_ = state_.seconds;
+    draw_batches();
+  }
+
+  FitReport go() {
+    while (!is_over()) {
+      if (options_.should_pause && options_.should_pause()) return pause(Ending::paused);
+      if (options_.seconds > 0 && seconds_since(began_) >= options_.seconds) return pause(Ending::out_of_time);
+      if (is_epoch_over()) {
+        ++state_.epoch;
+        state_.batch = 0;
+        draw_batches();
+      }
+      step();
+      if (is_validation_due()) validate();
+      if (log_ && !is_over() && is_save_due()) save_and_go_on();
+    }
+    return finish();
+  }
+
+ private:
+  bool is_epoch_over() const { return state_.batch >= std::ssize(batches_); }
+
+  bool is_complete() const {
+    const int64_t whole_epochs = state_.epoch - (is_epoch_over() ? 0 : 1);
+    return (options_.steps > 0 && state_.step >= options_.steps) ||
+           (options_.epochs > 0 && whole_epochs >= options_.epochs);
+  }
+
+  bool is_over() const { return is_complete() || (options_.patience > 0 && state_.since_best >= options_.patience); }
+
+  bool is_validation_due() const {
+    return is_complete() ||
+           (options_.validate_every > 0 ? state_.step % options_.validate_every == 0 : is_epoch_over());
+  }
+
+  bool is_save_due() const {
+    if (options_.save_every > 0) return state_.step % options_.save_every == 0;
+    return seconds_since(saved_) >= std::max(20 * seconds_to_save_, state_.validated == state_.step ? 0.0 : 300.0);
+  }
+
+  double seconds() const { return earlier_seconds_ + seconds_since(began_); }
+
+  Generator generator_for(std::string_view what, int64_t number) const {
+    return Generator(hash_bytes(Generator(options_.seed)(), fmt::format("{} {}", what, number)));
+  }
+
+  Progress progress() const {
+    const int64_t per_epoch = divide_up(std::ssize(batches_), options_.accumulate);
+    int64_t steps = options_.epochs > 0 ? options_.epochs * per_epoch : options_.steps;
+    if (options_.steps > 0) steps = std::min(steps, options_.steps);
+    return {.epoch = state_.epoch,
+            .epochs = divide_up(steps, per_epoch),
+            .step = state_.step,
+            .steps = steps,
+            .skipped = optimizer_.skipped_steps(),
+            .weight = state_.weight,
+            .loss = state_.since_validation.means()["loss"]};
+  }
+
+  void draw_batches() {
+    Generator generator = generator_for("epoch", state_.epoch);
+    batches_.clear();
+    batches_ = task_.batches(generator);
+    if (batches_.empty()) throw Error("fit: epoch {} has no batches", state_.epoch);
+  }
+
+  /// The gradients of the next batches, as if they were one.
+  Gradients next_gradients() {
+    Generator generator = generator_for("step", state_.step);
+    const Training training(generator);
+    const int64_t count = std::min(options_.accumulate, std::ssize(batches_) - state_.batch);
+    Gradients total;
+    double weight = 0;
+    for (int64_t i = 0; i < count; ++i) {
+      Tape tape;
+      const Loss loss = task_.loss(batches_[state_.batch++]);
+      if (!(loss.weight >= 0 && std::isfinite(loss.weight))) throw Error("fit: a loss has the weight {}", loss.weight);
+      count_in(loss);
+      if (count == 1) return tape.backward(loss.value);
+      total += tape.backward(loss.value, full(loss.value.shape(), loss.weight, loss.value.type()));
+      weight += loss.weight;
+    }
+    if (weight > 0) total *= 1 / weight;
+    return total;
+  }
+
+  void count_in(const Loss& loss) {
+    const auto add = [&](Means& means, const std::string& name, const Tensor& x) {
+      if (loss.weight > 0 && std::isfinite(x.item<double>())) means.add(name, x.item<double>(), loss.weight);
+    };
+    add(state_.since_validation, "loss", loss.value);
+    add(state_.since_log, "loss", loss.value);
+    for (const auto& [name, term] : loss.terms) add(state_.since_log, name, term);
+    state_.weight += loss.weight;
+  }
+
+  void step() {
+    const StepReport report = optimizer_.step(next_gradients());
+    ++state_.step;
+    state_.skipped_in_a_row = report.skipped ? state_.skipped_in_a_row + 1 : 0;
+    if (state_.skipped_in_a_row >= most_skipped_in_a_row || (is_complete() && state_.skipped_in_a_row == state_.step)) {
+      throw Error(
+          "training has diverged: {} steps in a row had a gradient that was not finite; try a lower learning rate",
+          state_.skipped_in_a_row);
+    }
+    if (log_ && (state_.step % options_.log_every == 0 || is_validation_due())) {
+      Figures figures = std::exchange(state_.since_log, {}).means();
+      figures.insert({{"lr", report.lr}, {"grad_norm", report.grad_norm}, {"skipped", optimizer_.skipped_steps()}});
+      log_->write("train", progress(), seconds(), figures);
+    }
+    if (options_.on_step) options_.on_step(progress());
+  }
+
+  /// Of the parameters as they stand.
+  Figures measure() const {
+    if (!task_.validate) return {};
+    const NoGrad no_grad;
+    const Evaluation evaluation;
+    Figures figures = task_.validate();
+    if (!figures.contains(task_.metric)) throw Error("fit: validation gave no figure named '{}'", task_.metric);
+    return figures;
+  }
+
+  double rank_of(const Figures& figures) const {
+    if (!task_.validate) return -static_cast<double>(state_.step);
+    return task_.maximize ? -figures.at(task_.metric) : figures.at(task_.metric);
+  }
+
+  std::optional<double> metric_of(double rank) const {
+    return task_.validate ? std::optional(task_.maximize ? -rank : rank) : std::nullopt;
+  }
+
+  bool beats_best(double rank) const {
+    return std::isfinite(rank) && (state_.kept.empty() || rank < state_.kept[0].rank);
+  }
+
+  void validate() {
+    const Figures figures = measure();
+    const double rank = rank_of(figures);
+    const Validation validation{progress(), figures, beats_best(rank)};
+    // Of equals the later is kept, having trained longer, but it does not renew the patience.
+    const auto place = std::ranges::lower_bound(state_.kept, rank, {}, &Kept::rank);
+    if (std::isfinite(rank) && place - state_.kept.begin() < options_.average) {
+      state_.kept.insert(place, {state_.step, rank, weights_of(params_)});
+      if (std::ssize(state_.kept) > options_.average) state_.kept.pop_back();
+    }
+    state_.since_best = validation.best ? 0 : state_.since_best + 1;
+    state_.validated = state_.step;
+    state_.since_validation = {};
+    if (log_ && task_.validate) log_->write("dev", validation.progress, seconds(), figures);
+    if (options_.on_validation) options_.on_validation(validation);
+  }
+
+  /// Checkpoints the run as it stands, then moves the parameters to `result`, if there is one, for the task to save.
+  void save(const NamedTensors& result) {
+    if (log_) {
+      state_.seconds = seconds();
+      state_.log = log_->sync();
+      save_checkpoint(checkpoint_, params_, optimizer_, state_);
+    }
+    assign(params_, result);
+    if (task_.save) task_.save();
+  }
+
+  bool has_best() const { return task_.validate && !state_.kept.empty(); }
+
+  void save_and_go_on() {
+    const Clock::time_point start = Clock::now();
+    const NamedTensors current = weights_of(params_);
+    save(has_best() ? state_.kept[0].weights : NamedTensors());
+    assign(params_, current);
+    seconds_to_save_ = seconds_since(start);
+    saved_ = Clock::now();
+  }
+
+  /// Nothing here enters the state, or a paused run would differ from a whole one.
+  FitReport pause(Ending ending) {
+    FitReport report{ending, progress(), {state_.step}, {}};
+    bool use_best = has_best();
+    if (ending == Ending::out_of_time && state_.validated < state_.step) {
+      const double rank = rank_of(measure());
+      report.metric = metric_of(rank);
+      use_best = use_best && !beats_best(rank);
+    }
+    if (use_best) report.kept = {state_.kept[0].step}, report.metric = metric_of(state_.kept[0].rank);
+    save(use_best ? state_.kept[0].weights : NamedTensors());
+    return report;
+  }
+
+  FitReport finish() {
+    if (state_.validated < state_.step) validate();  // a resumed run that was told to be shorter
+    if (state_.kept.empty()) throw Error("training has diverged: no validation gave a finite {}", task_.metric);
+    save(mean_of(state_.kept));
+    FitReport report{is_complete() ? Ending::complete : Ending::out_of_patience, progress(), {}, {}};
+    for (const Kept& kept : state_.kept) report.kept.push_back(kept.step);
+    std::ranges::sort(report.kept);
+    report.metric = metric_of(state_.kept.size() == 1 ? state_.kept[0].rank : rank_of(measure()));
+    return report;
+  }
+
+  const ParameterStore& params_;
+  Optimizer& optimizer_;
+  const Task<LazyLoss>& task_;
+  const FitOptions& options_;
+  RunState state_;
+  std::vector<LazyLoss> batches_;
+  std::string checkpoint_;
+  std::optional<RunLog> log_;  // with a folder
+  Clock::time_point began_ = Clock::now(), saved_ = began_;
+  double earlier_seconds_ = 0, seconds_to_save_ = 0;
+};
+
+}  // namespace
+
+FitReport detail::fit(const ParameterStore& params, Optimizer& optimizer, const Task<LazyLoss>& task,
+                      const FitOptions& options, const RunFolder* folder) {
+  return Run(params, optimizer, task, options, folder).go();
+}
+
+}  // namespace reel::optim

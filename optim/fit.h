@@ -1,0 +1,116 @@
+#pragma once
+
+#include <reel/core/random.h>
+#include <reel/optim/optimizer.h>
+#include <reel/optim/run_folder.h>
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+// The training loop, for any model.
+namespace reel::optim {
+
+using Figures = std::map<std::string, double>;
+
+struct Loss {
+  Tensor value;          ///< what is minimised: a mean over the batch
+  double weight = 1;     ///< what it is a mean of, such as the number of tokens
+  NamedTensors terms{};  ///< its parts, or any other means, for the log
+};
+
+/// What to learn. A batch is best something light, such as the positions of its examples.
+template <class Batch>
+struct Task {
+  /// One epoch's. They must depend on the generator alone, since a resumed run asks for them again.
+  std::function<std::vector<Batch>(Generator&)> batches;
+  std::function<Loss(const Batch&)> loss;
+
+  /// Runs outside training mode. Without it, later weights count as better.
+  std::function<Figures()> validate{};
+  std::string metric = "loss";  ///< the figure that decides which weights are best
+  bool maximize = false;
+
+  /// Runs after each checkpoint, while the parameters hold the weights that the run would end with.
+  std::function<void()> save{};
+
+  /// Whatever must not change when the run is resumed, by name.
+  std::map<std::string, std::string> settings{};
+};
+
+struct Progress {
+  int64_t epoch = 0;  ///< from 1
+  int64_t epochs = 0;
+  int64_t step = 0;  ///< done so far
+  int64_t steps = 0;
+  int64_t skipped = 0;  ///< steps whose gradient was not finite
+  double weight = 0;    ///< of all the batches so far
+  double loss = 0;      ///< the mean since the last validation
+};
+
+struct Validation {
+  Progress progress;
+  Figures figures;
+  bool best = false;
+};
+
+struct FitOptions {
+  int64_t epochs = 0;  ///< the run's length is the lesser of these two; 0 sets no limit, but one must
+  int64_t steps = 0;
+  int64_t accumulate = 1;      ///< batches in a step, whose gradients are averaged by their weights
+  int64_t validate_every = 0;  ///< steps; 0 for each epoch. The last step is always validated
+  int64_t patience = 0;        ///< ends the run after as many validations without a new best; 0 never does
+  int64_t average = 1;         ///< the run ends with the mean of the weights of as many best validations
+  double seconds = 0;          ///< pauses the run once this call has lasted as long; 0 never does
+  int64_t log_every = 50;      ///< steps
+
+  /// Steps between checkpoints. At 0 there is one at each validation and at least every five minutes, so far as they
+  /// take under a twentieth of the time. There is always one when the run ends or pauses.
+  int64_t save_every = 0;
+  uint64_t seed = 1;  ///< of the batches' order and of dropout
+
+  std::function<bool()> should_pause{};  ///< asked before each step
+  std::function<void(const Progress&)> on_step{};
+  std::function<void(const Validation&)> on_validation{};
+};
+
+enum class Ending { complete, out_of_patience, out_of_time, paused };
+
+struct FitReport {
+  Ending ending = Ending::complete;
+  Progress progress;
+  std::vector<int64_t> kept;     ///< the steps whose weights the parameters now hold the mean of
+  std::optional<double> metric;  ///< of those weights, if they were validated
+};
+
+namespace detail {
+
+/// A task's batch as a call that gives its loss.
+using LazyLoss = std::function<Loss()>;
+FitReport fit(const ParameterStore& params, Optimizer& optimizer, const Task<LazyLoss>& task, const FitOptions& options,
+              const RunFolder* folder);
+
+}  // namespace detail
+
+/// Trains, and leaves the best weights in `params`. With a folder, it writes checkpoints and logs there, and continues
+/// from a checkpoint that it finds. A run in any number of parts ends with the same bits as in one, at equal threads
+/// and precision.
+template <class Batch>
+FitReport fit(const ParameterStore& params, Optimizer& optimizer, const Task<Batch>& task, const FitOptions& options,
+              const RunFolder* folder = nullptr) {
+  const auto batches = [&](Generator& generator) {
+    std::vector<detail::LazyLoss> losses;
+    for (Batch& batch : task.batches(generator)) {
+      losses.emplace_back([&task, batch = std::move(batch)] { return task.loss(batch); });
+    }
+    return losses;
+  };
+  const auto loss = [](const detail::LazyLoss& batch) { return batch(); };
+  return detail::fit(params, optimizer,
+                     {batches, loss, task.validate, task.metric, task.maximize, task.save, task.settings}, options,
+                     folder);
+}
+
+}  // namespace reel::optim

@@ -1,0 +1,93 @@
+// A checkpoint is one safetensors file, so that it is replaced all at once. The state's numbers are JSON in its
+// metadata.
+#include <reel/core/file.h>
+#include <reel/core/internal/safetensors_format.h>
+#include <reel/optim/internal/checkpoint.h>
+
+#include <nlohmann/json.hpp>
+
+namespace reel::optim {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Means, sums, weights)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Kept, step, rank)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunLog::Sizes, lines, events)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunState, settings, epoch, batch, step, validated, since_best, skipped_in_a_row,
+                                   weight, seconds, since_validation, since_log, log, kept)
+
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr auto state_key = "reel.checkpoint";
+constexpr int format_version = 1;
+
+std::string optimizer_prefix() { return fmt::format("{}.optimizer.", RunFolder::state_prefix); }
+std::string kept_prefix(size_t i) { return fmt::format("{}.kept{}.", RunFolder::state_prefix, i); }
+
+/// Takes one tensor for each parameter out of `tensors`.
+NamedTensors take_weights(NamedTensors& tensors, const std::string& prefix, const ParameterStore& params) {
+  NamedTensors weights;
+  for (const Parameter& p : params.parameters()) {
+    const auto entry = tensors.extract(prefix + p.name);
+    if (!entry || entry.mapped().shape() != p.value.shape() || entry.mapped().dtype() != p.value.dtype()) {
+      throw Error("it has no {} that is {} {}", p.name, p.value.dtype(), p.value.shape());
+    }
+    weights[p.name] = entry.mapped();
+  }
+  return weights;
+}
+
+RunState restore(safetensors::Contents contents, const ParameterStore& params, Optimizer& optimizer,
+                 const std::map<std::string, std::string>& settings) {
+  if (!contents.metadata.contains(state_key)) throw Error("it holds no training state");
+  const Json json = Json::parse(contents.metadata[state_key]);
+  if (json.at("version") != format_version) {
+    throw Error("it has format version {}, but this Reel reads version {}", json["version"].dump(), format_version);
+  }
+  auto state = json.get<RunState>();
+  for (const auto& [name, value] : state.settings) {
+    if (!settings.contains(name) || settings.at(name) == value) continue;
+    throw Error("that run has {} = {}, but this one {}; they must be the same", name, value, settings.at(name));
+  }
+  const NamedTensors weights = take_weights(contents.tensors, "", params);
+  for (size_t i = 0; i < state.kept.size(); ++i) {
+    state.kept[i].weights = take_weights(contents.tensors, kept_prefix(i), params);
+  }
+  NamedTensors moments;
+  for (const auto& [name, x] : contents.tensors) {
+    if (!name.starts_with(optimizer_prefix())) throw Error("it has {}, which is not in the model", name);
+    moments[name.substr(optimizer_prefix().size())] = x;
+  }
+  optimizer.load_state_dict(std::move(moments));
+  for (const auto& [name, x] : weights) params[name].assign(x);
+  return state;
+}
+
+}  // namespace
+
+void save_checkpoint(const std::string& path, const ParameterStore& params, const Optimizer& optimizer,
+                     const RunState& state) {
+  NamedTensors tensors;
+  for (const Parameter& p : params.parameters()) tensors[p.name] = p.value;
+  for (const auto& [name, x] : optimizer.state_dict()) tensors[optimizer_prefix() + name] = x;
+  for (size_t i = 0; i < state.kept.size(); ++i) {
+    for (const auto& [name, x] : state.kept[i].weights) tensors[kept_prefix(i) + name] = x;
+  }
+  Json json = state;
+  json["version"] = format_version;
+  write_file(path, safetensors::encode(tensors, {{state_key, json.dump()}}));
+}
+
+RunState load_checkpoint(const std::string& path, const ParameterStore& params, Optimizer& optimizer,
+                         const std::map<std::string, std::string>& settings) {
+  safetensors::Contents contents = safetensors::decode(read_file(path), path);
+  try {
+    return restore(std::move(contents), params, optimizer, settings);
+  } catch (const Json::exception& error) {
+    throw Error("cannot resume from {}: it is damaged ({})", path, error.what());
+  } catch (const Error& error) {
+    throw Error("cannot resume from {}: {}", path, error.what());
+  }
+}
+
+}  // namespace reel::optim

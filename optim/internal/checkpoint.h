@@ -1,0 +1,55 @@
+#pragma once
+
+#include <reel/optim/fit.h>
+#include <reel/optim/internal/run_log.h>
+
+namespace reel::optim {
+
+/// Weighted means, by name.
+struct Means {
+  Figures sums;
+  Figures weights;
+
+  void add(const std::string& name, double value, double weight) {
+    sums[name] += value * weight;
+    weights[name] += weight;
+  }
+
+  Figures means() const {
+    Figures result = sums;
+    for (auto& [name, value] : result) value /= weights.at(name);
+    return result;
+  }
+};
+
+/// The weights at one validation.
+struct Kept {
+  int64_t step = 0;
+  double rank = 0;  ///< lower is better
+  NamedTensors weights;
+};
+
+/// All of a run that is not in the parameters or the optimizer. Its random numbers follow from the epoch and the step.
+struct RunState {
+  std::map<std::string, std::string> settings;
+  int64_t epoch = 1;
+  int64_t batch = 0;  ///< the next of this epoch
+  int64_t step = 0;
+  int64_t validated = 0;   ///< the step of the last validation
+  int64_t since_best = 0;  ///< validations
+  int64_t skipped_in_a_row = 0;
+  double weight = 0;
+  double seconds = 0;
+  Means since_validation{}, since_log{};
+  RunLog::Sizes log{};
+  std::vector<Kept> kept{};  ///< best first
+};
+
+void save_checkpoint(const std::string& path, const ParameterStore& params, const Optimizer& optimizer,
+                     const RunState& state);
+
+/// Throws unless the run there has these `settings`.
+RunState load_checkpoint(const std::string& path, const ParameterStore& params, Optimizer& optimizer,
+                         const std::map<std::string, std::string>& settings);
+
+}  // namespace reel::optim

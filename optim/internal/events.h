@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+// The records of TensorBoard's event files. `wall_time` is in seconds since 1970.
+namespace reel::optim::events {
+
+std::string first_record(double wall_time);
+std::string scalars_record(double wall_time, int64_t step, const std::map<std::string, double>& scalars);
+
+}  // namespace reel::optim::events

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+
+namespace reel::optim {
+
+/// The folder where `fit` keeps a run: its checkpoint, log.jsonl, and an event file for TensorBoard.
+class RunFolder {
+ public:
+  /// Makes the folder if need be, and holds it until this object or the process ends. Throws if another run holds it.
+  explicit RunFolder(std::string path);
+  RunFolder(const RunFolder&) = delete;
+  RunFolder& operator=(const RunFolder&) = delete;
+  ~RunFolder();
+
+  const std::string& path() const { return path_; }
+
+  /// Whether `fit` would continue a run here.
+  bool has_checkpoint() const;
+
+  /// Removes the checkpoint, so that `fit` starts afresh.
+  void clear() const;
+
+  /// The checkpoint is a safetensors file with the last weights under their own names, and all else under this prefix:
+  /// `load(params, path, {.allow_extra = {RunFolder::state_prefix}})` reads them.
+  static constexpr auto checkpoint_file = "checkpoint.safetensors", state_prefix = "_fit";
+
+ private:
+  std::string path_;
+  bool is_new_ = false;
+  int lock_ = -1;
+};
+
+}  // namespace reel::optim

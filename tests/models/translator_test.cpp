@@ -1,0 +1,218 @@
+#include <reel/models/seq2seq/attention_page.h>
+#include <reel/models/seq2seq/training.h>
+#include <reel/models/text/lines.h>
+#include <reel/models/text/unicode.h>
+
+#include <set>
+#include <thread>
+
+#include "testing.h"
+
+namespace {
+
+using seq2seq::TrainOptions;
+using seq2seq::Translation;
+using seq2seq::Translator;
+using text::Tokens;
+using Pairs = std::vector<text::Pair>;
+
+Pairs reversals(int count) {
+  Generator generator(1);
+  Pairs pairs(count);
+  for (auto& [word, backwards] : pairs) {
+    for (uint64_t n = 2 + generator() % 4; n > 0; --n) word += static_cast<char>('a' + generator() % 6);
+    backwards.assign(word.rbegin(), word.rend());
+  }
+  return pairs;
+}
+
+TrainOptions quick(int64_t steps) {
+  return {.model = {.hidden = 32, .dropout = 0.05}, .batch = {32}, .lr = 2e-2, .dev_size = 0, .fit = {.steps = steps}};
+}
+
+Translator train(const Pairs& pairs, const TrainOptions& options, const Pairs& dev = {}) {
+  return seq2seq::Trainer(options).train(pairs, dev).translator;
+}
+
+std::vector<float> weights_of(const Translator& translator) {
+  std::vector<Tensor> all;
+  for (const Parameter& p : translator.params().parameters()) all.push_back(flatten(p.value));
+  return cat(all).to_vector<float>();
+}
+
+}  // namespace
+
+TEST_CASE("a trained translator reverses words that it never saw and survives its folder") {
+  const Scratch scratch;
+  TrainOptions options = quick(400);
+  options.lowercase = true;
+  SECTION("luong") {}
+  SECTION("reversed and local") { options.reverse_source = true, options.model.window = 3; }
+  SECTION("bahdanau") { options.model = seq2seq::bahdanau_preset(32); }
+  train(reversals(1500), options).save(scratch / "model");
+  const Translator translator = Translator::load(scratch / "model");
+  const auto found = translator.translate({"FEDab", "", "cabfe", " "}, {.search = {.attention = true}});
+  CHECK(found[0].text == "badef");
+  CHECK(found[2].text == "efbac");
+  CHECK((found[1].text + found[3].text).empty());
+  CHECK(found[0].alignment.source == Strings{"f", "e", "d", "a", "b", "</s>"});
+  CHECK(found[0].alignment.target == Strings{"b", "a", "d", "e", "f"});
+  CHECK(translator.score({{"cabfe", "efbac"}})[0].score == Approx(found[2].score).margin(1e-5));
+  CHECK(translator.translate({std::string(600, 'a')}, {.search = {.beam = 1}})[0].cut);
+}
+
+TEST_CASE("reversing the source is reading it backwards and the alignment is in the order of the text") {
+  const Translator forward = train(reversals(50), quick(1));
+  Translator::Parts parts = forward.parts();
+  parts.reverse_source = true;
+  const Translator backward(parts);
+  for (const Parameter& p : backward.params().parameters()) p.value.assign(forward.params()[p.name]);
+  const seq2seq::TranslateOptions options{.search = {.attention = true}};
+  const Translation a = forward.score({{"cba", "ab"}}, options)[0], b = backward.score({{"abc", "ab"}}, options)[0];
+  CHECK(a.log_prob == b.log_prob);
+  CHECK_THAT(b.alignment.weights, Near(index_select(a.alignment.weights, 1, i64({2, 1, 0, 3})), 0));
+  CHECK_THAT(sum(b.alignment.weights, 1), Near({1, 1}));
+}
+
+TEST_CASE("an unknown word is replaced by the source word that got the most attention") {
+  Pairs pairs;
+  for (int i = 0; i < 300; ++i) pairs.push_back({fmt::format("hi n{} bye", i), fmt::format("hallo n{} tschüss", i)});
+  TrainOptions options = quick(30);
+  options.source_tokens = GENERATE(Tokens::word, Tokens::subword);
+  options.target_tokens = Tokens::word;
+  Translator::Parts parts = train(pairs, options).parts();
+  parts.target = text::train_tokenizer({Tokens::word}, Strings{"hallo tschüss"});
+  const Translator translator(parts);
+  translator.params()["out.bias"].assign(f32({0, 100, 0, 0, 0, 0}));  // it says nothing but <unk>
+  translator.params()["key.weight"].assign(100 * noise({32, 32}));
+  const Translation kept =
+      translator.translate({"Ada Zoë Grace"}, {.search = {.attention = true}, .keep_unknown = true})[0];
+  const Strings said = text::words(translator.translate({"Ada Zoë Grace"})[0].text);
+  REQUIRE(said.size() == kept.alignment.target.size());
+  CHECK(text::words(kept.text) == Strings(said.size(), "<unk>"));
+
+  Strings word_of;  // each column
+  for (int word = -1; const std::string& token : kept.alignment.source) {
+    word += options.source_tokens == Tokens::word || token.starts_with(' ');
+    word_of.push_back(Strings{"Ada", "Zoë", "Grace", ""}.at(word));
+  }
+  const Ids columns = argmax(slice(kept.alignment.weights, 1, 0, -1), 1).to_vector<int64_t>();
+  for (size_t i = 0; i < said.size(); ++i) CHECK(said[i] == word_of[columns[i]]);
+}
+
+TEST_CASE("two hundred threads share one loaded model and get the serial results") {
+  const Scratch scratch;
+  const Pairs pairs = reversals(200);
+  train(pairs, quick(20)).save(scratch / "model");
+  const Translator shared = Translator::load(scratch / "model"), alone = Translator::load(scratch / "model");
+  const auto work = [&](const Translator& translator, size_t i) {
+    const PrecisionGuard guard(std::array{Precision::f32, Precision::bf16, Precision::int8}.at(i % 3));
+    const Translation found = translator.translate({pairs[i].source}, {.sample = i % 2 == 0, .seed = i})[0];
+    return std::pair(found.text, found.log_prob);
+  };
+  std::vector<std::pair<std::string, double>> results(pairs.size());
+  std::atomic<bool> go = false;
+  {
+    std::vector<std::jthread> threads(pairs.size());
+    for (size_t i = 0; i < threads.size(); ++i)
+      threads[i] = std::jthread([&, i] { go.wait(false), results[i] = work(shared, i); });
+    go = true;
+    go.notify_all();
+  }
+  for (size_t i = 0; i < pairs.size(); ++i) CHECK(results[i] == work(alone, i));
+}
+
+TEST_CASE("a line's samples depend on the seed and its number alone") {
+  const Translator translator = train(reversals(50), quick(1));
+  const auto texts = [&](const Strings& lines, uint64_t seed) {
+    Strings found;
+    const auto lists = translator.n_best(lines, {.search = {.n_best = 4}, .sample = true, .seed = seed, .batch = 3});
+    for (const Translation& translation : lists.back()) found.push_back(translation.text);
+    return found;
+  };
+  const Strings drawn = texts({"abcde", "", "ab"}, 5);
+  CHECK(drawn == texts({"ab"}, 7));
+  CHECK(drawn != texts({"ab"}, 8));
+  CHECK(std::set(drawn.begin(), drawn.end()).size() > 1);
+}
+
+TEST_CASE("one seed gives the same bits and validating changes none of them") {
+  const Pairs pairs = reversals(100);
+  TrainOptions options = quick(12);
+  const std::vector<float> plain = weights_of(train(pairs, options));
+  CHECK(weights_of(train(pairs, options, pairs)) == plain);
+  options.fit.seed = 2;
+  CHECK(weights_of(train(pairs, options)) != plain);
+}
+
+TEST_CASE("a dev set is split off by source and saved") {
+  const Scratch scratch;
+  Pairs pairs;
+  for (int i = 0; i < 200; ++i) pairs.insert(pairs.end(), {{fmt::format("w{}", i), "a"}, {fmt::format("W{}", i), "b"}});
+  TrainOptions options = quick(1);
+  options.dev_size = {};
+  options.folder = scratch / "model";
+  std::string notices;
+  options.on_notice = [&](const std::string& notice) { notices += notice; };
+  CHECK(seq2seq::Trainer(options).train(pairs).report.metric.has_value());
+  CHECK_THAT(notices, Says("split off 20 pairs", "380 pairs"));
+  const text::Corpus dev = text::read_aligned(scratch / "model/dev.source", scratch / "model/dev.target");
+  REQUIRE(dev.size() == 20);
+  for (int64_t i = 0; i < dev.size(); i += 2) CHECK(dev[i + 1] == text::Pair{"W" + dev[i].source.substr(1), "b"});
+}
+
+TEST_CASE("fine-tuning starts from the weights and the tokenizers of a model") {
+  const Scratch scratch;
+  TrainOptions options = quick(3);
+  options.reverse_source = true;
+  const Translator base = train(reversals(100), options);
+  base.save(scratch / "base");
+  options = {.init_from = scratch / "base", .lr = 1e-30, .fit = {.steps = 1, .seed = 5}};
+  const Translator tuned = train({{"ab", "ab"}}, options);
+  CHECK(weights_of(tuned) == weights_of(base));
+  CHECK(tuned.parts().reverse_source);
+  options.lr = 0;
+  options.fit.steps = 20;
+  CHECK(train({{"ab", "ab"}}, options).score({{"ab", "ab"}})[0].score > base.score({{"ab", "ab"}})[0].score);
+  options.folder = scratch / "base/";
+  CHECK_THROWS_WITH(seq2seq::Trainer(options), Says("other than", "base"));
+}
+
+TEST_CASE("a model past the limit is refused before any text is read") {
+  CHECK_THROWS_WITH(seq2seq::Trainer({.model = {.hidden = 4096, .layers = 16}}), Says("limit is 250 million"));
+}
+
+TEST_CASE("a damaged model folder is refused with the file's name") {
+  const Scratch scratch;
+  train(reversals(10), quick(1)).save(scratch / "model");
+  for (const std::string name : {"config.json", "model.safetensors", "source.tokenizer", "target.tokenizer"}) {
+    const std::string path = scratch / "model/" + name, bytes = read_file(path);
+    write_file(path, bytes.substr(0, bytes.size() / 2));
+    CHECK_THROWS_WITH(Translator::load(scratch / "model"), Says(name));
+    std::filesystem::remove(path);
+    CHECK_THROWS_WITH(Translator::load(scratch / "model"), Says(name));
+    write_file(path, bytes);
+  }
+  CHECK_THROWS_WITH(Translator::from_files({}), Says("config.json"));
+  std::string config = read_file(scratch / "model/config.json");
+  scratch.write("model/config.json", config.replace(config.find("\"version\": 1"), 12, "\"version\": 2"));
+  CHECK_THROWS_WITH(Translator::load(scratch / "model"), Says("version 2"));
+}
+
+TEST_CASE("the attention page shows whole characters and keeps markup as text") {
+  TrainOptions options = quick(1);
+  options.source_tokens = options.target_tokens = Tokens::subword;
+  const std::string markup = "<script>alert('&')</script>";
+  const Translation scored =
+      train({{markup, markup}}, options).score({{"苹" + markup, "果" + markup}}, {.search = {.attention = true}})[0];
+  CHECK(scored.alignment.source.at(1) == "苹");  // which is three tokens, as training never saw it
+  CHECK(scored.alignment.target.at(1) == "果");
+  CHECK_THAT(sum(scored.alignment.weights, 1), Near(ones({std::ssize(scored.alignment.target)})));
+
+  seq2seq::AttentionPage page;
+  int added = 0;
+  while (page.add(added + 1, markup, scored)) ++added;
+  CHECK(added == 200);
+  CHECK_THAT(page.html(), Says(">苹<", ">果<", "&#60;script&#62;alert(&#39;&#38;&#39;)"));
+  CHECK(page.html().find("<script") == std::string::npos);
+}
