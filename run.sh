@@ -10,7 +10,7 @@ Usage: ./run.sh COMMAND
   test [OPTIONS]   build, then run the tests; the options go to ctest
   demo             train a letters-to-sounds model for about a minute, and try it
   demo attention   train it with and without attention, and compare by input length
-  parity           compare with PyTorch and sacreBLEU, which go into build/venv
+  parity           compare with PyTorch, sacreBLEU and TensorBoard, which go into build/venv
   bench [OPTIONS]  time Reel beside PyTorch and JAX; --help lists the options
   lint             clang-format, clang-tidy, shellcheck, ruff and mypy
   sanitize         run the tests under ASan and UBSan, in build-sanitize/

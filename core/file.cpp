@@ -1,5 +1,6 @@
 #include <reel/core/error.h>
 #include <reel/core/file.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <array>
@@ -20,13 +21,23 @@ using File = std::unique_ptr<std::FILE, Close>;
 
 std::string last_error() { return std::generic_category().message(errno); }
 
+/// In huge pages: faulting in small ones would be the greatest cost of loading a model.
+void reserve(std::string& bytes, size_t size) {
+  bytes.reserve(size);
+#ifdef MADV_HUGEPAGE
+  constexpr size_t huge_page = 2 << 20;
+  void* first = bytes.data();
+  if (std::align(huge_page, huge_page, first, size)) madvise(first, size / huge_page * huge_page, MADV_HUGEPAGE);
+#endif
+}
+
 }  // namespace
 
 std::string read_file(const std::string& path) {
   const File file(std::fopen(path.c_str(), "rbe"));
   std::string bytes;
   std::error_code no_size;
-  if (const uintmax_t size = std::filesystem::file_size(path, no_size); !no_size) bytes.reserve(size);
+  if (const uintmax_t size = std::filesystem::file_size(path, no_size); !no_size) reserve(bytes, size);
   std::array<char, 1 << 16> buffer;
   while (file && !std::feof(file.get()) && !std::ferror(file.get())) {
     bytes.append(buffer.data(), std::fread(buffer.data(), 1, buffer.size(), file.get()));

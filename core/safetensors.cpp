@@ -4,9 +4,12 @@
 #include <reel/core/safetensors.h>
 
 #include <algorithm>
+#include <optional>
 
 namespace reel {
 namespace {
+
+using safetensors::Stored;
 
 bool is_under_any(const std::string& name, const std::vector<std::string>& prefixes) {
   return std::ranges::any_of(prefixes, [&](const std::string& prefix) { return is_under(name, prefix); });
@@ -14,29 +17,29 @@ bool is_under_any(const std::string& name, const std::vector<std::string>& prefi
 
 void load_parameters(const ParameterStore& params, std::string_view bytes, const std::string& source,
                      const LoadOptions& options) {
-  NamedTensors stored = safetensors::decode(bytes, source).tensors;
-  std::vector<std::pair<Tensor, Tensor>> assignments;
+  std::map<std::string, Stored> stored = safetensors::decode(bytes, source).stored;
+  std::vector<std::pair<Tensor, Stored>> assignments;
   std::string problems;
   for (const auto& [first_name, value, aliases] : params.parameters()) {
     std::vector<std::string> names = aliases;
     names.insert(names.begin(), first_name);
-    Tensor found;
+    std::optional<Stored> found;
     bool may_be_missing = false;
     for (const std::string& name : names) {
       may_be_missing |= is_under_any(name, options.allow_missing);
       const auto entry = stored.extract(name);
       if (!entry) continue;
-      const Tensor& x = entry.mapped();
-      if (x.shape() != value.shape() || !is_floating(x.dtype())) {
-        problems += fmt::format("\n  {} is {} {} in the file, but {} {} in the model", name, x.dtype(), x.shape(),
+      const Stored& x = entry.mapped();
+      if (x.shape != value.shape() || !is_floating(x.dtype)) {
+        problems += fmt::format("\n  {} is {} {} in the file, but {} {} in the model", name, x.dtype, x.shape,
                                 value.dtype(), value.shape());
-      } else if (found.defined() && found.to_vector<double>() != x.to_vector<double>()) {
+      } else if (found && found->tensor().to_vector<double>() != x.tensor().to_vector<double>()) {
         problems += fmt::format("\n  {} is tied to {} in the model, but differs from it in the file", name, first_name);
       }
       found = x;
     }
-    if (found.defined()) {
-      assignments.emplace_back(value, found);
+    if (found) {
+      assignments.emplace_back(value, *found);
     } else if (!may_be_missing) {
       problems += fmt::format("\n  {} is missing from the file", first_name);
     }
@@ -45,7 +48,7 @@ void load_parameters(const ParameterStore& params, std::string_view bytes, const
     if (!is_under_any(name, options.allow_extra)) problems += fmt::format("\n  {} is not in the model", name);
   }
   if (!problems.empty()) throw Error("cannot load {}: it does not fit the model:{}", source, problems);
-  for (const auto& [parameter, value] : assignments) parameter.assign(value);
+  for (const auto& [parameter, value] : assignments) value.copy_to(parameter);
 }
 
 }  // namespace
@@ -54,7 +57,7 @@ void save_tensors(const NamedTensors& tensors, const std::string& path) {
   write_file(path, safetensors::encode(tensors, {}));
 }
 
-NamedTensors load_tensors(const std::string& path) { return safetensors::decode(read_file(path), path).tensors; }
+NamedTensors load_tensors(const std::string& path) { return safetensors::decode(read_file(path), path).tensors(); }
 
 void save(const ParameterStore& params, const std::string& path) {
   NamedTensors tensors;

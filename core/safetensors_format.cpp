@@ -15,6 +15,7 @@ namespace reel::safetensors {
 namespace {
 
 using Json = nlohmann::json;
+using StoredTensors = std::map<std::string, Stored>;
 
 static_assert(std::endian::native == std::endian::little, "safetensors files are little-endian");
 
@@ -33,7 +34,7 @@ std::string_view bytes_of(const Tensor& x) {
           static_cast<size_t>(x.numel() * element_size(x.dtype()))};
 }
 
-std::string checksum(const NamedTensors& tensors, const Metadata& metadata) {
+std::string checksum(const StoredTensors& tensors, const Metadata& metadata) {
   uint64_t hash = 0;
   for (const auto& [key, value] : metadata) {
     if (key.starts_with("reel.") && key != version_key && key != checksum_key) {
@@ -41,9 +42,9 @@ std::string checksum(const NamedTensors& tensors, const Metadata& metadata) {
     }
   }
   for (const auto& [name, x] : tensors) {
-    hash = hash_bytes(hash_bytes(hash, name), name_of(x.dtype()));
-    for (int64_t size : x.shape()) hash = hash_bytes(hash, std::to_string(size));
-    hash = hash_bytes(hash, bytes_of(x));
+    hash = hash_bytes(hash_bytes(hash, name), name_of(x.dtype));
+    for (int64_t size : x.shape) hash = hash_bytes(hash, std::to_string(size));
+    hash = hash_bytes(hash, x.bytes);
   }
   return fmt::format("{:016x}", hash);
 }
@@ -85,14 +86,14 @@ Json parse_header(std::string_view text) {
   return header;
 }
 
-NamedTensors read_tensors(const Json& header, std::string_view data) {
+StoredTensors read_tensors(const Json& header, std::string_view data) {
   std::vector<Entry> entries;
   for (const auto& [name, fields] : header.items()) {
     if (name != metadata_key) entries.push_back(parse_entry(name, fields));
   }
   std::ranges::sort(entries, {}, [](const Entry& entry) { return std::pair(entry.begin, entry.end); });
 
-  NamedTensors tensors;
+  StoredTensors tensors;
   int64_t at = 0;
   for (const Entry& entry : entries) {
     const int64_t size = checked_numel(entry.shape) * element_size(entry.dtype);
@@ -103,8 +104,7 @@ NamedTensors read_tensors(const Json& header, std::string_view data) {
     if (entry.dtype == DType::boolean && bytes.find_first_not_of({"\0\1", 2}) != std::string_view::npos) {
       throw Error("'{}' holds a boolean that is neither 0 nor 1", entry.name);
     }
-    const Tensor& x = tensors[entry.name] = empty(entry.shape, entry.dtype);
-    std::memcpy(detail::Access::mutable_bytes(x), bytes.data(), bytes.size());
+    tensors[entry.name] = {entry.dtype, entry.shape, bytes};
     at = entry.end;
   }
   if (at != std::ssize(data)) throw Error("{} bytes follow its last tensor", std::ssize(data) - at);
@@ -124,7 +124,7 @@ Contents read(std::string_view bytes) {
   if (is_ours && metadata[version_key] != version) {
     throw Error("its format version is '{}', and this Reel reads version {}", metadata[version_key], version);
   }
-  NamedTensors tensors = read_tensors(header, bytes.substr(sizeof length + length));
+  StoredTensors tensors = read_tensors(header, bytes.substr(sizeof length + length));
   if (is_ours && metadata[checksum_key] != checksum(tensors, metadata)) {
     throw Error("it is damaged: its checksum does not match");
   }
@@ -133,13 +133,32 @@ Contents read(std::string_view bytes) {
 
 }  // namespace
 
+Tensor Stored::tensor() const {
+  Tensor x = empty(shape, dtype);
+  copy_to(x);
+  return x;
+}
+
+void Stored::copy_to(const Tensor& x) const {
+  if (x.dtype() != dtype || !x.is_contiguous()) return x.assign(tensor());
+  std::memcpy(detail::Access::mutable_bytes(x), bytes.data(), bytes.size());
+}
+
+NamedTensors Contents::tensors() const {
+  NamedTensors copies;
+  for (const auto& [name, x] : stored) copies[name] = x.tensor();
+  return copies;
+}
+
 std::string encode(const NamedTensors& tensors, Metadata metadata) {
   NamedTensors dense;
-  for (const auto& [name, x] : tensors) dense[name] = kernels::dense(x);
+  StoredTensors stored;
+  for (const auto& [name, x] : tensors)
+    stored[name] = {x.dtype(), x.shape(), bytes_of(dense[name] = kernels::dense(x))};
   if (dense.contains(metadata_key)) throw Error("save: the name {} is reserved", metadata_key);
   metadata["format"] = "pt";  // without it, Hugging Face's transformers refuses a file that has metadata
   metadata[version_key] = version;
-  metadata[checksum_key] = checksum(dense, metadata);
+  metadata[checksum_key] = checksum(stored, metadata);
 
   Json header = {{metadata_key, metadata}};
   std::vector<std::string_view> pieces;

@@ -8,9 +8,24 @@ namespace reel::safetensors {
 
 using Metadata = std::map<std::string, std::string>;
 
+/// A tensor as it lies in a file.
+struct Stored {
+  DType dtype;
+  Shape shape;
+  std::string_view bytes;
+
+  Tensor tensor() const;
+
+  /// `x` has this shape.
+  void copy_to(const Tensor& x) const;
+};
+
+/// It points into the bytes that it was decoded from.
 struct Contents {
-  NamedTensors tensors;
+  std::map<std::string, Stored> stored;
   Metadata metadata;
+
+  NamedTensors tensors() const;
 };
 
 /// The checksum covers the tensors, and the metadata whose key starts with "reel.".

@@ -49,12 +49,13 @@ RunState restore(safetensors::Contents contents, const ParameterStore& params, O
     if (!settings.contains(name) || settings.at(name) == value) continue;
     throw Error("that run has {} = {}, but this one {}; they must be the same", name, value, settings.at(name));
   }
-  const NamedTensors weights = take_weights(contents.tensors, "", params);
+  NamedTensors tensors = contents.tensors();
+  const NamedTensors weights = take_weights(tensors, "", params);
   for (size_t i = 0; i < state.kept.size(); ++i) {
-    state.kept[i].weights = take_weights(contents.tensors, kept_prefix(i), params);
+    state.kept[i].weights = take_weights(tensors, kept_prefix(i), params);
   }
   NamedTensors moments;
-  for (const auto& [name, x] : contents.tensors) {
+  for (const auto& [name, x] : tensors) {
     if (!name.starts_with(optimizer_prefix())) throw Error("it has {}, which is not in the model", name);
     moments[name.substr(optimizer_prefix().size())] = x;
   }
@@ -80,7 +81,8 @@ void save_checkpoint(const std::string& path, const ParameterStore& params, cons
 
 RunState load_checkpoint(const std::string& path, const ParameterStore& params, Optimizer& optimizer,
                          const std::map<std::string, std::string>& settings) {
-  safetensors::Contents contents = safetensors::decode(read_file(path), path);
+  const std::string bytes = read_file(path);
+  safetensors::Contents contents = safetensors::decode(bytes, path);
   try {
     return restore(std::move(contents), params, optimizer, settings);
   } catch (const Json::exception& error) {

@@ -11,7 +11,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* bytes, size_t size) {  // NOLI
   } catch (const reel::Error&) {
     return 0;
   }
-  const std::string written = encode(contents.tensors, {});
-  if (encode(decode(written, "the copy").tensors, {}) != written) std::abort();
+  const std::string written = encode(contents.tensors(), {});
+  if (encode(decode(written, "the copy").tensors(), {}) != written) std::abort();
   return 0;
 }

@@ -1,5 +1,6 @@
-"""Compares Reel with PyTorch and sacreBLEU:  python parity.py FOLDER_OF_REEL'S_PROGRAMS"""
+"""Compares Reel with PyTorch, sacreBLEU and TensorBoard:  python parity.py FOLDER_OF_REEL'S_PROGRAMS"""
 
+import json
 import random
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from pathlib import Path
 import sacrebleu
 import torch
 from safetensors.torch import load_file, save_file
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from torch import Tensor, nn
 
 from peer import models, speed
@@ -120,9 +122,27 @@ def metrics(programs: Path) -> Iterator[Result]:
             yield f"score {flag}", ours == line, ours if ours == line else f"{ours}, but sacreBLEU gives {line}"
 
 
+def event_file(programs: Path) -> Iterator[Result]:
+    """TensorBoard's own reader must find the figures of the JSON log, in a run that was resumed."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "pairs").write_text("".join(f"{i}\t{7 * i}\n" for i in range(500)))
+        command = [str(programs / "reel-seq2seq"), "train", "--train", "pairs", "--out", "run", "--hidden", "8"]
+        for steps in ("100", "300"):
+            subprocess.run([*command, "--resume", "--steps", steps], cwd=folder, check=True, capture_output=True)
+        lines = [json.loads(line) for line in Path(folder, "run/log.jsonl").read_text().splitlines()[1:]]
+        events = EventAccumulator(f"{folder}/run").Reload()
+    theirs = sorted((tag, x.step, x.value) for tag in events.Tags()["scalars"] for x in events.Scalars(tag))
+    ours = sorted(
+        (f"{line['kind']}/{name}", line["step"], torch.tensor(line[name], dtype=torch.float32).item())
+        for line in lines
+        for name in line.keys() - {"kind", "step", "epoch", "seconds"}
+    )
+    yield "the event file", bool(ours) and ours == theirs, f"TensorBoard reads {len(theirs)} of {len(ours)} figures"
+
+
 def main() -> int:
     outcomes = []
-    for suite in (seq2seq, workloads, metrics):
+    for suite in (seq2seq, workloads, metrics, event_file):
         for what, agrees, detail in suite(Path(sys.argv[1])):
             print(f"{'ok  ' if agrees else 'FAIL'} {what}: {detail}", flush=True)
             outcomes.append(agrees)
