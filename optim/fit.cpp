@@ -2,6 +2,7 @@
 #include <reel/core/internal/hash.h>
 #include <reel/core/mode.h>
 #include <reel/core/tape.h>
+#include <reel/core/threads.h>
 #include <reel/ops/arithmetic.h>
 #include <reel/ops/shape.h>
 #include <reel/optim/internal/checkpoint.h>
@@ -68,6 +69,10 @@ class Run {
       if (folder->has_checkpoint()) state_ = load_checkpoint(checkpoint_, params, optimizer, state_.settings);
       log_.emplace(folder->path(), state_.log, state_.settings);
     }
+    state_.epochs = options.epochs;
+    state_.steps = options.steps;
+    state_.threads = num_threads();
+    state_.bf16 = precision() == Precision::bf16;
     earlier_seconds_ = state_.seconds;
     draw_batches();
   }
@@ -261,11 +266,24 @@ class Run {
   FitReport finish() {
     if (state_.validated < state_.step) validate();  // a resumed run that was told to be shorter
     if (state_.kept.empty()) throw Error("training has diverged: no validation gave a finite {}", task_.metric);
-    save(mean_of(state_.kept));
-    FitReport report{is_complete() ? Ending::complete : Ending::out_of_patience, progress(), {}, {}};
-    for (const Kept& kept : state_.kept) report.kept.push_back(kept.step);
-    std::ranges::sort(report.kept);
-    report.metric = metric_of(state_.kept.size() == 1 ? state_.kept[0].rank : rank_of(measure()));
+    const Kept& best = state_.kept[0];
+    FitReport report{
+        is_complete() ? Ending::complete : Ending::out_of_patience, progress(), {best.step}, metric_of(best.rank)};
+    NamedTensors result = best.weights;
+    if (state_.kept.size() > 1) {
+      const NamedTensors last = weights_of(params_), mean = mean_of(state_.kept);
+      assign(params_, mean);
+      const double rank = rank_of(measure());
+      assign(params_, last);
+      if (rank <= best.rank) {
+        result = mean;
+        report.metric = metric_of(rank);
+        report.kept.resize(state_.kept.size());
+        std::ranges::transform(state_.kept, report.kept.begin(), &Kept::step);
+        std::ranges::sort(report.kept);
+      }
+    }
+    save(result);
     return report;
   }
 

@@ -62,7 +62,7 @@ struct FitOptions {
   int64_t accumulate = 1;      ///< batches in a step, whose gradients are averaged by their weights
   int64_t validate_every = 0;  ///< steps; 0 for each epoch. The last step is always validated
   int64_t patience = 0;        ///< ends the run after as many validations without a new best; 0 never does
-  int64_t average = 1;         ///< the run ends with the mean of the weights of as many best validations
+  int64_t average = 1;         ///< ends with the mean of as many best weights, unless it validates worse than the best
   double seconds = 0;          ///< pauses the run once this call has lasted as long; 0 never does
   int64_t log_every = 50;      ///< steps
 
@@ -71,7 +71,7 @@ struct FitOptions {
   int64_t save_every = 0;
   uint64_t seed = 1;  ///< of the batches' order and of dropout
 
-  std::function<bool()> should_pause{};  ///< asked before each step
+  std::function<bool()> should_pause{};  ///< asked before each step. Only a run with a folder can go on from a pause
   std::function<void(const Progress&)> on_step{};
   std::function<void(const Validation&)> on_validation{};
 };

@@ -1,6 +1,6 @@
 #include <fcntl.h>
 #include <reel/core/error.h>
-#include <reel/optim/run_folder.h>
+#include <reel/optim/internal/checkpoint.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -50,6 +50,11 @@ RunFolder::~RunFolder() {
 bool RunFolder::has_checkpoint() const {
   std::error_code unreadable;
   return fs::exists(fs::path(path_) / checkpoint_file, unreadable);
+}
+
+SavedRun RunFolder::saved_run() const {
+  const RunState state = read_state(fs::path(path_) / checkpoint_file);
+  return {state.step, state.epochs, state.steps, state.threads, state.bf16 ? Precision::bf16 : Precision::f32};
 }
 
 void RunFolder::clear() const {

@@ -1,8 +1,19 @@
 #pragma once
 
+#include <reel/core/precision.h>
+
 #include <string>
 
 namespace reel::optim {
+
+/// Where a checkpoint stands, and how it was being trained.
+struct SavedRun {
+  int64_t step = 0;
+  int64_t epochs = 0;  ///< these two as in its `FitOptions`
+  int64_t steps = 0;
+  int threads = 0;
+  Precision precision = Precision::f32;
+};
 
 /// The folder where `fit` keeps a run: its checkpoint, log.jsonl, and an event file for TensorBoard.
 class RunFolder {
@@ -17,6 +28,9 @@ class RunFolder {
 
   /// Whether `fit` would continue a run here.
   bool has_checkpoint() const;
+
+  /// Reads the checkpoint.
+  SavedRun saved_run() const;
 
   /// Removes the checkpoint, so that `fit` starts afresh.
   void clear() const;

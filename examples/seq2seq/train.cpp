@@ -32,7 +32,9 @@ std::atomic<int> stop_signal = 0;
 /// Until training first asks, there is nothing to save, and a signal ends the program as usual.
 bool is_asked_to_stop() {
   [[maybe_unused]] static const bool is_listening = [] {
-    for (int number : {SIGINT, SIGTERM}) static_cast<void>(std::signal(number, [](int got) { stop_signal = got; }));
+    const auto note = [](int number) { stop_signal = number; };
+    for (int number : {SIGINT, SIGTERM}) static_cast<void>(std::signal(number, note));
+    if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) static_cast<void>(std::signal(SIGHUP, note));  // unless under nohup
     return true;
   }();
   return stop_signal != 0;
@@ -175,7 +177,9 @@ void declare_training(CLI::App& app, Flags& flags) {
   app.add_option("--batch", options.batch.rows, "Sentences in a batch")->check(count(65536))->capture_default_str();
   app.add_option("--batch-tokens", options.batch.tokens, "Tokens in a batch, in place of --batch")
       ->check(count(1'000'000));
-  app.add_option("--lr", options.lr, "Adam's learning rate at its peak; by default 0.003, or 0.001 with --init-from")
+  app.add_option_function<double>(
+         "--lr", [&](double lr) { options.lr = lr; },
+         "Adam's learning rate at its peak; by default 0.003, or 0.001 with --init-from")
       ->check(share)
       ->check(command::positive());
   app.add_option("--validate-every", fit.validate_every, "Steps; by default an epoch, or 5000 if that is less")

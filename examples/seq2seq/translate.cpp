@@ -114,7 +114,8 @@ void translate_input(const Translator& translator, const Flags& flags) {
       is_open ? splitter.feed(bytes, keep) : splitter.finish(keep);
     } catch (const Error&) {
       answer();  // the lines before the bad one
-      throw;
+      if (!is_prompt) throw;
+      fmt::print(stderr, "That was not UTF-8 text.\n");
     }
   }
   if (is_prompt) fmt::print(stderr, "\n");
@@ -174,7 +175,11 @@ void command::translate(CLI::App& app) {
                      ->excludes(targets);
   app.add_flag("--scores", flags->scores, "A score and a tab before each text");
   app.add_flag("--json", flags->json, "A JSON object for each line");
-  app.add_option("--attention-page", flags->page, "Draw where the model looked, as a web page")->type_name("FILE.html");
+  app.add_option("--attention-page", flags->page, "Draw where the model looked, as a web page")
+      ->type_name("FILE.html")
+      ->check([](const std::string& path) {
+        return path.ends_with(".html") || path.ends_with(".htm") ? "" : "the name must end in .html";
+      });
   app.add_flag("--keep-unknown", flags->options.keep_unknown,
                "Write <unk>, and not the source word that the model looked at");
 

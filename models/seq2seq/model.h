@@ -33,8 +33,8 @@ struct Config {
   bool start_from_encoder = true;  ///< otherwise from zeros; always so without attention
   Decoder decoder = Decoder::input_feeding;
   std::optional<nn::Score> attention = nn::Score::general;
-  double dropout = 0;  ///< on embeddings, between layers, and on the attentional state
-  int64_t window = 0;  ///< of local attention, on each side of the predicted position; 0 attends everywhere
+  double dropout = 0.3;  ///< on embeddings, between layers, and on the attentional state
+  int64_t window = 0;    ///< of local attention, on each side of the predicted position; 0 attends everywhere
 };
 
 /// A two-way encoder that starts the decoder, general scores, input feeding and a tied output.

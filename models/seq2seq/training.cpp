@@ -1,8 +1,9 @@
-#include <reel/models/seq2seq/internal/examples.h>
 #include <reel/models/seq2seq/internal/folder.h>
+#include <reel/models/seq2seq/internal/run_files.h>
 #include <reel/models/seq2seq/names.h>
 #include <reel/models/seq2seq/training.h>
 #include <reel/models/text/metrics.h>
+#include <reel/models/text/unicode.h>
 #include <reel/reel.h>
 
 #include <cmath>
@@ -13,8 +14,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using Parts = Translator::Parts;
-
-constexpr auto dev_sources_file = "dev.source", dev_targets_file = "dev.target";
 
 struct Metric {
   double (*of)(const std::vector<text::Segment>&);
@@ -32,11 +31,6 @@ const std::map<std::string, Metric>& metrics() {
 }
 
 int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
-
-bool has_file(const std::string& folder, const char* name) {
-  std::error_code unreadable;
-  return exists(fs::path(folder) / name, unreadable);
-}
 
 std::shared_ptr<const text::Tokenizer> new_tokenizer(const text::Lines& lines, std::optional<text::Tokens> kind,
                                                      text::TokenRules rules, int64_t vocab) {
@@ -56,8 +50,9 @@ void report_on(const Examples& examples, const Subset& pairs, const char* name, 
   if (examples.size() == 0 && pairs.size() > 0)
     throw Error("every {} pair has more than {} tokens on a side", name, max_tokens);
   if (examples.size() < pairs.size()) {
-    options.on_notice(fmt::format("dropped {} of the {} pairs, for more than {} tokens on a side",
-                                  pairs.size() - examples.size(), name, max_tokens));
+    options.on_notice(fmt::format(
+        "dropped {} of the {} pairs, for more than {} tokens on a side; the first starts '{}'",
+        pairs.size() - examples.size(), name, max_tokens, text::head(pairs[examples.first_dropped].source, 40)));
   }
   if (100 * examples.unknown_tokens > examples.tokens) {
     options.on_notice(fmt::format("{}% of the {} tokens are outside the model's vocabulary",
@@ -78,15 +73,15 @@ std::map<std::string, std::string> settings_of(const TrainOptions& o, const Exam
     return tokens ? name_of(token_names(), *tokens) : "auto";
   };
   std::map<std::string, std::string> settings = settings_of(o.model);
-  settings.insert({{"source_tokens", kind(o.source_tokens)},
-                   {"target_tokens", kind(o.target_tokens)},
+  settings.insert({{"src_tokens", kind(o.source_tokens)},
+                   {"tgt_tokens", kind(o.target_tokens)},
                    {"vocab", fmt::format("{}", o.vocab)},
                    {"lowercase", fmt::format("{}", o.lowercase)},
-                   {"decompose", fmt::format("{}", o.decompose)},
+                   {"nfd", fmt::format("{}", o.decompose)},
                    {"reverse_source", fmt::format("{}", o.reverse_source)},
                    {"batch", fmt::format("{}", o.batch.rows)},
                    {"batch_tokens", fmt::format("{}", o.batch.tokens)},
-                   {"lr", fmt::format("{}", o.lr)},
+                   {"lr", fmt::format("{}", *o.lr)},
                    {"label_smoothing", fmt::format("{}", o.label_smoothing)},
                    {"training pairs", fingerprint(train)},
                    {"dev pairs", fingerprint(dev)}});
@@ -113,16 +108,30 @@ optim::Figures validate(const Translator& translator, const Subset& pairs, const
   return figures;
 }
 
-void save_side(const std::string& path, const text::Lines& lines) {
-  std::string bytes;
-  for (int64_t i = 0; i < lines.count; ++i) bytes.append(lines.line(i)).push_back('\n');
-  write_file(path, bytes);
+void check(const TrainOptions& o) {
+  if (!metrics().contains(o.metric)) throw Error("the metric must be loss, bleu, chrf, wer or per, not '{}'", o.metric);
+  for (double share : {*o.lr, o.model.dropout, o.label_smoothing}) {
+    if (!(share >= 0 && share <= 1)) throw Error("lr, dropout and label smoothing must be from 0 to 1, not {}", share);
+  }
+  if (std::error_code absent; fs::equivalent(o.init_from, o.folder, absent)) {
+    throw Error("fine-tuning needs a folder other than {}, which it starts from", o.folder);
+  }
+  Config least = o.model;
+  least.source_vocab = least.target_vocab = text::first_text_id;
+  check_size(least);
+  Model(ParameterStore({.initialize = false}).root(), least);  // which checks the rest
 }
 
-/// The checkpoint goes first: what is left of a removal that was cut short is then no run to resume.
-void clear(const optim::RunFolder& folder) {
-  folder.clear();
-  for (const char* name : model_files) fs::remove(fs::path(folder.path()) / name);
+/// Gives a resumed run its length, unless it has a new one, and says what has changed.
+void take_over(const optim::SavedRun& saved, optim::FitOptions& fit, const TrainOptions& o) {
+  o.on_notice(fmt::format("resuming from step {}", saved.step));
+  if (fit.epochs == 0 && fit.steps == 0) fit.epochs = saved.epochs, fit.steps = saved.steps;
+  if (fit.epochs != saved.epochs || fit.steps != saved.steps)
+    o.on_notice("the run's length has changed, and its learning rate with it");
+  if (saved.threads != num_threads() || saved.precision != precision()) {
+    o.on_notice(fmt::format("the run had --threads {} --precision {}; with others, it will differ by rounding",
+                            saved.threads, saved.precision == Precision::bf16 ? "bf16" : "f32"));
+  }
 }
 
 /// Fills in the length of the run and the steps between validations, and returns the number of steps.
@@ -138,51 +147,35 @@ int64_t plan(optim::FitOptions& fit, int64_t batches) {
 Trainer::Trainer(const TrainOptions& options) : options_(options) {
   TrainOptions& o = options_;
   if (!o.on_notice) o.on_notice = [](const std::string&) {};
-  if (o.lr == 0) o.lr = o.init_from.empty() ? 3e-3 : 1e-3;
-  if (!metrics().contains(o.metric)) throw Error("the metric must be loss, bleu, chrf, wer or per, not '{}'", o.metric);
-  if (o.init_from.empty()) {
-    Config least = o.model;
-    least.source_vocab = least.target_vocab = text::first_text_id;
-    check_size(least);
-    Model(ParameterStore({.initialize = false}).root(), least);  // which checks the rest
-  } else {
-    std::error_code absent;
-    if (fs::equivalent(o.init_from, o.folder, absent))
-      throw Error("fine-tuning needs a folder other than {}, which it starts from", o.folder);
+  o.lr = o.lr.value_or(o.init_from.empty() ? 3e-3 : 1e-3);
+  check(o);
+  if (!o.folder.empty()) folder_.emplace(o.folder);
+  if (folder_) check_free(*folder_, o);
+  if (folder_ && o.resume && folder_->has_checkpoint() && has_file(o.folder, config_file)) {
+    base_ = Translator::load(o.folder, Translator::Weights::last);
+  } else if (!o.init_from.empty()) {
     base_ = Translator::load(o.init_from);
-    const double dropout = std::exchange(o.model, base_->parts().config).dropout;
-    o.model.dropout = dropout;
   }
-  if (o.folder.empty()) return;
-  folder_.emplace(o.folder);
-  if (o.overwrite || (o.resume && folder_->has_checkpoint())) return;
-  if (folder_->has_checkpoint())
-    throw Error("{} holds a run already; add --resume or --overwrite, or choose another folder", o.folder);
-  if (std::ranges::any_of(model_files, [&](const char* name) { return has_file(o.folder, name); })) {
-    throw Error("{} holds a model, with no checkpoint to resume; add --overwrite, or choose another folder", o.folder);
-  }
+  if (o.init_from.empty()) return;
+  const double dropout = std::exchange(o.model, base_->parts().config).dropout;
+  o.model.dropout = dropout;
 }
 
 Trained Trainer::train(const text::Corpus& pairs, const text::Corpus& dev) const {
   const TrainOptions& o = options_;
   if (pairs.size() == 0) throw Error("there are no pairs to train on");
+  if (folder_) check_free(*folder_, o);
   const bool resumes = folder_ && o.resume && folder_->has_checkpoint();
   const Split split = dev.size() > 0 ? Split{all_of(pairs), all_of(dev)} : split_by_source(pairs, o.dev_size);
   const bool saves_dev = folder_ && dev.size() == 0 && split.dev.size() > 0;
-  if (saves_dev && !resumes && !o.overwrite &&
-      (has_file(o.folder, dev_sources_file) || has_file(o.folder, dev_targets_file))) {
-    throw Error("{} holds a {} or {} already; give them as --dev, or choose another folder", o.folder, dev_sources_file,
-                dev_targets_file);
-  }
+  if (folder_ && !resumes) check_dev_files(o, saves_dev);
   if (dev.size() == 0) {
-    o.on_notice(split.dev.size() == 0 ? "there is no dev set, so the last weights are kept"
-                                      : fmt::format("split off {} pairs as the dev set", split.dev.size()));
+    o.on_notice(split.dev.size() == 0
+                    ? "there is no dev set, so no patience or metric applies, and the last weights are kept"
+                    : fmt::format("split off {} pairs as the dev set", split.dev.size()));
   }
 
-  Parts parts = resumes && has_file(o.folder, config_file)
-                    ? Translator::load(o.folder, Translator::Weights::last).parts()
-                : base_ ? base_->parts()
-                        : new_parts(split.train, o);
+  Parts parts = base_ ? base_->parts() : new_parts(split.train, o);
   parts.config = o.model;
   parts.config.source_vocab = parts.source->size();
   parts.config.target_vocab = parts.target->size();
@@ -202,8 +195,9 @@ Trained Trainer::train(const text::Corpus& pairs, const text::Corpus& dev) const
                           describe(*parts.target), weights));
 
   optim::FitOptions fit = o.fit;
+  if (resumes) take_over(folder_->saved_run(), fit, o);
   const int64_t steps = plan(fit, std::ssize(examples.groups(o.batch, nullptr)));
-  optim::Adam adam(translator.params(), {.lr = o.lr,
+  optim::Adam adam(translator.params(), {.lr = *o.lr,
                                          .beta2 = 0.98,
                                          .max_grad_norm = 1,
                                          .schedule = optim::warmup(std::min<int64_t>(200, divide_up(steps, 10)),
@@ -219,11 +213,9 @@ Trained Trainer::train(const text::Corpus& pairs, const text::Corpus& dev) const
   if (split.dev.size() > 0) task.validate = [&] { return validate(translator, split.dev, dev_examples, o); };
   task.save = [&] {
     if (folder_) translator.save(o.folder);
-    if (!saves_dev) return;
-    save_side(fs::path(o.folder) / dev_sources_file, split.dev.side(&text::Pair::source));
-    save_side(fs::path(o.folder) / dev_targets_file, split.dev.side(&text::Pair::target));
+    if (saves_dev) save_dev(o.folder, split.dev);
   };
-  if (folder_ && !resumes) clear(*folder_);
+  if (folder_ && !resumes) clear(*folder_, saves_dev);
   optim::FitReport report = optim::fit(translator.params(), adam, task, fit, folder_ ? &*folder_ : nullptr);
   return {std::move(translator), std::move(report)};
 }

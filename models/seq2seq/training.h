@@ -9,7 +9,7 @@
 namespace reel::seq2seq {
 
 struct TrainOptions {
-  Config model = {.dropout = 0.3};
+  Config model{};
   std::optional<text::Tokens> source_tokens{};  ///< by default `text::suitable_tokens`
   std::optional<text::Tokens> target_tokens{};
   int64_t vocab = 0;       ///< for each side, as `text::train_tokenizer` takes it
@@ -22,8 +22,9 @@ struct TrainOptions {
 
   optim::BatchSize batch{.rows = 64};  ///< a pair has the tokens of its longer side
 
-  /// Adam's at its peak: it rises over up to 200 steps, then falls in a line to 0. 0 is 0.003, or 0.001 to fine-tune.
-  double lr = 0;
+  /// Adam's at its peak: it rises over up to 200 steps, then falls in a line to 0. By default 0.003, or 0.001 to
+  /// fine-tune.
+  std::optional<double> lr{};
   double label_smoothing = 0.1;
 
   std::string metric = "loss";  ///< on dev, for the best weights; or "bleu", "chrf", "wer" or "per", of greedy outputs
@@ -38,8 +39,9 @@ struct TrainOptions {
   bool resume = false;     ///< continues the folder's run, or begins one if it has none
   bool overwrite = false;  ///< removes a model or a run that is there, once the new one is ready to start
 
-  /// With no epochs or steps, it runs 10 epochs, or up to 100 where that would make under 1,500 steps. An epoch of over
-  /// 5,000 steps is by default validated after each 5,000. The seed also makes the first weights.
+  /// With no epochs or steps, a resumed run keeps its length, and a new one has 10 epochs, or up to 100 where that
+  /// would make under 1,500 steps. An epoch of over 5,000 steps is by default validated after each 5,000. The seed also
+  /// makes the first weights.
   optim::FitOptions fit{};
 
   std::function<void(const std::string&)> on_notice{};  ///< a line for the user to read
@@ -56,12 +58,13 @@ class Trainer {
   /// Checks the options and takes the folder, so that a mistake shows before a large corpus is read.
   explicit Trainer(const TrainOptions& options = {});
 
+  /// An empty `dev` stands for none: see `TrainOptions::dev_size`.
   Trained train(const text::Corpus& pairs, const text::Corpus& dev = {}) const;
 
  private:
   TrainOptions options_;
   std::optional<optim::RunFolder> folder_;
-  std::optional<Translator> base_;  // the model to fine-tune
+  std::optional<Translator> base_;  // the model to fine-tune, or that of the run to resume
 };
 
 }  // namespace reel::seq2seq

@@ -17,7 +17,7 @@ struct Pair {
 
 class Spool;
 
-/// A list of pairs. It takes 8 bytes of memory for each; the text of a large one lies in a temporary file.
+/// A list of pairs, in NFC. It takes 8 bytes of memory for each; the text of a large one lies in a temporary file.
 class Corpus {
  public:
   Corpus(const std::vector<Pair>& pairs = {});

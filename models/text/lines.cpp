@@ -49,9 +49,7 @@ void LineSplitter::feed(std::string_view bytes, const Sink& sink) {
 void LineSplitter::finish(const Sink& sink) {
   if (pending_.empty()) return;
   std::string line = take_line();
-  if (count_ == 1 && line.find('\r') != std::string::npos) {
-    throw Error("{}: its lines end in CR alone; save it with LF or CRLF line ends", name_);
-  }
+  if (count_ == 1 && line.find('\r') != std::string::npos) throw ends_in_cr(name_);
   sink(std::move(line));
 }
 

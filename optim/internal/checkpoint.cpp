@@ -11,8 +11,9 @@ namespace reel::optim {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Means, sums, weights)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Kept, step, rank)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunLog::Sizes, lines, events)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunState, settings, epoch, batch, step, validated, since_best, skipped_in_a_row,
-                                   weight, seconds, since_validation, since_log, log, kept)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunState, settings, epochs, steps, threads, bf16, epoch, batch, step, validated,
+                                   since_best, skipped_in_a_row, weight, seconds, since_validation, since_log, log,
+                                   kept)
 
 namespace {
 
@@ -37,14 +38,32 @@ NamedTensors take_weights(NamedTensors& tensors, const std::string& prefix, cons
   return weights;
 }
 
-RunState restore(safetensors::Contents contents, const ParameterStore& params, Optimizer& optimizer,
-                 const std::map<std::string, std::string>& settings) {
+RunState state_in(const safetensors::Contents& contents) {
   if (!contents.metadata.contains(state_key)) throw Error("it holds no training state");
-  const Json json = Json::parse(contents.metadata[state_key]);
+  const Json json = Json::parse(contents.metadata.at(state_key));
   if (json.at("version") != format_version) {
     throw Error("it has format version {}, but this Reel reads version {}", json["version"].dump(), format_version);
   }
-  auto state = json.get<RunState>();
+  return json.get<RunState>();
+}
+
+/// Calls `read` on a checkpoint's contents, and names the file in its errors.
+template <class Read>
+RunState reading(const std::string& path, const Read& read) {
+  const std::string bytes = read_file(path);
+  const safetensors::Contents contents = safetensors::decode(bytes, path);
+  try {
+    return read(contents);
+  } catch (const Json::exception& error) {
+    throw Error("cannot resume from {}: it is damaged ({})", path, error.what());
+  } catch (const Error& error) {
+    throw Error("cannot resume from {}: {}", path, error.what());
+  }
+}
+
+RunState restore(const safetensors::Contents& contents, const ParameterStore& params, Optimizer& optimizer,
+                 const std::map<std::string, std::string>& settings) {
+  RunState state = state_in(contents);
   for (const auto& [name, value] : state.settings) {
     if (!settings.contains(name) || settings.at(name) == value) continue;
     throw Error("that run has {} = {}, but this one {}; they must be the same", name, value, settings.at(name));
@@ -79,17 +98,11 @@ void save_checkpoint(const std::string& path, const ParameterStore& params, cons
   write_file(path, safetensors::encode(tensors, {{state_key, json.dump()}}));
 }
 
+RunState read_state(const std::string& path) { return reading(path, state_in); }
+
 RunState load_checkpoint(const std::string& path, const ParameterStore& params, Optimizer& optimizer,
                          const std::map<std::string, std::string>& settings) {
-  const std::string bytes = read_file(path);
-  safetensors::Contents contents = safetensors::decode(bytes, path);
-  try {
-    return restore(std::move(contents), params, optimizer, settings);
-  } catch (const Json::exception& error) {
-    throw Error("cannot resume from {}: it is damaged ({})", path, error.what());
-  } catch (const Error& error) {
-    throw Error("cannot resume from {}: {}", path, error.what());
-  }
+  return reading(path, [&](const auto& contents) { return restore(contents, params, optimizer, settings); });
 }
 
 }  // namespace reel::optim

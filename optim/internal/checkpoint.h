@@ -32,6 +32,9 @@ struct Kept {
 /// All of a run that is not in the parameters or the optimizer. Its random numbers follow from the epoch and the step.
 struct RunState {
   std::map<std::string, std::string> settings;
+  int64_t epochs = 0, steps = 0;  ///< with the next two, as they were for the latest part of the run
+  int threads = 0;
+  bool bf16 = false;
   int64_t epoch = 1;
   int64_t batch = 0;  ///< the next of this epoch
   int64_t step = 0;
@@ -47,6 +50,9 @@ struct RunState {
 
 void save_checkpoint(const std::string& path, const ParameterStore& params, const Optimizer& optimizer,
                      const RunState& state);
+
+/// Without its kept weights.
+RunState read_state(const std::string& path);
 
 /// Throws unless the run there has these `settings`.
 RunState load_checkpoint(const std::string& path, const ParameterStore& params, Optimizer& optimizer,

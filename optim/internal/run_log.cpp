@@ -1,3 +1,4 @@
+#include <reel/core/file.h>
 #include <reel/optim/internal/events.h>
 #include <reel/optim/internal/run_log.h>
 #include <unistd.h>
@@ -16,6 +17,16 @@ constexpr int format_version = 1;
 
 double wall_time() {
   return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
+/// Its name is a common one, and a new run must not replace another program's file.
+std::string checked_log(const std::string& path, uint64_t known_bytes) {
+  constexpr std::string_view start = R"({"kind":"start")";
+  if (known_bytes == 0 && access(path.c_str(), F_OK) == 0 &&
+      !start.starts_with(read_file(path).substr(0, start.size()))) {
+    throw Error("{} is not the log of a run; move it, or choose another folder", path);
+  }
+  return path;
 }
 
 }  // namespace
@@ -38,7 +49,8 @@ void RunLog::File::check(bool succeeded) const {
 }
 
 RunLog::RunLog(const std::string& folder, const Sizes& sizes, const std::map<std::string, std::string>& settings)
-    : lines_(folder + "/log.jsonl", sizes.lines), events_(folder + "/events.out.tfevents.reel", sizes.events) {
+    : lines_(checked_log(folder + "/log.jsonl", sizes.lines), sizes.lines),
+      events_(folder + "/events.out.tfevents.reel", sizes.events) {
   if (lines_.size == 0) {
     lines_.append(Json{{"kind", "start"}, {"version", format_version}, {"settings", settings}}.dump() + '\n');
   }

@@ -52,6 +52,8 @@ TEST_CASE_METHOD(Shell, "training replaces a model only when asked to") {
   train();
   const std::string weights = read_file(scratch / "model/model.safetensors");
   CHECK_THAT(complaint("reel train --train a.src a.tgt --out model"), Says("model", "--overwrite"));
+  CHECK_THAT(complaint("reel train --train a.src a.tgt --out model --overwrite --dropout nan"), Says("nan"));
+  CHECK_THAT(complaint("rm model/check*; reel train --train a.src a.tgt --out model --resume"), Says("no checkpoint"));
   CHECK(read_file(scratch / "model/model.safetensors") == weights);
   train("--steps 3 --overwrite");
   CHECK(read_file(scratch / "model/model.safetensors") != weights);
@@ -130,7 +132,9 @@ TEST_CASE_METHOD(Shell, "translate gives lists and scores and JSON and a page") 
   CHECK(json["n_best"].size() == 3);
   CHECK(json["n_best"][1]["score"] < json["score"]);
   CHECK_THAT(read_file(scratch / "page.html"), Says(">two<", ">zwei<"));
-  CHECK_THAT(complaint("mkfifo pipe; reel translate --model model --attention-page pipe"), Says("cannot write pipe"));
+  CHECK_THAT(complaint("reel translate --model model --attention-page a.src"), Says(".html"));
+  CHECK_THAT(complaint("mkfifo pipe.html; reel translate --model model --attention-page pipe.html"),
+             Says("cannot write pipe"));
 }
 
 TEST_CASE_METHOD(Shell, "score can go by the length of the source") {
@@ -148,4 +152,11 @@ TEST_CASE_METHOD(Shell, "each recipe trains") {
     train(fmt::format("--steps 2 --dev a.src a.tgt --overwrite --config '{}'", file.path().string()));
   }
   CHECK(recipes == 5);
+}
+
+TEST_CASE_METHOD(Shell, "a terminal gets a prompt that outlives a bad line") {
+  train("--steps 250 --lr 0.01 --dropout 0 --label-smoothing 0");
+  const Outcome outcome = run(R"(printf '\xC3\ntwo\n' | script -qec "'$REEL' translate --model model" /dev/null)");
+  CHECK(outcome.status == 0);
+  CHECK_THAT(outcome.out, Says("> ", "not UTF-8", "zwei"));
 }

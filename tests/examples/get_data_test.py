@@ -40,11 +40,13 @@ class GetData(unittest.TestCase):
         return (self.root / "out" / name).read_text(encoding="utf-8").splitlines()
 
     def test_multi30k_is_unpacked_and_renamed(self):
-        folder = f"{GITHUB}/multi30k/dataset/a3d2e0d26b56f3846f66a952536ffed4e401d05a/data/task1/raw"
+        folder = f"{GITHUB}/multi30k/dataset/a3d2e0d26b56f3846f66a952536ffed4e401d05a/data/task1"
         for name in (f"{split}.{x}" for split in ("train", "val", "test_2016_flickr") for x in ("de", "en", "fr")):
-            self.serve(f"{folder}/{name}.gz", gzip.compress(f"{name}\n\nä\n".encode()))
+            self.serve(f"{folder}/raw/{name}.gz", gzip.compress(f"{name}\n\nä\n".encode()))
+            self.serve(f"{folder}/tok/{name.replace('.', '.lc.norm.tok.')}", name.encode())
         self.get("multi30k")
         self.assertEqual(self.lines("dev.fr"), ["val.fr", "", "ä"])
+        self.assertEqual(self.lines("tokenised/test.de"), ["test_2016_flickr.de"])
 
     def test_cmudict_gets_a_tab(self):
         folder = f"{GITHUB}/microsoft/CNTK/2db0ec114a03ffaa2018a59f338211bcc99d1b3d/Examples/SequenceToSequence/CMUDict"

@@ -41,7 +41,7 @@ struct Interrupted : Shell {
   /// A script that starts the run, and waits until its log has grown.
   std::string started() const {
     return fmt::format(R"(lines() {{ cat run/log.jsonl 2>/dev/null | wc -l; }}
-      before=$(lines); {} &
+      before=$(lines); env --default-signal {} &
       while kill -0 $! 2>/dev/null && (($(lines) <= before)); do sleep 0.002; done
       )",
                        command);
@@ -93,7 +93,7 @@ TEST_CASE_METHOD(Interrupted, "a limit on file sizes is an error that leaves the
 
 TEST_CASE_METHOD(Interrupted, "a signal or a time budget saves and stops and a second run is refused meanwhile") {
   run_whole("--steps 1500 --validate-every 10 --save-every 5000");
-  for (const auto& [name, status] : {std::pair("INT", 130), std::pair("TERM", 143)}) {
+  for (const auto& [name, status] : {std::pair("INT", 130), std::pair("TERM", 143), std::pair("HUP", 129)}) {
     const Outcome outcome = run(fmt::format(R"({} while (($(lines) <= before + 1)); do sleep 0.002; done
         kill -STOP $!; {}; kill -{} $!; kill -CONT $!; wait $!)",
                                             started(), command, name));
@@ -101,8 +101,9 @@ TEST_CASE_METHOD(Interrupted, "a signal or a time budget saves and stops and a s
     CHECK_THAT(outcome.err, Says("another run is using the folder run", "stopped at step", "--resume"));
     CHECK(std::filesystem::exists(scratch / "run/checkpoint.safetensors"));
   }
-  CHECK_THAT(run(command + " --minutes 0.0002").err, Says("out of time at step"));
+  CHECK_THAT(run(command + " --minutes 0.0002").err, Says("resuming from step", "out of time at step"));
   CHECK_THAT(run(command + " --lr 0.5").err, Says("cannot resume", "lr = 0.003", "0.5"));
   CHECK_THAT(run("echo $'1\\t2' >>pairs; " + command + "; sed -i '$d' pairs").err, Says("cannot resume", "pairs"));
+  command.erase(command.find("--steps 1500"), 12);  // the run remembers its length
   check_resumes();
 }

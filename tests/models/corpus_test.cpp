@@ -49,6 +49,14 @@ TEST_CASE_METHOD(Files, "tabs with a spreadsheet's quotes are noted and are read
   CHECK_THAT(table("t.txt", bytes).notices.at(0), Says("quotes", "--separator tab", "line 1"));
   CHECK(pairs_of(table("t.txt", bytes, {.separator = '\t'})) == clean);
   CHECK(pairs_of(table("t.csv", bytes)) == clean);
+  CHECK_THAT(table("t.txt", "a\t\"b\nc\"\td\n").notices.at(0), Says("--separator tab", "line 1"));
+  CHECK_THROWS_WITH(table("t.txt", "a\t\"b\nc\"\nd\te\n"), Says("line 2", "quote on line 1", "--separator tab"));
+  CHECK_THAT(table("t.csv", "a,b\nc,\"d\ne\"\n").notices.at(0), Says("several lines", "line 2"));
+}
+
+TEST_CASE_METHOD(Files, "decomposed accents are composed and CR alone is named even before a last LF") {
+  CHECK(table("t.tsv", "gru\u0308n\te\u0301\n")[0] == Pair{"grün", "é"});
+  CHECK_THROWS_WITH(table("t.tsv", "a\tb\rc\td\r\n"), Says("CR alone"));
 }
 
 TEST_CASE_METHOD(Files, "CSV that could be misread is refused with its line and its cause") {
@@ -81,13 +89,14 @@ TEST_CASE_METHOD(Files, "two files must pair up and a pair with an empty side is
   CHECK(pairs_of(corpus) == Pairs{{"a", "x"}, {"c\td", "z"}});
   CHECK_THAT(corpus.notices.at(0), Says("1 line", "line 2"));
   CHECK_THROWS_WITH(read_aligned(three, write("two", "x\ny\n")), Says("three has 3 lines", "two has 2"));
+  CHECK_THAT(read_aligned(write("p", "a\tb\n"), write("q", "c\td\n")).notices.at(0), Says("look like tables"));
 }
 
 TEST_CASE_METHOD(Files, "one long line is dropped and counted in every form") {
   const std::string huge(3 * max_line_bytes, 'x');
   const Pairs rest{{"a", "b"}, {"c", "d"}};
   for (const Corpus& corpus :
-       {table("t.tsv", "a\tb\n" + huge + "\ty\nc\td\n"), table("t.csv", "a,b\n\"" + huge + "\",y\nc,d\n"),
+       {table("t.tsv", "a\tb\n" + huge + "\ty\nc\td\n"), table("t.csv", "a,b\n\"" + huge + "\n" + huge + "\",y\nc,d\n"),
         read_aligned(write("s", "a\ny\nc\n"), write("t", "b\n" + huge + "\nd\n"))}) {
     CHECK(pairs_of(corpus) == rest);
     CHECK_THAT(corpus.notices.at(0), Says("65536 bytes", "line 2"));

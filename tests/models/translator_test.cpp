@@ -171,9 +171,18 @@ TEST_CASE("fine-tuning starts from the weights and the tokenizers of a model") {
   const Translator tuned = train({{"ab", "ab"}}, options);
   CHECK(weights_of(tuned) == weights_of(base));
   CHECK(tuned.parts().reverse_source);
-  options.lr = 0;
+  options.lr = {};
   options.fit.steps = 20;
   CHECK(train({{"ab", "ab"}}, options).score({{"ab", "ab"}})[0].score > base.score({{"ab", "ab"}})[0].score);
+  options.folder = scratch / "tuned";
+  {
+    const seq2seq::Trainer trainer(options);
+    trainer.train({{"ab", "ab"}});
+    CHECK_THROWS_WITH(trainer.train({{"ab", "ab"}}), Says("holds a run"));
+  }
+  TrainOptions later = options;
+  later.init_from = scratch / "gone", later.resume = true, later.fit.steps = 21;
+  CHECK(seq2seq::Trainer(later).train({{"ab", "ab"}}).report.progress.step == 21);
   options.folder = scratch / "base/";
   CHECK_THROWS_WITH(seq2seq::Trainer(options), Says("other than", "base"));
 }

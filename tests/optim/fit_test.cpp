@@ -81,9 +81,10 @@ TEST_CASE_METHOD(Countdown, "a run ends early once its patience is spent") {
 
 TEST_CASE_METHOD(Countdown, "averaging takes the mean of the best weights or without validation of the last") {
   SECTION("best") {
-    CHECK(fit({1, 9, 3, 9, 2, 9}, {.epochs = 6, .average = 3}).kept == Ids{1, 3, 5});
+    CHECK(fit({3, 9, 1, 9, 2, 9}, {.epochs = 6, .average = 3}).kept == Ids{1, 3, 5});
     CHECK_THAT(w, Near({-3}));
   }
+  SECTION("not if the mean is worse") { CHECK(fit({1, 9, 3}, {.epochs = 3, .average = 2}).kept == Ids{1}); }
   SECTION("last") {
     optim::fit(params, sgd, task, {.epochs = 6, .average = 2});
     CHECK_THAT(w, Near({-5.5}));
@@ -182,6 +183,14 @@ TEST_CASE("a folder serves one run at a time and is rid of what a killed write l
   }
   CHECK_NOTHROW(RunFolder(scratch / "run"));
   CHECK_FALSE(std::filesystem::exists(partial));
+}
+
+TEST_CASE("a run leaves another program's log alone") {
+  const Scratch scratch;
+  const std::string path = scratch.write("run/log.jsonl", "{}\n");
+  const RunFolder folder(scratch / "run");
+  CHECK_THROWS_WITH(Regression().fit({}, &folder), Says("log.jsonl", "not the log of a run"));
+  CHECK(read_file(path) == "{}\n");
 }
 
 TEST_CASE("an event file starts with the record that TensorBoard's own tests have") {

@@ -21,7 +21,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 GITHUB = "raw.githubusercontent.com"
-MULTI30K = f"{GITHUB}/multi30k/dataset/a3d2e0d26b56f3846f66a952536ffed4e401d05a/data/task1/raw"
+MULTI30K = f"{GITHUB}/multi30k/dataset/a3d2e0d26b56f3846f66a952536ffed4e401d05a/data/task1"
 CMUDICT = f"{GITHUB}/microsoft/CNTK/2db0ec114a03ffaa2018a59f338211bcc99d1b3d/Examples/SequenceToSequence/CMUDict/Data"
 SIGMORPHON = f"{GITHUB}/sigmorphon/2020/3d9bb3658b6a964ccd127e2a6781665262516bf6/task1/data"
 TATOEBA = "www.manythings.org/anki/cmn-eng.zip"
@@ -46,11 +46,14 @@ def split_by_key(rows: Iterable[tuple[str, str]]) -> Files:
 
 
 def multi30k(fetch: Fetch) -> Files:
-    return {
-        f"{split}.{language}": lines_of(gzip.decompress(fetch(f"{MULTI30K}/{theirs}.{language}.gz")))
-        for split, theirs in zip(SPLITS, ("train", "val", "test_2016_flickr"), strict=True)
-        for language in ("de", "en", "fr")
-    }
+    """The raw text and, for comparing with papers, the makers' lower-cased and tokenised text."""
+    files: Files = {}
+    for split, theirs in zip(SPLITS, ("train", "val", "test_2016_flickr"), strict=True):
+        for language in ("de", "en", "fr"):
+            files[f"{split}.{language}"] = lines_of(gzip.decompress(fetch(f"{MULTI30K}/raw/{theirs}.{language}.gz")))
+        for language in ("de", "en"):
+            files[f"tokenised/{split}.{language}"] = lines_of(fetch(f"{MULTI30K}/tok/{theirs}.lc.norm.tok.{language}"))
+    return files
 
 
 def cmudict(fetch: Fetch) -> Files:

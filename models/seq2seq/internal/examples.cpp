@@ -36,7 +36,10 @@ Examples::Examples(const Subset& pairs, const Translator::Parts& parts) {
   for (int64_t i = 0; i < pairs.size(); ++i) {
     const text::Pair pair = pairs[i];
     const Ids source = parts.source->encode(pair.source), target = parts.target->encode(pair.target);
-    if (std::max(std::ssize(source), std::ssize(target)) > max_tokens) continue;
+    if (std::max(std::ssize(source), std::ssize(target)) > max_tokens) {
+      if (first_dropped < 0) first_dropped = i;
+      continue;
+    }
     std::vector<int32_t> ids;
     for (const Ids& piece : {for_encoder(source, parts), Ids{text::start_id}, target, Ids{text::end_id}}) {
       ids.insert(ids.end(), piece.begin(), piece.end());

@@ -49,6 +49,7 @@ class Examples {
   double length_ratio() const;
 
   int64_t tokens = 0, unknown_tokens = 0;
+  int64_t first_dropped = -1;
   uint64_t checksum = 0;  ///< of all the ids
 
  private:

@@ -16,7 +16,10 @@ LineReader::LineReader(const std::string& path, size_t most_bytes)
 }
 
 void LineReader::fill(size_t count) {
-  const auto keep = [&](std::string line) { lines_.push_back(std::move(line)); };
+  const auto keep = [&](std::string line) {
+    has_lone_cr_ = has_lone_cr_ || line.find('\r') != std::string::npos;
+    lines_.push_back(std::move(line));
+  };
   while (file_ && lines_.size() < count) {
     std::array<char, 1 << 16> buffer;
     const int size = gzread(file_.get(), buffer.data(), buffer.size());
@@ -28,6 +31,7 @@ void LineReader::fill(size_t count) {
     if (size > 0) continue;
     splitter_.finish(keep);
     file_.reset();
+    if (has_lone_cr_ && line_number_ + lines_.size() == 1) throw ends_in_cr(name_);
   }
 }
 

@@ -32,7 +32,12 @@ class LineReader {
   std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;  // null after its end
   std::deque<std::string> lines_;
   size_t line_number_ = 0;
+  bool has_lone_cr_ = false;
 };
+
+inline Error ends_in_cr(const std::string& name) {
+  return Error("{}: its lines end in CR alone; save it with LF or CRLF line ends", name);
+}
 
 inline Error unpaired(const std::string& a, size_t a_lines, const std::string& b, size_t b_lines) {
   return Error("{} has {} lines but {} has {}; the files must pair up line by line", a, a_lines, b, b_lines);

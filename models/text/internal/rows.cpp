@@ -49,6 +49,9 @@ using Lines = std::vector<std::string>;
 
 constexpr size_t lines_to_look_at = 200;
 
+/// Far past what a corpus keeps, since the end of a quoted cell is found only by reading it all.
+constexpr size_t max_row_bytes = 256 * max_line_bytes;
+
 std::string_view name_of(char separator) {
   static const std::map<char, std::string_view> names{{'\t', "tab"}, {',', "comma"}, {';', "semicolon"}, {'|', "bar"}};
   return names.contains(separator) ? names.at(separator) : "separator";
@@ -78,7 +81,7 @@ double fit_of(char separator, const Lines& lines) {
 
 /// The separator of quoted CSV, or 0 for TSV.
 char csv_separator(const std::string& name, Lines lines) {
-  std::erase_if(lines, [](const std::string& line) { return line.size() > max_line_bytes || trim(line).empty(); });
+  std::erase_if(lines, [](const std::string& line) { return line.size() > max_row_bytes || trim(line).empty(); });
   std::string ending = name.substr(std::min(name.rfind('.', name.size() - 4), name.size()));
   for (char& c : ending) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
   const bool is_named_csv = ending == ".csv" || ending == ".csv.gz";
@@ -98,7 +101,7 @@ char csv_separator(const std::string& name, Lines lines) {
 
 }  // namespace
 
-Rows::Rows(const std::string& path, char separator) : lines_(path), separator_(separator) {
+Rows::Rows(const std::string& path, char separator) : lines_(path, max_row_bytes), separator_(separator) {
   if (separator == '"' || separator == '\n' || (separator & 0x80) != 0)
     throw Error("{}: that cannot be a separator", path);
   const Lines first = lines_.peek(lines_to_look_at);
@@ -116,7 +119,7 @@ Rows::~Rows() = default;
 bool Rows::next_or_blank(Row& row) {
   std::string line;
   if (!lines_.next(line)) return false;
-  row = {lines_.line_number(), {}, line.size() > max_line_bytes};
+  row = {lines_.line_number(), {}, line.size() > max_row_bytes};
   if (row.is_too_long) return true;
   if (!csv_) {
     for (size_t first = 0, end = 0; end < line.size(); first = end + 1) {
@@ -133,12 +136,10 @@ bool Rows::next_or_blank(Row& row) {
           "{}, line {}: a quote is out of place; in CSV, a cell with quotes is quoted itself, and its own are doubled",
           name(), row.line);
     }
-    if (bytes > 256 * max_line_bytes || !lines_.next(line)) {
+    if (!lines_.next(line) || bytes + line.size() > max_row_bytes) {
       throw Error("{}, line {}: a quote opens here, and never closes", name(), row.line);
     }
-    if (line.size() > max_line_bytes)
-      throw Error("{}, line {}: a quote opens here, and runs into a line of over {} bytes", name(), row.line,
-                  max_line_bytes);
+    ++row.lines;
   }
 }
 
@@ -149,12 +150,12 @@ bool Rows::next(Row& row) {
   return false;
 }
 
-Error Rows::too_narrow(const Row& row, size_t needed) const {
+std::string Rows::too_narrow(const Row& row, size_t needed) const {
   if (row.cells.size() > 1) {
-    return Error("{}, line {}: it has {} cells, so no column {}", name(), row.line, row.cells.size(), needed);
+    return fmt::format("{}, line {}: it has {} cells, so no column {}", name(), row.line, row.cells.size(), needed);
   }
-  return Error("{0}, line {1}: there is no {2}; each line must be a source, a {2} and a target", name(), row.line,
-               name_of(separator_));
+  return fmt::format("{0}, line {1}: there is no {2}; each line must be a source, a {2} and a target", name(), row.line,
+                     name_of(separator_));
 }
 
 }  // namespace reel::text

@@ -12,7 +12,8 @@ inline constexpr size_t most_title_rows = 10;
 struct Row {
   size_t line = 0;  ///< where it starts
   std::vector<std::string> cells;
-  bool is_too_long = false;  ///< then it has no cells
+  bool is_too_long = false;  ///< even to be cut into cells
+  size_t lines = 1;
 };
 
 class CsvParser;
@@ -31,7 +32,9 @@ class Rows {
 
   const std::string& name() const { return lines_.name(); }
   bool is_csv() const { return csv_ != nullptr; }
-  Error too_narrow(const Row& row, size_t needed) const;
+
+  /// The message for a row with too few cells.
+  std::string too_narrow(const Row& row, size_t needed) const;
 
  private:
   bool next_or_blank(Row& row);
