@@ -175,6 +175,7 @@ Trained Trainer::train(const text::Corpus& pairs, const text::Corpus& dev) const
                     : fmt::format("split off {} pairs as the dev set", split.dev.size()));
   }
 
+  if (pairs.size() > 500'000) o.on_notice(fmt::format("cutting {} pairs into tokens", pairs.size()));
   Parts parts = base_ ? base_->parts() : new_parts(split.train, o);
   parts.config = o.model;
   parts.config.source_vocab = parts.source->size();

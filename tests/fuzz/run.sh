@@ -30,5 +30,5 @@ for mode in 00 02 04 10 18 20; do
 done
 
 for name in "$@"; do
-  "bin/fuzz-$name" -max_total_time="$seconds" -timeout=20 -artifact_prefix="$PWD/$name-" "inputs/$name"
+  "bin/fuzz-$name" -max_total_time="$seconds" -timeout=20 -print_funcs=0 -artifact_prefix="$PWD/$name-" "inputs/$name"
 done

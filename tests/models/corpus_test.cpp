@@ -95,9 +95,9 @@ TEST_CASE_METHOD(Files, "two files must pair up and a pair with an empty side is
 TEST_CASE_METHOD(Files, "one long line is dropped and counted in every form") {
   const std::string huge(3 * max_line_bytes, 'x');
   const Pairs rest{{"a", "b"}, {"c", "d"}};
-  for (const Corpus& corpus :
-       {table("t.tsv", "a\tb\n" + huge + "\ty\nc\td\n"), table("t.csv", "a,b\n\"" + huge + "\n" + huge + "\",y\nc,d\n"),
-        read_aligned(write("s", "a\ny\nc\n"), write("t", "b\n" + huge + "\nd\n"))}) {
+  for (const Corpus& corpus : {table("t.tsv", "a\tb\n" + huge + "\ty\nc\td\n"),
+                               table("t.csv", fmt::format("a,b\n\"{0}\n{0}\",y\nc,d\n", huge)),
+                               read_aligned(write("s", "a\ny\nc\n"), write("t", "b\n" + huge + "\nd\n"))}) {
     CHECK(pairs_of(corpus) == rest);
     CHECK_THAT(corpus.notices.at(0), Says("65536 bytes", "line 2"));
   }

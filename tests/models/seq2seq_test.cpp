@@ -60,8 +60,7 @@ TEST_CASE("search gives the score of forced decoding whatever shares the batch")
     for (const Parameter& p : params.parameters()) p.value.assign(randn(p.value.shape(), generator));
     const search::Request request{{{4, 3}, {7, 5}, {2, 1}}};
     const auto found = search::beam_search(model, pad_sequences(sources), request, {.beam = 3});
-    std::vector<Ids> outputs;
-    for (const auto& list : found) outputs.push_back(list[0].ids);
+    const std::vector<Ids> outputs{found[0][0].ids, found[1][0].ids, found[2][0].ids};
     const auto scored = search::force(model, pad_sequences(sources), request, outputs);
     for (size_t i = 0; i < sources.size(); ++i) {
       const auto source = pad_sequences({sources[i]});

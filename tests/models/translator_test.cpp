@@ -145,6 +145,24 @@ TEST_CASE("one seed gives the same bits and validating changes none of them") {
   CHECK(weights_of(train(pairs, options)) != plain);
 }
 
+TEST_CASE("the dev loss is that of scoring the pairs one by one whatever spaces they hold") {
+  const Pairs pairs{
+      {"the cat sat", "Die Katze  saß"}, {" the \u0301 mat\tthe ", "die\u2581Matte \u2581 die"}, {"cat cat", "a"}};
+  TrainOptions options = quick(5);
+  options.source_tokens = options.target_tokens = Tokens::subword;
+  options.vocab = 300;
+  const auto [translator, report] = seq2seq::Trainer(options).train(pairs, pairs);
+  double total = 0, tokens = 0;
+  for (const auto& [source, target] : pairs) {
+    Ids from = translator.parts().source->encode(source), to = translator.parts().target->encode(target);
+    from.push_back(text::end_id), to.push_back(text::end_id), to.insert(to.begin(), text::start_id);
+    const auto count = static_cast<double>(to.size() - 1);
+    total += count * translator.model().loss(optim::pad_sequences({from}), optim::pad_sequences({to})).item<double>();
+    tokens += count;
+  }
+  CHECK(*report.metric == Approx(total / tokens).epsilon(1e-5));
+}
+
 TEST_CASE("a dev set is split off by source and saved") {
   const Scratch scratch;
   Pairs pairs;

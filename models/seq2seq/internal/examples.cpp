@@ -5,8 +5,37 @@
 #include <cmath>
 #include <cstring>
 #include <numeric>
+#include <unordered_map>
 
 namespace reel::seq2seq {
+namespace {
+
+/// Gives a tokenizer's ids. No subword spans a space, so each word is cut once, which is many times as fast.
+class Encoder {
+ public:
+  explicit Encoder(const text::Tokenizer& tokenizer) : tokenizer_(tokenizer) {}
+
+  Ids operator()(const std::string& line) {
+    const bool has_empty_word = line.starts_with(' ') || line.ends_with(' ') || line.find("  ") != std::string::npos;
+    if (tokenizer_.rules().kind != text::Tokens::subword || has_empty_word) return tokenizer_.encode(line);
+    Ids ids;
+    for (size_t first = 0, end = 0; end < line.size(); first = end + 1) {
+      end = std::min(line.find(' ', first), line.size());
+      const auto [entry, is_new] = words_.try_emplace(line.substr(first, end - first));
+      if (is_new) entry->second = tokenizer_.encode(entry->first), bytes_ += 100 + 9 * entry->first.size();
+      ids.insert(ids.end(), entry->second.begin(), entry->second.end());
+    }
+    if (bytes_ > (32 << 20)) words_.clear(), bytes_ = 0;
+    return ids;
+  }
+
+ private:
+  const text::Tokenizer& tokenizer_;
+  std::unordered_map<std::string, Ids> words_;
+  size_t bytes_ = 0;  // that they take, about
+};
+
+}  // namespace
 
 Subset all_of(const text::Corpus& corpus) {
   Ids positions(corpus.size());
@@ -33,9 +62,10 @@ Split split_by_source(const text::Corpus& corpus, std::optional<int64_t> sources
 }
 
 Examples::Examples(const Subset& pairs, const Translator::Parts& parts) {
+  Encoder encode_source(*parts.source), encode_target(*parts.target);
   for (int64_t i = 0; i < pairs.size(); ++i) {
     const text::Pair pair = pairs[i];
-    const Ids source = parts.source->encode(pair.source), target = parts.target->encode(pair.target);
+    const Ids source = encode_source(pair.source), target = encode_target(pair.target);
     if (std::max(std::ssize(source), std::ssize(target)) > max_tokens) {
       if (first_dropped < 0) first_dropped = i;
       continue;
