@@ -143,7 +143,7 @@ def event_file(programs: Path) -> Iterator[Result]:
 def main() -> int:
     outcomes = []
     for suite in (seq2seq, workloads, metrics, event_file):
-        for what, agrees, detail in suite(Path(sys.argv[1])):
+        for what, agrees, detail in suite(Path(sys.argv[1]).resolve()):
             print(f"{'ok  ' if agrees else 'FAIL'} {what}: {detail}", flush=True)
             outcomes.append(agrees)
     print(f"{outcomes.count(True)} passed, {outcomes.count(False)} failed")
