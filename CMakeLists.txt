@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.21)
 project(reel VERSION 0.1.0 DESCRIPTION "A small deep-learning framework" LANGUAGES CXX)
 
-option(REEL_MODELS "Build reel::models and the reel-seq2seq command" ON)
+option(REEL_MODELS "Build reel::models and, at the top level, the reel-seq2seq command" ${PROJECT_IS_TOP_LEVEL})
 option(REEL_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(REEL_TESTS "Build the tests and the benchmark" ${PROJECT_IS_TOP_LEVEL})
 
@@ -11,6 +11,7 @@ include(CMakePackageConfigHelpers)
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)
 endif()
+add_compile_options($<$<CONFIG:>:-O3>)  # within a project that names no kind of build
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
@@ -32,7 +33,8 @@ function(reel_library target alias)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
   add_library(${target} ${sources})
   add_library(reel::${alias} ALIAS ${target})
-  set_target_properties(${target} PROPERTIES EXPORT_NAME ${alias} VERSION ${PROJECT_VERSION} INSTALL_RPATH $ORIGIN)
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${alias} INSTALL_RPATH $ORIGIN VERSION ${PROJECT_VERSION}
+                                             SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
   install(TARGETS ${target} EXPORT reel-${alias})
   install(EXPORT reel-${alias} NAMESPACE reel:: DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/reel)
   install(DIRECTORY ${ARGN} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/reel FILES_MATCHING PATTERN *.h
@@ -54,6 +56,12 @@ target_link_libraries(reel PUBLIC fmt::fmt PRIVATE hwy::hwy PkgConfig::reel_open
                                                    $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 # Kernels keep vectors in arrays and structs, which SVE's sizeless types forbid. SSSE3 would add build time for few CPUs.
 target_compile_definitions(reel PRIVATE "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
+# GCC's libbacktrace, which clang can link too, gives errors the user's source line. Its header lies among GCC's own.
+find_file(reel_backtrace include/backtrace.h HINTS ${CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES} NO_DEFAULT_PATH)
+if(reel_backtrace)
+  set_source_files_properties(core/call_site.cpp PROPERTIES COMPILE_DEFINITIONS REEL_BACKTRACE_HEADER="${reel_backtrace}")
+  target_link_libraries(reel PRIVATE backtrace)
+endif()
 install(FILES core/reel.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/reel)
 
 if(REEL_MODELS)
@@ -63,7 +71,9 @@ if(REEL_MODELS)
   reel_library(reel_models models models)
   target_link_libraries(reel_models PUBLIC reel PRIVATE PkgConfig::reel_text ZLIB::ZLIB ${reel_csv}
                                                         $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
-  add_subdirectory(examples)
+  if(PROJECT_IS_TOP_LEVEL OR REEL_EXAMPLES OR REEL_TESTS)
+    add_subdirectory(examples)
+  endif()
 endif()
 
 if(REEL_TESTS AND REEL_MODELS)
@@ -91,3 +101,19 @@ endif()
 write_basic_package_version_file(reel-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/reel-config.cmake ${PROJECT_BINARY_DIR}/reel-config-version.cmake
         DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/reel)
+
+# `cpack` makes a Debian package. Building against Reel takes the development packages of its libraries.
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR DEB)
+  set(CPACK_PACKAGE_CONTACT "The Reel project")
+  set(CPACK_STRIP_FILES ON)
+  set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+  set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS "pkg-config, libfmt-dev, libhwy-dev, libopenblas-dev")
+  if(REEL_MODELS)
+    string(APPEND CPACK_DEBIAN_PACKAGE_DEPENDS ", libcsv-dev, libsentencepiece-dev, libutf8proc-dev, zlib1g-dev")
+  endif()
+  set(CPACK_PACKAGE_DESCRIPTION "Tensors, autograd, layers and optimizers for C++20, and the reel-seq2seq command.")
+  install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)
+  include(CPack)
+endif()

@@ -10,10 +10,13 @@ Usage: ./run.sh COMMAND
   test [OPTIONS]   build, then run the tests; the options go to ctest
   demo             train a letters-to-sounds model for about a minute, and try it
   demo attention   train it with and without attention, and compare by input length
-  parity           compare with PyTorch, sacreBLEU and TensorBoard, which go into build/venv
+  parity [SUITES]  compare with PyTorch, ONNX, sacreBLEU and TensorBoard, which go into build/venv
   bench [OPTIONS]  time Reel beside PyTorch and JAX; --help lists the options
   lint             clang-format, clang-tidy, shellcheck, ruff and mypy
   sanitize         run the tests under ASan and UBSan, in build-sanitize/
+  races            run the tests that use threads under ThreadSanitizer, in build-races/
+  deb              make a Debian package, in build-deb/
+  packages         build a user's project in every supported way, with g++ and clang, static and shared
   fuzz [SECONDS [safetensors|folder|corpus]]
                    fuzz each parser under ASan and UBSan, for ten minutes by default
   emulate          run the tests under qemu, on x86 without AVX and on arm64
@@ -69,6 +72,7 @@ case $verb in
     build
     ;;
   test)
+    need dataset-fashion-mnist
     build
     ctest --test-dir build --parallel "$cpus" --output-on-failure "$@"
     ;;
@@ -78,12 +82,14 @@ case $verb in
     build/bin/reel-demo /usr/share/pocketsphinx/model/en-us/cmudict-en-us.dict "$@"
     ;;
   parity)
-    build reel-parity reel-seq2seq
+    need libonnx-testdata
+    build reel-parity reel-seq2seq exchange
     python_with -r tests/peer/requirements.txt
-    PYTHONPATH=tests build/venv/bin/python tests/parity/parity.py build/bin
+    PYTHONPATH=tests build/venv/bin/python -m parity build/bin "$@"
     ;;
   bench)
-    build reel-bench
+    need dataset-fashion-mnist
+    build reel-bench reel-bench-checkpoint cnn
     python_with -r tests/peer/requirements.txt
     PYTHONPATH=tests build/venv/bin/python tests/bench/bench.py build/bin/reel-bench "$@"
     ;;
@@ -102,6 +108,21 @@ case $verb in
       -DCMAKE_CXX_FLAGS="-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all"
     cmake --build build-sanitize --parallel "$cpus" --target reel-tests >&2
     ctest --test-dir build-sanitize --parallel "$cpus" --output-on-failure "$@"
+    ;;
+  races)
+    configure build-races -DCMAKE_BUILD_TYPE=Sanitize -DREEL_EXAMPLES=OFF \
+      -DCMAKE_CXX_FLAGS="-O1 -g1 -fsanitize=thread -DHWY_COMPILE_ONLY_STATIC"
+    cmake --build build-races --parallel "$cpus" --target reel-tests >&2
+    TSAN_OPTIONS=halt_on_error=1 build-races/bin/reel-tests "${@:-[threads]}"
+    ;;
+  deb)
+    configure build-deb -DREEL_TESTS=OFF -DREEL_EXAMPLES=OFF -DBUILD_SHARED_LIBS=ON -DCMAKE_INSTALL_PREFIX=/usr
+    cmake --build build-deb --parallel "$cpus" --target package >&2
+    ls build-deb/*.deb
+    ;;
+  packages)
+    need g++ clang git cmake ninja-build pkg-config "${libraries[@]}"
+    tests/install/matrix.sh
     ;;
   fuzz)
     need clang libclang-rt-dev

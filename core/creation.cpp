@@ -1,8 +1,10 @@
 #include <reel/core/cpu/basic.h>
 #include <reel/core/creation.h>
 #include <reel/core/internal/access.h>
+#include <reel/core/internal/view.h>
 
 #include <algorithm>
+#include <cmath>
 
 namespace reel {
 
@@ -12,6 +14,19 @@ Tensor full(const Shape& shape, double value, TensorType type) {
   Tensor x = empty(shape, type);
   kernels::fill(x, value);
   return x;
+}
+
+Tensor eye(int64_t size, TensorType type) {
+  Tensor x = zeros({size, size}, type);
+  kernels::fill(view::strided(x, {size}, {size + 1}), 1);
+  return x;
+}
+
+Tensor linspace(double start, double end, int64_t count, TensorType type) {
+  std::vector<double> values(checked_numel({count}));
+  const auto steps = static_cast<double>(std::max<int64_t>(count - 1, 1));
+  for (int64_t i = 0; i < count; ++i) values[i] = std::lerp(start, end, static_cast<double>(i) / steps);
+  return kernels::dense(tensor(values), type.dtype);
 }
 
 Tensor arange(int64_t start, int64_t end, int64_t step) {

@@ -12,6 +12,13 @@ inline Tensor zeros(const Shape& shape, TensorType type = {}) { return full(shap
 inline Tensor ones(const Shape& shape, TensorType type = {}) { return full(shape, 1, type); }
 inline Tensor zeros_like(const Tensor& x) { return zeros(x.shape(), x.type()); }
 inline Tensor ones_like(const Tensor& x) { return ones(x.shape(), x.type()); }
+inline Tensor full_like(const Tensor& x, double value) { return full(x.shape(), value, x.type()); }
+
+/// The identity matrix [size, size].
+Tensor eye(int64_t size, TensorType type = {});
+
+/// `count` evenly spaced values, the first `start` and the last `end`.
+Tensor linspace(double start, double end, int64_t count, TensorType type = {});
 
 /// The i64 values start, start + step, ... that come before `end`.
 Tensor arange(int64_t start, int64_t end, int64_t step = 1);

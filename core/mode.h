@@ -7,6 +7,10 @@ namespace reel {
 /// The generator of this thread's training mode, or null outside it.
 Generator* training_generator();
 
+/// Overwrites a buffer in training mode. It does nothing outside it, nor while `checkpoint` or `gradcheck` repeats a
+/// call.
+void update_buffer(const Tensor& buffer, const Tensor& value);
+
 namespace detail {
 
 class ModeGuard {

@@ -18,7 +18,7 @@ using detail::Origin;
 
 struct detail::Registry {
   ParameterStoreOptions options;
-  std::vector<Parameter> parameters;
+  std::vector<Parameter> parameters;                     // and buffers
   std::map<std::string, size_t, std::less<>> positions;  // by every name
 
   void claim(const std::string& name, size_t position) {
@@ -85,9 +85,17 @@ Tensor Scope::parameter(std::string_view name, const Shape& shape, const Initial
   return value;
 }
 
+Tensor Scope::buffer(std::string_view name, const Tensor& initial) const {
+  const std::string path = (*this / name).path_;
+  Tensor value = kernels::clone(initial, is_floating(initial.dtype()) ? registry_->options.dtype : initial.dtype());
+  registry_->claim(path, registry_->parameters.size());
+  registry_->parameters.push_back({path, value, {}});
+  return value;
+}
+
 Tensor Scope::tie(std::string_view name, const Tensor& parameter) const {
   const std::string path = (*this / name).path_;
-  for (size_t i = 0; i < registry_->parameters.size(); ++i) {
+  for (size_t i = 0; Access::is_parameter(parameter) && i < registry_->parameters.size(); ++i) {
     if (Access::origin(registry_->parameters[i].value) != Access::origin(parameter)) continue;
     registry_->claim(path, i);
     registry_->parameters[i].aliases.push_back(path);
@@ -97,6 +105,12 @@ Tensor Scope::tie(std::string_view name, const Tensor& parameter) const {
 }
 
 std::vector<Parameter> Scope::parameters() const {
+  std::vector<Parameter> found = state();
+  std::erase_if(found, [](const Parameter& p) { return !Access::is_parameter(p.value); });
+  return found;
+}
+
+std::vector<Parameter> Scope::state() const {
   const auto is_here = [&](const std::string& name) { return is_under(name, path_); };
   std::vector<Parameter> found;
   for (const Parameter& parameter : registry_->parameters) {

@@ -42,6 +42,7 @@ struct Registry;
 class Scope {
  public:
   Scope operator/(std::string_view name) const;
+  Scope operator/(int64_t number) const { return *this / std::to_string(number); }
 
   /// Makes and registers a parameter. Throws if the name is taken.
   Tensor parameter(std::string_view name, const Shape& shape, const Initializer& initializer) const;
@@ -49,8 +50,15 @@ class Scope {
   /// Gives a parameter of this store a further name, and returns it. It is still stored and stepped once.
   Tensor tie(std::string_view name, const Tensor& parameter) const;
 
+  /// Registers a copy of `initial` as a buffer, such as a running mean: it is saved and loaded, but has no gradient.
+  /// Floats take the store's dtype. `update_buffer` changes it.
+  Tensor buffer(std::string_view name, const Tensor& initial) const;
+
   /// The parameters with a name under this path, each once, in the order that they were made.
   std::vector<Parameter> parameters() const;
+
+  /// The same, with the buffers among them: all that `save` writes.
+  std::vector<Parameter> state() const;
 
  private:
   friend class ParameterStore;
@@ -70,6 +78,7 @@ class ParameterStore {
 
   Scope root() const { return root_; }
   std::vector<Parameter> parameters() const { return root_.parameters(); }
+  std::vector<Parameter> state() const { return root_.state(); }
   Tensor operator[](std::string_view name) const;
 
   /// Tapes take frozen parameters for constants, and optimizers pass them over. Throws if nothing has the prefix.
@@ -80,4 +89,10 @@ class ParameterStore {
   Scope root_;
 };
 
+/// A summary: each parameter and buffer with its shape and size, and the totals.
+std::string to_string(const ParameterStore& params);
+
 }  // namespace reel
+
+template <>
+struct fmt::formatter<reel::ParameterStore> : reel::detail::Formatter {};

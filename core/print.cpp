@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <reel/core/internal/view.h>
+#include <reel/core/parameters.h>
 #include <reel/core/tensor.h>
 
 namespace reel {
@@ -45,6 +46,25 @@ std::string to_string(const Tensor& x) {
   if (!x.defined()) return "undefined";
   const std::string values = x.numel() == 0 ? "[]" : nested_text(x, 0, x.numel() > most_printed_whole);
   return fmt::format("{} ({} {})", values, x.dtype(), x.shape());
+}
+
+std::string to_string(const ParameterStore& params) {
+  const std::vector<Parameter> state = params.state();
+  size_t width = 4;
+  for (const Parameter& p : state) width = std::max(width, p.name.size());
+  std::string text = fmt::format("{:{}}  {:20}{:>12}\n", "name", width, "shape", "elements");
+  int64_t trainable = 0, frozen = 0, bytes = 0;
+  for (const auto& [name, x, aliases] : state) {
+    const bool is_parameter = detail::Access::is_parameter(x);
+    if (is_parameter) (x.is_tracked() ? trainable : frozen) += x.numel();
+    bytes += x.numel() * element_size(x.dtype());
+    text += fmt::format("{:{}}  {:20}{:12}", name, width, to_string(x.shape()), x.numel());
+    if (!x.is_tracked()) text += is_parameter ? "  frozen" : "  buffer";
+    if (!aliases.empty()) text += fmt::format("  also {}", fmt::join(aliases, ", "));
+    text += '\n';
+  }
+  return text + fmt::format("{} weights to train and {} frozen; {:.2f} MiB in all", trainable, frozen,
+                            static_cast<double>(bytes) / (1 << 20));
 }
 
 }  // namespace reel

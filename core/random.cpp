@@ -1,5 +1,6 @@
 #include <reel/core/cpu/random.h>
 #include <reel/core/creation.h>
+#include <reel/core/internal/geometry.h>
 #include <reel/core/random.h>
 
 namespace reel {
@@ -31,6 +32,13 @@ Tensor randint(int64_t low, int64_t high, const Shape& shape, Generator& generat
   Tensor x = empty(shape, DType::i64);
   kernels::fill_integers(x, generator(), low, high);
   return x;
+}
+
+Tensor randperm(int64_t count, Generator& generator) {
+  std::vector<int64_t> order(checked_numel({count}));
+  Generator draws(generator());
+  for (int64_t i = 0; i < count; ++i) std::swap(order[i] = i, order[draws() % (i + 1)]);  // Fisher and Yates
+  return tensor(order);
 }
 
 }  // namespace reel

@@ -30,4 +30,7 @@ Tensor randn(const Shape& shape, Generator& generator, TensorType type = {});
 /// Uniform i64 in [low, high).
 Tensor randint(int64_t low, int64_t high, const Shape& shape, Generator& generator);
 
+/// The i64 values from 0 to count - 1, in random order.
+Tensor randperm(int64_t count, Generator& generator);
+
 }  // namespace reel

@@ -1,4 +1,5 @@
 #include <reel/core/internal/access.h>
+#include <reel/core/internal/anomaly.h>
 #include <reel/core/internal/precision.h>
 #include <reel/core/internal/tape_state.h>
 #include <reel/core/record.h>
@@ -11,6 +12,23 @@ namespace {
 bool is_same_handle(const Tensor& a, const Tensor& b) {
   return Access::origin(a) == Access::origin(b) && Access::bytes(a) == Access::bytes(b) && a.shape() == b.shape() &&
          a.strides() == b.strides();
+}
+
+/// On the newest record.
+void take_note(TapeState& tape, TensorList inputs, std::span<const Tensor> outputs) {
+  TapeState::Note note{tape.records.back().name};
+  if (tape.differentiating == SIZE_MAX) {
+    note.site = CallSite::here();
+  } else {
+    const TapeState::Note origin = tape.note_on(tape.differentiating);
+    note = {origin.op, origin.site, true};
+  }
+  if (tape.is_traced) {
+    note.inputs = inputs.to_vector();
+    note.outputs.assign(outputs.begin(), outputs.end());
+  }
+  tape.notes.resize(tape.records.size());
+  tape.notes.back() = std::move(note);
 }
 
 }  // namespace
@@ -39,6 +57,7 @@ size_t TapeState::node_of(const char* op, const Tensor& x) {
   }
   const auto [leaf, is_new] = leaves.try_emplace(origin, nodes.size());
   if (is_new) nodes.push_back({x.shape(), x.type(), origin});
+  if (is_new && leaves_met) leaves_met->push_back(x);
   return leaf->second;
 }
 
@@ -48,12 +67,16 @@ void TapeState::track(Tensor& x) {
 }
 
 bool is_recorded(TensorList inputs) {
-  const TapeState* tape = TapeState::innermost;
-  if (!tape || tape->paused) return false;
+  if (!TapeState::recording()) return false;
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i].is_tracked()) return true;
   }
   return false;
+}
+
+bool observe(const char* name, TensorList inputs, std::span<const Tensor> outputs) {
+  if (detecting_anomalies) check_forward(name, inputs, outputs);
+  return is_recorded(inputs);
 }
 
 void append(const char* name, TensorList inputs, std::span<Tensor> outputs, std::span<const Tensor* const> saved,
@@ -88,6 +111,7 @@ void append(const char* name, TensorList inputs, std::span<Tensor> outputs, std:
                           {first_output, outputs.size()},
                           {first_saved, saved.size()},
                           std::move(derivative)});
+  if (detecting_anomalies || tape.is_traced) take_note(tape, inputs, outputs);
 }
 
 }  // namespace reel::detail

@@ -73,6 +73,10 @@ Saved<sizeof...(Tensors)> saving(const Tensors&... tensors) {
 namespace detail {
 
 bool is_recorded(TensorList inputs);
+
+/// Looks for anomalies, if they are being detected, and tells whether the op is to be recorded.
+bool observe(const char* name, TensorList inputs, std::span<const Tensor> outputs);
+
 void append(const char* name, TensorList inputs, std::span<Tensor> outputs, std::span<const Tensor* const> saved,
             std::function<void(Backward&)> derivative);
 
@@ -90,7 +94,7 @@ auto with_saved(Derivative derivative, std::index_sequence<I...>) {
 ///     return record("exp", {x}, y, saving(y), [](Backward& b, const Tensor& y) { b.add(0, b.grad() * y); });
 template <size_t N, class Derivative>
 Tensor record(const char* name, TensorList inputs, Tensor output, const Saved<N>& saved, Derivative derivative) {
-  if (detail::is_recorded(inputs)) {
+  if (detail::observe(name, inputs, {&output, 1})) {
     detail::append(name, inputs, {&output, 1}, saved,
                    detail::with_saved(std::move(derivative), std::make_index_sequence<N>()));
   }
@@ -101,7 +105,7 @@ Tensor record(const char* name, TensorList inputs, Tensor output, const Saved<N>
 template <size_t N, class Derivative>
 std::vector<Tensor> record(const char* name, TensorList inputs, std::vector<Tensor> outputs, const Saved<N>& saved,
                            Derivative derivative) {
-  if (detail::is_recorded(inputs)) {
+  if (detail::observe(name, inputs, outputs)) {
     detail::append(name, inputs, outputs, saved,
                    detail::with_saved(std::move(derivative), std::make_index_sequence<N>()));
   }

@@ -1,6 +1,8 @@
 #pragma once
 
 // The whole framework.
+#include <reel/core/anomaly.h>
+#include <reel/core/checkpoint.h>
 #include <reel/core/creation.h>
 #include <reel/core/dtype.h>
 #include <reel/core/error.h>
@@ -20,14 +22,22 @@
 #include <reel/core/tensor.h>
 #include <reel/core/threads.h>
 #include <reel/nn/attention.h>
+#include <reel/nn/convolution.h>
 #include <reel/nn/dropout.h>
 #include <reel/nn/embedding.h>
+#include <reel/nn/init.h>
 #include <reel/nn/linear.h>
 #include <reel/nn/normalization.h>
 #include <reel/nn/recurrent.h>
+#include <reel/nn/sequential.h>
+#include <reel/ops/activation.h>
 #include <reel/ops/arithmetic.h>
 #include <reel/ops/attention.h>
+#include <reel/ops/convolution.h>
+#include <reel/ops/ctc.h>
+#include <reel/ops/cumulative.h>
 #include <reel/ops/dropout.h>
+#include <reel/ops/einsum.h>
 #include <reel/ops/gradcheck.h>
 #include <reel/ops/index.h>
 #include <reel/ops/logic.h>
@@ -36,15 +46,23 @@
 #include <reel/ops/math.h>
 #include <reel/ops/matmul.h>
 #include <reel/ops/normalization.h>
+#include <reel/ops/pooling.h>
+#include <reel/ops/rearrange.h>
 #include <reel/ops/recurrent.h>
 #include <reel/ops/reduce.h>
 #include <reel/ops/shape.h>
 #include <reel/ops/slice.h>
 #include <reel/ops/softmax.h>
+#include <reel/ops/sort.h>
+#include <reel/ops/transforms.h>
+#include <reel/optim/adagrad.h>
 #include <reel/optim/adam.h>
 #include <reel/optim/batching.h>
 #include <reel/optim/fit.h>
+#include <reel/optim/moving_average.h>
 #include <reel/optim/optimizer.h>
+#include <reel/optim/plateau.h>
+#include <reel/optim/rmsprop.h>
 #include <reel/optim/run_folder.h>
 #include <reel/optim/schedule.h>
 #include <reel/optim/sgd.h>

@@ -20,7 +20,7 @@ void load_parameters(const ParameterStore& params, std::string_view bytes, const
   std::map<std::string, Stored> stored = safetensors::decode(bytes, source).stored;
   std::vector<std::pair<Tensor, Stored>> assignments;
   std::string problems;
-  for (const auto& [first_name, value, aliases] : params.parameters()) {
+  for (const auto& [first_name, value, aliases] : params.state()) {
     std::vector<std::string> names = aliases;
     names.insert(names.begin(), first_name);
     std::optional<Stored> found;
@@ -30,7 +30,8 @@ void load_parameters(const ParameterStore& params, std::string_view bytes, const
       const auto entry = stored.extract(name);
       if (!entry) continue;
       const Stored& x = entry.mapped();
-      if (x.shape != value.shape() || !is_floating(x.dtype)) {
+      if (x.shape != value.shape() ||
+          (x.dtype != value.dtype() && !(is_floating(x.dtype) && is_floating(value.dtype())))) {
         problems += fmt::format("\n  {} is {} {} in the file, but {} {} in the model", name, x.dtype, x.shape,
                                 value.dtype(), value.shape());
       } else if (found && found->tensor().to_vector<double>() != x.tensor().to_vector<double>()) {
@@ -62,7 +63,7 @@ NamedTensors load_tensors(const std::string& path) { return safetensors::decode(
 void save(const ParameterStore& params, const std::string& path) {
   NamedTensors tensors;
   safetensors::Metadata ties;  // from the name left out to the name kept, as the reference writer notes them
-  for (const Parameter& parameter : params.parameters()) {
+  for (const Parameter& parameter : params.state()) {
     tensors[parameter.name] = parameter.value;
     for (const std::string& alias : parameter.aliases) ties[alias] = parameter.name;
   }

@@ -1,8 +1,12 @@
 #include <reel/core/cpu/basic.h>
 #include <reel/core/creation.h>
 #include <reel/core/internal/access.h>
+#include <reel/core/internal/anomaly.h>
+#include <reel/core/internal/setting.h>
 #include <reel/core/internal/sweep.h>
 #include <reel/core/internal/view.h>
+
+#include <algorithm>
 
 namespace reel {
 
@@ -46,19 +50,25 @@ size_t output_node(const TapeState& tape, size_t record, size_t output) {
 }  // namespace
 
 Sweep::Sweep(TapeState& tape, Mode mode, const std::vector<size_t>& wanted)
-    : tape_(tape), mode_(mode), slots_(tape.nodes.size()) {
-  for (size_t node : wanted) slots_[node].wanted = slots_[node].needed = true;
-  mark_needed(0);
+    : tape_(tape), mode_(mode), slots_(tape.nodes.size()), first_record_(tape.records.size()) {
+  for (size_t node : wanted) {
+    slots_[node].wanted = slots_[node].needed = true;
+    first_record_ = std::min(first_record_, tape.nodes[node].first_use);
+  }
+  mark_needed(first_record_);
+  for (size_t i = tape.hooks.size(); i-- > 0;) hooks_due_.emplace_back(tape.nodes[tape.hooks[i].node].first_use, i);
+  std::ranges::stable_sort(hooks_due_, {}, [](const auto& due) { return due.first; });
+  if (detecting_anomalies) inspector = check_backward;
 }
 
-void Sweep::run(size_t output, const Tensor& upstream) {
-  accumulate(output, upstream);
-  run_back_to(0);
+void Sweep::run() {
+  call_hooks(SIZE_MAX);
+  run_back_to(first_record_);
   for (size_t node = 0; node < slots_.size(); ++node) flush(node);
 }
 
-bool Sweep::needs_an_input(const TapeState::Record& record) const {
-  for (size_t node : std::span(tape_.inputs).subspan(record.inputs.first, record.inputs.size)) {
+bool Sweep::needs_an_input(size_t record) const {
+  for (size_t node : tape_.inputs_of(record)) {
     if (node != TapeState::no_node && slots_[node].needed) return true;
   }
   return false;
@@ -66,25 +76,53 @@ bool Sweep::needs_an_input(const TapeState::Record& record) const {
 
 void Sweep::mark_needed(size_t first_record) {
   slots_.resize(tape_.nodes.size());
-  for (const TapeState::Record& record : std::span(tape_.records).subspan(first_record)) {
+  for (size_t record = first_record; record < tape_.records.size(); ++record) {
     if (!needs_an_input(record)) continue;
-    for (size_t k = 0; k < record.outputs.size; ++k) slots_[record.outputs.first + k].needed = true;
+    const auto [first, size] = tape_.records[record].outputs;
+    for (size_t node = first; node < first + size; ++node) slots_[node].needed = true;
   }
 }
 
 void Sweep::run_back_to(size_t first_record) {
   for (size_t record = tape_.records.size(); record-- > first_record;) {
-    const auto [first, size] = tape_.records[record].outputs;
-    bool reached = false;
-    for (size_t node = first; node < first + size; ++node) {
-      flush(node);
-      reached |= slots_[node].gradient.defined();
+    visit(record);
+    if (!hooks_due_.empty()) call_hooks(record);
+  }
+}
+
+void Sweep::visit(size_t record) {
+  const auto [first, size] = tape_.records[record].outputs;
+  if (first >= slots_.size()) return;  // recorded by a hook on the output
+  bool reached = false;
+  for (size_t node = first; node < first + size; ++node) {
+    flush(node);
+    reached |= slots_[node].gradient.defined();
+  }
+  if (!reached) return;
+  if (needs_an_input(record)) {
+    inspector ? inspector(*this, record, [&] { differentiate(record); }) : differentiate(record);
+  }
+  for (size_t node = first; node < first + size; ++node) {
+    if (!slots_[node].wanted) slots_[node].gradient = {};
+  }
+}
+
+/// A gradient is final once backward has passed the earliest record that reads its node.
+void Sweep::call_hooks(size_t passed) {
+  for (; !hooks_due_.empty() && hooks_due_.back().first >= passed; hooks_due_.pop_back()) {
+    const auto [node, call] = tape_.hooks[hooks_due_.back().second];
+    flush(node);
+    if (!slots_[node].needed || !slots_[node].gradient.defined()) continue;
+    Tensor gradient = mode_ == Mode::record ? slots_[node].gradient : destination(node).tensor;
+    call(gradient);
+    const TapeState::Node& of = tape_.nodes[node];
+    if (!gradient.defined() || gradient.shape() != of.shape || gradient.type() != of.type) {
+      throw Error("register_hook: a hook left {} {} as the gradient of {} {}", gradient.dtype(), gradient.shape(),
+                  of.type.dtype, of.shape);
     }
-    if (!reached) continue;
-    if (needs_an_input(tape_.records[record])) differentiate(record);
-    for (size_t node = first; node < first + size; ++node) {
-      if (!slots_[node].wanted) slots_[node].gradient = {};
-    }
+    if (mode_ == Mode::record && !gradient.is_tracked()) tape_.track(gradient);
+    slots_[node].gradient = mode_ == Mode::record ? gradient : detach(gradient);
+    slots_[node].owned = false;
   }
 }
 
@@ -98,6 +136,7 @@ void Sweep::differentiate(size_t index) {
   // Taken out of the list, which moves if the derivative is recorded.
   const auto derivative = mode_ == Mode::consume ? std::exchange(record.derivative, nullptr) : record.derivative;
   const auto [first, size] = record.saved;
+  const Setting differentiating(tape_.differentiating, index);
   Backward backward(*this, index);
   derivative(backward);
   if (mode_ != Mode::consume) return;
@@ -135,6 +174,7 @@ void Sweep::defer_product(Backward& b, size_t input, const Tensor& left, const T
 void Sweep::defer(size_t record, size_t node, const Tensor& left, const Tensor& right, Multiply multiply) {
   constexpr int64_t deep_enough = 256;  // a deeper product is no faster, and its factors leave the cache
   Slot& slot = slots_[node];
+  if (inspector) return multiply({left}, {right}, destination(node));
   // A transpose that is taken afresh at each step would otherwise keep the steps apart.
   if (const size_t original = tape_.nodes[node].transpose_of; original != TapeState::no_node && !slot.wanted) {
     return defer(record, original, view::transposed(right), view::transposed(left), multiply);

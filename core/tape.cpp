@@ -78,39 +78,53 @@ Gradients Tape::backward(const Tensor& y, const Tensor& upstream) {
   }
   const NoGrad no_grad;
   Sweep sweep(*state_, Sweep::Mode::consume, reported);
-  sweep.run(output, checked_upstream("backward", y, upstream));
+  sweep.seed(output, checked_upstream("backward", y, upstream));
+  sweep.run();
   Gradients gradients;
   for (size_t node : reported) gradients.add(state_->nodes[node].reported_as, std::move(sweep.gradient(node)));
   return gradients;
 }
 
 std::vector<Tensor> Tape::grad(const Tensor& y, TensorList inputs, const GradOptions& options) {
-  const size_t output = output_node("grad", *state_, y);
+  return detail::grad(*state_, y, inputs, options);
+}
+
+std::vector<Tensor> detail::grad(TapeState& tape, const Tensor& y, TensorList inputs, const GradOptions& options) {
+  const size_t output = output_node("grad", tape, y);
   std::vector<size_t> nodes(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
-    nodes[i] = state_->node_of("grad", inputs[i]);
+    nodes[i] = tape.node_of("grad", inputs[i]);
     if (nodes[i] == TapeState::no_node) throw Error("grad: input {} is not tracked; use what tape.watch returns", i);
   }
   Tensor upstream = checked_upstream("grad", y, options.upstream);
   std::optional<NoGrad> no_grad;
   if (!options.create_graph) {
     no_grad.emplace();
-  } else if (TapeState::innermost != state_.get() || state_->paused) {
+  } else if (TapeState::recording() != &tape) {
     throw Error("grad: create_graph needs this tape to be the one that is recording");
   } else if (!upstream.is_tracked()) {
-    state_->track(upstream);  // all that follows from it is then tracked, which Backward::add relies on
+    tape.track(upstream);  // all that follows from it is then tracked, which Backward::add relies on
   }
-  Sweep sweep(*state_, options.create_graph ? Sweep::Mode::record : Sweep::Mode::keep, nodes);
-  sweep.run(output, upstream);
+  Sweep sweep(tape, options.create_graph ? Sweep::Mode::record : Sweep::Mode::keep, nodes);
+  sweep.seed(output, upstream);
+  sweep.run();
 
   std::vector<Tensor> gradients(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     gradients[i] = sweep.gradient(nodes[i]);
     if (gradients[i].defined()) continue;
     gradients[i] = zeros_like(inputs[i]);
-    if (options.create_graph) state_->track(gradients[i]);
+    if (options.create_graph) tape.track(gradients[i]);
   }
   return gradients;
+}
+
+void register_hook(const Tensor& x, std::function<void(Tensor& gradient)> hook) {
+  TapeState* tape = TapeState::recording();
+  if (!tape || !x.is_tracked()) return;
+  const size_t node = tape->node_of("register_hook", x);
+  tape->nodes[node].transpose_of = TapeState::no_node;  // or products would pass it by
+  tape->hooks.push_back({node, std::move(hook)});
 }
 
 NoGrad::NoGrad() {

@@ -3,6 +3,7 @@
 #include <reel/core/gradients.h>
 #include <reel/core/tensor.h>
 
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -38,6 +39,10 @@ class Tape {
  private:
   std::unique_ptr<detail::TapeState> state_;
 };
+
+/// Has the tape that is recording call `hook` with the gradient of `x`, as soon as that is complete. The hook may
+/// replace it. It does nothing if no tape records or `x` is a constant, so a model can call it in any mode.
+void register_hook(const Tensor& x, std::function<void(Tensor& gradient)> hook);
 
 /// While it lives, the tape that is recording on this thread does not. A tape made inside it records as usual.
 class NoGrad {

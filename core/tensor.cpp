@@ -97,6 +97,12 @@ void Tensor::assign(const Tensor& source) const {
   kernels::copy(may_overlap ? kernels::clone(source) : source, *this);
 }
 
+std::vector<Tensor> TensorList::to_vector() const {
+  std::vector<Tensor> tensors(size_);
+  for (size_t i = 0; i < size_; ++i) tensors[i] = (*this)[i];
+  return tensors;
+}
+
 Tensor detach(const Tensor& x) {
   Tensor y = x;
   Access::set_origin(y, {});

@@ -113,6 +113,7 @@ class TensorList {
 
   size_t size() const { return size_; }
   const Tensor& operator[](size_t i) const { return items_ ? *items_[i].tensor : tensors_[i]; }
+  std::vector<Tensor> to_vector() const;
 
  private:
   const Item* items_ = nullptr;

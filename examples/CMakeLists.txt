@@ -8,8 +8,13 @@ set_target_properties(reel-seq2seq PROPERTIES INSTALL_RPATH $ORIGIN/../${CMAKE_I
 install(TARGETS reel-seq2seq)
 
 if(REEL_EXAMPLES)
-  add_executable(attention_from_scratch attention_from_scratch.cpp)
-  target_link_libraries(attention_from_scratch PRIVATE reel::reel)
+  foreach(name regression custom_op cnn tree_lstm physics exchange attention_from_scratch pointer_generator)
+    add_executable(${name} ${name}.cpp)
+    target_link_libraries(${name} PRIVATE reel::reel)
+  endforeach()
+  target_compile_options(custom_op PRIVATE -g1)  # for gradcheck to name the line
+  target_link_libraries(cnn PRIVATE ZLIB::ZLIB)
+  target_link_libraries(pointer_generator PRIVATE reel::models)
 
   add_executable(reel-demo demo.cpp seq2seq/progress_bar.cpp)
   target_link_libraries(reel-demo PRIVATE reel::models)

@@ -8,7 +8,7 @@
 
 using namespace reel;
 
-constexpr int64_t pad = 0, start = 2, end = 3, first_letter = 4, vocab = first_letter + 26;
+constexpr int64_t padding = 0, start = 2, end = 3, first_letter = 4, vocab = first_letter + 26;
 
 struct Seq2Seq {
   nn::Embedding source_table, target_table;
@@ -37,7 +37,7 @@ struct Seq2Seq {
   // -> [batch, target time, source time]
   static Tensor attention_weights(const Tensor& states, const Tensor& memory, const Tensor& source) {
     const Tensor scores = matmul(states, transpose(memory, 1, 2));
-    return softmax(masked_fill(scores, unsqueeze(source == pad, 1), -INFINITY), -1);
+    return softmax(masked_fill(scores, unsqueeze(source == padding, 1), -INFINITY), -1);
   }
 
   // Part two: look. The context is the weighted mean of the encoder's states, and the next token is predicted from the
@@ -51,7 +51,7 @@ struct Seq2Seq {
   Tensor loss(const Tensor& source, const Tensor& target) const {
     const Tensor memory = encode(source), states = decode(slice(target, 1, 0, -1));
     return cross_entropy(logits(states, memory, attention_weights(states, memory, source)), slice(target, 1, 1),
-                         {.ignore_index = pad});
+                         {.ignore_index = padding});
   }
 };
 
@@ -71,7 +71,7 @@ Batch random_batch(Generator& generator) {
     sources.push_back(word);
     targets.push_back(answer);
   }
-  return {optim::pad_sequences(sources, pad).ids, optim::pad_sequences(targets, pad).ids};
+  return {optim::pad_sequences(sources, padding).ids, optim::pad_sequences(targets, padding).ids};
 }
 
 // Greedy decoding: take the likeliest token, and read it back in. Prints a row of weights for each letter written.

@@ -9,7 +9,7 @@ Linear::Linear(const Scope& scope, int64_t in, int64_t out, const LinearOptions&
   const Initializer initial = uniform_by_size("Linear", in);
   check_shape("Linear", "the tied weight", options.tied_weight, {out, in});
   weight = options.tied_weight.defined() ? scope.tie("weight", options.tied_weight)
-                                         : scope.parameter("weight", {out, in}, initial);
+                                         : scope.parameter("weight", {out, in}, options.init ? options.init : initial);
   if (options.bias) bias = scope.parameter("bias", {out}, initial);
 }
 

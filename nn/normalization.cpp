@@ -1,5 +1,7 @@
+#include <reel/core/creation.h>
+#include <reel/core/mode.h>
 #include <reel/nn/normalization.h>
-#include <reel/ops/normalization.h>
+#include <reel/ops/arithmetic.h>
 
 namespace reel::nn {
 
@@ -9,5 +11,28 @@ LayerNorm::LayerNorm(const Scope& scope, int64_t size, const LayerNormOptions& o
       eps(options.eps) {}
 
 Tensor LayerNorm::operator()(const Tensor& x) const { return layer_norm(x, weight, bias, eps); }
+
+RMSNorm::RMSNorm(const Scope& scope, int64_t size, std::optional<double> eps)
+    : weight(scope.parameter("weight", {size}, init::constant(1))), eps(eps) {}
+
+GroupNorm::GroupNorm(const Scope& scope, int64_t groups, int64_t channels, double eps)
+    : weight(scope.parameter("weight", {channels}, init::constant(1))),
+      bias(scope.parameter("bias", {channels}, init::constant(0))),
+      groups(groups),
+      eps(eps) {}
+
+BatchNorm::BatchNorm(const Scope& scope, int64_t channels, const BatchNormOptions& options)
+    : weight(scope.parameter("weight", {channels}, init::constant(1))),
+      bias(scope.parameter("bias", {channels}, init::constant(0))),
+      running_mean(scope.buffer("running_mean", zeros({channels}))),
+      running_var(scope.buffer("running_var", ones({channels}))),
+      num_batches_tracked(scope.buffer("num_batches_tracked", zeros({}, DType::i64))),
+      options(options) {}
+
+Tensor BatchNorm::operator()(const Tensor& x) const {
+  Tensor y = batch_norm(x, running_mean, running_var, weight, bias, options);
+  update_buffer(num_batches_tracked, num_batches_tracked + 1);
+  return y;
+}
 
 }  // namespace reel::nn

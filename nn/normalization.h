@@ -1,6 +1,7 @@
 #pragma once
 
 #include <reel/core/parameters.h>
+#include <reel/ops/normalization.h>
 
 namespace reel::nn {
 
@@ -17,6 +18,37 @@ struct LayerNorm {
   Tensor weight;  ///< [size]
   Tensor bias;    ///< [size], or undefined
   double eps;
+};
+
+/// Divides x [..., size] by its root mean square along the last dimension, then scales it.
+struct RMSNorm {
+  RMSNorm(const Scope& scope, int64_t size, std::optional<double> eps = {});
+  Tensor operator()(const Tensor& x) const { return rms_norm(x, weight, eps); }
+
+  Tensor weight;  ///< [size]
+  std::optional<double> eps;
+};
+
+/// Normalises each group of the channels of x [batch, channels, ...], then scales and shifts each channel.
+struct GroupNorm {
+  GroupNorm(const Scope& scope, int64_t groups, int64_t channels, double eps = 1e-5);
+  Tensor operator()(const Tensor& x) const { return group_norm(x, groups, weight, bias, eps); }
+
+  Tensor weight, bias;  ///< [channels]
+  int64_t groups;
+  double eps;
+};
+
+/// PyTorch's BatchNorm1d, 2d and 3d, on x [batch, channels, ...]. It uses the batch's moments, and keeps their running
+/// means, only under a `Training` guard.
+struct BatchNorm {
+  BatchNorm(const Scope& scope, int64_t channels, const BatchNormOptions& options = {});
+  Tensor operator()(const Tensor& x) const;
+
+  Tensor weight, bias;               ///< [channels]
+  Tensor running_mean, running_var;  ///< [channels], buffers
+  Tensor num_batches_tracked;
+  BatchNormOptions options;
 };
 
 }  // namespace reel::nn

@@ -8,7 +8,7 @@ struct Kind {
   const char* name;
   int64_t gates;
 };
-constexpr Kind lstm_kind{"LSTM", 4}, gru_kind{"GRU", 3};
+constexpr Kind lstm_kind{"LSTM", 4}, gru_kind{"GRU", 3}, rnn_kind{"RNN", 1};
 
 RecurrentWeights make_weights(const Scope& scope, Kind kind, int64_t input, int64_t hidden, bool bias,
                               const std::string& suffix = "") {
@@ -43,10 +43,19 @@ LSTMCell::LSTMCell(const Scope& scope, int64_t input, int64_t hidden, const Cell
 GRUCell::GRUCell(const Scope& scope, int64_t input, int64_t hidden, const CellOptions& options)
     : weights(make_weights(scope, gru_kind, input, hidden, options.bias)) {}
 
+RNNCell::RNNCell(const Scope& scope, int64_t input, int64_t hidden, const CellOptions& options,
+                 Nonlinearity nonlinearity)
+    : weights(make_weights(scope, rnn_kind, input, hidden, options.bias)), nonlinearity(nonlinearity) {}
+
 LSTM::LSTM(const Scope& scope, int64_t input, int64_t hidden, const RNNOptions& options)
     : weights(make_layers(scope, lstm_kind, input, hidden, options)), options{options.bidirectional, options.dropout} {}
 
 GRU::GRU(const Scope& scope, int64_t input, int64_t hidden, const RNNOptions& options)
     : weights(make_layers(scope, gru_kind, input, hidden, options)), options{options.bidirectional, options.dropout} {}
+
+RNN::RNN(const Scope& scope, int64_t input, int64_t hidden, const RNNOptions& options, Nonlinearity nonlinearity)
+    : weights(make_layers(scope, rnn_kind, input, hidden, options)),
+      options{options.bidirectional, options.dropout},
+      nonlinearity(nonlinearity) {}
 
 }  // namespace reel::nn

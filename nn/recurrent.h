@@ -24,6 +24,17 @@ struct GRUCell {
   RecurrentWeights weights;
 };
 
+struct RNNCell {
+  RNNCell(const Scope& scope, int64_t input, int64_t hidden, const CellOptions& options = {},
+          Nonlinearity nonlinearity = Nonlinearity::tanh);
+  Tensor operator()(const Tensor& x, const Tensor& state = {}) const {
+    return rnn_cell(x, state, weights, nonlinearity);
+  }
+
+  RecurrentWeights weights;
+  Nonlinearity nonlinearity;
+};
+
 struct RNNOptions {
   int64_t num_layers = 1;
   bool bias = true;
@@ -50,6 +61,18 @@ struct GRU {
 
   std::vector<RecurrentWeights> weights;
   RecurrentOptions options;
+};
+
+struct RNN {
+  RNN(const Scope& scope, int64_t input, int64_t hidden, const RNNOptions& options = {},
+      Nonlinearity nonlinearity = Nonlinearity::tanh);
+  RecurrentOutput<Tensor> operator()(const Tensor& x, const Tensor& lengths = {}, const Tensor& state = {}) const {
+    return rnn(x, lengths, state, weights, options, nonlinearity);
+  }
+
+  std::vector<RecurrentWeights> weights;
+  RecurrentOptions options;
+  Nonlinearity nonlinearity;
 };
 
 }  // namespace reel::nn

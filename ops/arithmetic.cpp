@@ -17,7 +17,7 @@ Tensor compute(Binary op, const Promoted& x) {
 }
 
 Tensor& rebind(const char* op, Tensor& handle, Tensor value) {
-  if (detail::Access::origin(handle).tape == detail::Origin::parameter) {
+  if (detail::Access::is_parameter(handle)) {
     throw Error("{}: this would leave the parameter unchanged; write w.assign(...) to change it, or x = x ... to go on",
                 op);
   }

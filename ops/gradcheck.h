@@ -1,15 +1,15 @@
 #pragma once
 
 #include <reel/core/parameters.h>
-#include <reel/core/tensor.h>
+#include <reel/ops/transforms.h>
 
 #include <functional>
 #include <string>
 #include <vector>
 
-// Compares what backward gives with central differences, at every element, in f64. An output of several elements is
-// checked through a weighted sum with fixed random weights. Under a Training guard, each evaluation gets the same
-// dropout masks, and the generator ends as it began.
+// Compares what backward gives with central differences, in f64. An output of several elements is checked through a
+// weighted sum with fixed random weights. Under a Training guard, each evaluation gets the same dropout masks, and the
+// generator and the buffers end as they began.
 namespace reel {
 
 struct GradcheckOptions {
@@ -20,19 +20,35 @@ struct GradcheckOptions {
   /// A model is checked at weights drawn from N(0, weight_std), and gets its own back afterwards; 0 checks it at its
   /// own. Freshly initialised weights are so small that whole paths, such as attention's, barely reach the loss.
   double weight_std = 0.5;
+
+  int order = 1;  ///< 2 checks the second derivatives too, and so on
+
+  /// Checks each tensor along one random direction, in two evaluations rather than two for each element. Where that
+  /// fails, it halves the tensor until it has a wrong element.
+  bool fast = false;
 };
 
-/// The worst element of a tensor whose gradient is wrong.
+/// An element whose gradient is wrong: the worst of its tensor or, in fast mode, the first found.
 struct GradcheckMismatch {
   std::string name;  ///< the parameter's, or "input 0"
   Shape index;
   double analytic = 0;
   double numeric = 0;
-  int64_t count = 0;  ///< how many of the tensor's elements are wrong
+  int64_t count = 0;  ///< how many of the tensor's elements were found wrong
+  int order = 1;      ///< above 1, the values are of a higher derivative along fixed random directions
+
+  std::string op{};        ///< the op on the tape that the fault lies in, or "" if it lies in none
+  std::string location{};  ///< "file:line" of the call of `op`, in a program built with -g
+  bool is_cut = false;     ///< `op` works from a value that the tape takes for a constant, as after detach
 };
 
 struct GradcheckReport {
   int64_t checked = 0;  ///< elements
+
+  /// Elements where the function has a corner or a jump, as relu has at 0. They pass: the gradient is the slope of one
+  /// side, or lies between the two.
+  int64_t kinks = 0;
+
   std::vector<GradcheckMismatch> mismatches;
   std::string problem;  ///< why no check was possible: f32, say, or a function that does not repeat
 
@@ -44,12 +60,10 @@ GradcheckReport gradcheck(const std::function<Tensor()>& function, ParameterStor
                           const GradcheckOptions& options = {});
 
 /// Checks a function at `inputs`. Those that are not floats pass through unchecked.
-GradcheckReport gradcheck(const std::function<Tensor(const std::vector<Tensor>&)>& function, TensorList inputs,
-                          const GradcheckOptions& options = {});
+GradcheckReport gradcheck(const FunctionOfMany& function, TensorList inputs, const GradcheckOptions& options = {});
 
 /// Checks a function of one tensor.
-GradcheckReport gradcheck(const std::function<Tensor(const Tensor&)>& function, const Tensor& input,
-                          const GradcheckOptions& options = {});
+GradcheckReport gradcheck(const Function& function, const Tensor& input, const GradcheckOptions& options = {});
 
 std::string to_string(const GradcheckReport& report);
 

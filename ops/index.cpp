@@ -1,13 +1,12 @@
 #include <reel/core/creation.h>
 #include <reel/core/internal/view.h>
 #include <reel/core/record.h>
-#include <reel/ops/arithmetic.h>
 #include <reel/ops/cpu/index.h>
-#include <reel/ops/cpu/topk.h>
 #include <reel/ops/index.h>
 #include <reel/ops/internal/checks.h>
+#include <reel/ops/logic.h>
 #include <reel/ops/shape.h>
-#include <reel/ops/softmax.h>
+#include <reel/ops/slice.h>
 
 namespace reel {
 namespace {
@@ -37,19 +36,37 @@ Tensor take(const char* name, const Tensor& x, int64_t dim, const Tensor& index)
                 });
 }
 
-/// Returns `dim` resolved.
-int64_t check_count(const char* op, const Tensor& x, int64_t k, int64_t dim) {
+/// The position in the flattened `x` that each element of `index` names, flattened too.
+Tensor flat_positions(const char* op, const Tensor& x, int64_t dim, const Tensor& index) {
   dim = resolve_dim(op, dim, x.shape());
-  if (k < 0 || k > x.shape()[dim]) {
-    throw Error("{}: cannot take {} along dimension {} of shape {}", op, k, dim, x.shape());
+  check_indices(op, "index", index, x.shape()[dim]);
+  const Shape strides = contiguous_strides(x.shape());
+  Tensor offsets = index * strides[dim];
+  for (int64_t d = 0; d < x.dim(); ++d) {
+    if (index.dim() != x.dim() || (d != dim && index.shape()[d] > x.shape()[d])) {
+      throw Error("{}: an index of shape {} does not fit shape {} along dimension {}", op, index.shape(), x.shape(),
+                  dim);
+    }
+    if (d == dim) continue;
+    Tensor along = arange(index.shape()[d]) * strides[d];
+    while (along.dim() < x.dim() - d) along = unsqueeze(along, -1);
+    offsets += along;
   }
-  return dim;
+  return flatten(offsets);
 }
 
-Tensor top_indices(const char* op, const Tensor& x, int64_t k, int64_t dim) {
-  dim = check_count(op, x, k, dim);
-  const Profiled profiled(op);
-  return view::transposed(kernels::top_indices(view::transposed(x, dim, x.dim() - 1), k), dim, x.dim() - 1);
+/// The element of `source` for each of `index`, flattened.
+Tensor scattered(const char* op, const Tensor& x, const Tensor& index, Tensor source) {
+  check_dtype(op, "the source", source, x.dtype());
+  const Shape given = source.shape();
+  if (given.empty()) source = expand(source, index.shape());
+  for (int64_t d = 0; d < index.dim(); ++d) {
+    if (source.dim() != index.dim() || source.size(d) < index.size(d)) {
+      throw Error("{}: a source of shape {} does not cover an index of shape {}", op, given, index.shape());
+    }
+    if (source.size(d) > index.size(d)) source = slice(source, d, 0, index.size(d));
+  }
+  return flatten(source);
 }
 
 }  // namespace
@@ -72,21 +89,21 @@ Tensor index_add(const Tensor& x, int64_t dim, const Tensor& index, const Tensor
 }
 
 Tensor gather(const Tensor& x, int64_t dim, const Tensor& index) {
-  dim = resolve_dim("gather", dim, x.shape());
-  check_indices("gather", "index", index, x.shape()[dim]);
-  const Shape strides = contiguous_strides(x.shape());
-  Tensor offsets = index * strides[dim];  // into the flattened x
-  for (int64_t d = 0; d < x.dim(); ++d) {
-    if (index.dim() != x.dim() || (d != dim && index.shape()[d] > x.shape()[d])) {
-      throw Error("gather: an index of shape {} does not fit shape {} along dimension {}", index.shape(), x.shape(),
-                  dim);
-    }
-    if (d == dim) continue;
-    Tensor along = arange(index.shape()[d]) * strides[d];
-    while (along.dim() < x.dim() - d) along = unsqueeze(along, -1);
-    offsets += along;
-  }
-  return reshape(take("gather", flatten(x), 0, flatten(offsets)), index.shape());
+  const Tensor positions = flat_positions("gather", x, dim, index);
+  return reshape(take("gather", flatten(x), 0, positions), index.shape());
+}
+
+Tensor scatter(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source) {
+  const Tensor positions = flat_positions("scatter", x, dim, index), origins = arange(x.numel());
+  const Tensor both = cat({flatten(x), scattered("scatter", x, index, source)});
+  kernels::index_copy(origins, positions, arange(x.numel(), both.numel()));
+  return reshape(take("scatter", both, 0, origins), x.shape());
+}
+
+Tensor scatter_add(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source) {
+  check_floats("scatter_add", {x, source});
+  const Tensor positions = flat_positions("scatter_add", x, dim, index);
+  return reshape(index_add(flatten(x), 0, positions, scattered("scatter_add", x, index, source)), x.shape());
 }
 
 Tensor embedding(const Tensor& ids, const Tensor& weight) {
@@ -97,24 +114,25 @@ Tensor embedding(const Tensor& ids, const Tensor& weight) {
   return reshape(take("embedding", weight, 0, flatten(ids)), shape);
 }
 
-TopK topk(const Tensor& x, int64_t k, int64_t dim) {
-  const Tensor indices = top_indices("topk", x, k, dim);
-  return {gather(x, dim, indices), indices};
+Tensor one_hot(const Tensor& ids, int64_t classes) {
+  check_indices("one_hot", "id", ids, classes);
+  return cast(unsqueeze(ids, -1) == arange(classes), DType::i64);
 }
 
-TopK topk_log_softmax(const Tensor& x, int64_t k) {
-  constexpr auto op = "topk_log_softmax";
-  check_floats(op, {x});
-  check_count(op, x, k, -1);
-  if (detail::is_recorded({x})) return topk(log_softmax(x, -1), k);  // backward needs all the probabilities
-  const Profiled profiled(op);
-  const auto [values, indices] = kernels::top_log_softmax(x, k);
-  return {values, indices};
+Tensor masked_select(const Tensor& x, const Tensor& mask) {
+  check_dtype("masked_select", "the mask", mask, DType::boolean);
+  check_broadcasts_to("masked_select", mask.shape(), x.shape());
+  return take("masked_select", flatten(x), 0, kernels::true_positions(view::expanded(mask, x.shape())));
 }
 
-Tensor argmax(const Tensor& x, int64_t dim, bool keepdim) {
-  const Tensor indices = top_indices("argmax", x, 1, dim);
-  return keepdim ? indices : squeeze(indices, dim);
+Tensor nonzero(const Tensor& x) {
+  const Tensor mask = x != 0;
+  std::vector<Tensor> columns;
+  for (int64_t d = 0; d < x.dim(); ++d) {
+    const Shape along_d = resized(std::vector<int64_t>(x.dim(), 0), d, 1);
+    columns.push_back(masked_select(view::strided(arange(x.size(d)), x.shape(), along_d), mask));
+  }
+  return columns.empty() ? empty({mask.item<int64_t>(), 0}, DType::i64) : stack(columns, 1);
 }
 
 }  // namespace reel

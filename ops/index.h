@@ -14,21 +14,23 @@ Tensor index_add(const Tensor& x, int64_t dim, const Tensor& index, const Tensor
 /// Has the shape of `index`. For dim = 1, y[i][j] = x[i][index[i][j]].
 Tensor gather(const Tensor& x, int64_t dim, const Tensor& index);
 
+/// The inverse of gather. For dim = 1 it is `x`, but that y[i][index[i][j]] = source[i][j]. Of several for one place
+/// the last stays, and it alone has a gradient. `source` is a scalar, or at least as large as `index`.
+Tensor scatter(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source);
+
+/// The same, with += in place of =.
+Tensor scatter_add(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source);
+
 /// ids [...], weight [count, size] -> [..., size]
 Tensor embedding(const Tensor& ids, const Tensor& weight);
 
-struct TopK {
-  Tensor values;
-  Tensor indices;
-};
+/// ids [...] -> i64 [..., classes], with a 1 at each id
+Tensor one_hot(const Tensor& ids, int64_t classes);
 
-/// The k greatest along `dim`, in descending order. A NaN counts as the greatest, and of equals the first comes first.
-TopK topk(const Tensor& x, int64_t k, int64_t dim = -1);
+/// The elements at which `mask`, broadcast to `x`, is true, as a vector.
+Tensor masked_select(const Tensor& x, const Tensor& mask);
 
-/// topk(log_softmax(x, -1), k), reading `x` once and storing nothing else.
-TopK topk_log_softmax(const Tensor& x, int64_t k);
-
-/// The position of the first greatest along `dim`.
-Tensor argmax(const Tensor& x, int64_t dim, bool keepdim = false);
+/// [count, dimensions]: the index of each element that is not 0, in row-major order
+Tensor nonzero(const Tensor& x);
 
 }  // namespace reel

@@ -106,6 +106,7 @@ Tensor linear_cross_entropy(const Tensor& x, const Tensor& weight, const Tensor&
                             const CrossEntropyOptions& options) {
   check_linear(op, x, weight, bias);
   check_targets(op, "inputs [..., in]", x, weight.size(0), targets, options);
+  if (options.weight.defined()) return cross_entropy(linear(x, weight, bias), targets, options);
   std::vector<int64_t> counted;
   for (int64_t row = 0; int64_t target : targets.to_vector<int64_t>()) {
     if (target != options.ignore_index) counted.push_back(row);

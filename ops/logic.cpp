@@ -7,6 +7,8 @@
 #include <reel/ops/logic.h>
 #include <reel/ops/shape.h>
 
+#include <cmath>
+
 namespace reel {
 namespace {
 
@@ -23,6 +25,12 @@ const Tensor& as_boolean(const char* op, const Tensor& x) {
   return x;
 }
 
+/// [rows, columns]: the number of the diagonal that each element of a matrix is on
+Tensor diagonals(const char* op, const Tensor& x) {
+  if (x.dim() < 2) throw Error("{}: shape {} holds no matrix", op, x.shape());
+  return arange(x.size(-1)) - unsqueeze(arange(x.size(-2)), 1);
+}
+
 }  // namespace
 
 Tensor operator==(const Operand& a, const Operand& b) { return compare(Comparison::equal, a, b); }
@@ -35,6 +43,10 @@ Tensor operator>=(const Operand& a, const Operand& b) { return compare(Compariso
 Tensor operator&(const Tensor& a, const Tensor& b) { return where(as_boolean("&", a), as_boolean("&", b), false); }
 Tensor operator|(const Tensor& a, const Tensor& b) { return where(as_boolean("|", a), true, as_boolean("|", b)); }
 Tensor operator~(const Tensor& x) { return as_boolean("~", x) == false; }
+
+Tensor isnan(const Tensor& x) { return compare(Comparison::not_equal, x, x); }
+Tensor isinf(const Tensor& x) { return (x == INFINITY) | (x == -INFINITY); }
+Tensor isfinite(const Tensor& x) { return (x < INFINITY) & (x > -INFINITY); }
 
 Tensor where(const Tensor& condition, const Operand& a, const Operand& b) {
   check_dtype("where", "the condition", condition, DType::boolean);
@@ -57,6 +69,9 @@ Tensor clamp(const Tensor& x, const Operand& low, const Operand& high) {
   const Tensor raised = where(x < low, low, x);
   return where(raised > high, high, raised);
 }
+
+Tensor tril(const Tensor& x, int64_t diagonal) { return where(diagonals("tril", x) <= diagonal, x, false); }
+Tensor triu(const Tensor& x, int64_t diagonal) { return where(diagonals("triu", x) >= diagonal, x, false); }
 
 Tensor length_mask(const Tensor& lengths, int64_t time) {
   check_dtype("length_mask", "lengths", lengths, DType::i64);

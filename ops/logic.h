@@ -16,6 +16,10 @@ Tensor operator&(const Tensor& a, const Tensor& b);
 Tensor operator|(const Tensor& a, const Tensor& b);
 Tensor operator~(const Tensor& x);
 
+Tensor isnan(const Tensor& x);
+Tensor isinf(const Tensor& x);
+Tensor isfinite(const Tensor& x);
+
 /// `a` where the condition holds, and `b` elsewhere.
 Tensor where(const Tensor& condition, const Operand& a, const Operand& b);
 
@@ -24,6 +28,11 @@ Tensor masked_fill(const Tensor& x, const Tensor& mask, const Operand& value);
 
 /// On a bound, the gradient goes to `x`.
 Tensor clamp(const Tensor& x, const Operand& low, const Operand& high);
+
+/// Keeps what is on and below, or on and above, a diagonal of the last two dimensions, and zeroes the rest. Diagonals
+/// above the main one are positive.
+Tensor tril(const Tensor& x, int64_t diagonal = 0);
+Tensor triu(const Tensor& x, int64_t diagonal = 0);
 
 /// lengths [batch] -> [batch, time], true at the positions before each length
 Tensor length_mask(const Tensor& lengths, int64_t time);

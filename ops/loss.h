@@ -10,14 +10,38 @@ struct CrossEntropyOptions {
   double label_smoothing = 0;             ///< the share of each target that is spread over all the classes
   int64_t ignore_index = -100;            ///< a target that counts for nothing, as at padding
   Reduction reduction = Reduction::mean;  ///< the mean is over the targets that count, and is 0 if none does
+  Tensor weight{};  ///< [classes]: scales each class's term; the mean then divides by the weights of the targets
 };
 
-/// logits [..., classes], targets [...] of i64. The classes are on the last axis.
+/// logits [..., classes], targets [...] of i64. The classes are on the last axis. Targets may also be probabilities,
+/// with the shape and dtype of the logits.
 Tensor cross_entropy(const Tensor& logits, const Tensor& targets, const CrossEntropyOptions& options = {});
 
-/// cross_entropy(linear(x, weight, bias), targets), in blocks of rows: the logits never exist whole, and an ignored
-/// target costs nothing. x [..., in], weight [classes, in], bias [classes] or undefined, targets [...]
+/// cross_entropy(linear(x, weight, bias), targets), in blocks of rows: without class weights the logits never exist
+/// whole, and an ignored target costs nothing. x [..., in], weight [classes, in], bias [classes] or undefined, targets
+/// [...]
 Tensor linear_cross_entropy(const Tensor& x, const Tensor& weight, const Tensor& bias, const Tensor& targets,
                             const CrossEntropyOptions& options = {});
+
+/// cross_entropy, for inputs that are log-probabilities already.
+Tensor nll_loss(const Tensor& log_probs, const Tensor& targets, const CrossEntropyOptions& options = {});
+
+/// p (log p - log_q), element by element. Give Reduction::sum, and divide by the batch, for the divergence itself.
+Tensor kl_div(const Tensor& log_q, const Tensor& p, Reduction reduction = Reduction::mean);
+
+// In the rest, the input and the target have one shape: [n] against [n, 1] is an error, and does not broadcast.
+
+Tensor mse_loss(const Tensor& x, const Tensor& target, Reduction reduction = Reduction::mean);
+Tensor l1_loss(const Tensor& x, const Tensor& target, Reduction reduction = Reduction::mean);
+
+/// Half the squared error up to `delta`, and a line beyond. PyTorch's smooth_l1_loss is this divided by `delta`.
+Tensor huber_loss(const Tensor& x, const Tensor& target, Reduction reduction = Reduction::mean, double delta = 1);
+
+/// Of probabilities. Each logarithm is held to at least -100.
+Tensor binary_cross_entropy(const Tensor& p, const Tensor& target, Reduction reduction = Reduction::mean);
+
+/// `pos_weight`, which broadcasts, scales the term of the positive class.
+Tensor binary_cross_entropy_with_logits(const Tensor& logits, const Tensor& target,
+                                        Reduction reduction = Reduction::mean, const Tensor& pos_weight = {});
 
 }  // namespace reel

@@ -1,8 +1,11 @@
+#include <reel/core/creation.h>
 #include <reel/core/record.h>
 #include <reel/ops/cpu/elementwise.h>
 #include <reel/ops/internal/checks.h>
 #include <reel/ops/logic.h>
 #include <reel/ops/math.h>
+
+#include <numbers>
 
 namespace reel {
 namespace {
@@ -19,6 +22,10 @@ Tensor compute(const char* name, Unary op, const Tensor& x) {
 /// A derivative in one pass over the gradient and the output, for when it is not being recorded.
 Tensor one_pass(Binary op, const Backward& b, const Tensor& y) { return kernels::binary(op, b.grad(), y, y.shape()); }
 
+Tensor record_step(const char* name, const Tensor& x, const Tensor& y) {
+  return record(name, {x}, y, saving(), [](Backward& b) { b.add(0, where(zeros({}, DType::boolean), b.grad(), 0)); });
+}
+
 }  // namespace
 
 Tensor abs(const Tensor& x) {
@@ -33,14 +40,26 @@ Tensor sqrt(const Tensor& x) {
   return record("sqrt", {x}, y, saving(y), [](Backward& b, const Tensor& y) { b.add(0, b.grad() / (2 * y)); });
 }
 
+Tensor rsqrt(const Tensor& x) { return 1 / sqrt(x); }
+
 Tensor exp(const Tensor& x) {
   const Tensor y = compute("exp", Unary::exp, x);
   return record("exp", {x}, y, saving(y), [](Backward& b, const Tensor& y) { b.add(0, b.grad() * y); });
 }
 
+Tensor expm1(const Tensor& x) {
+  const Tensor y = compute("expm1", Unary::expm1, x);
+  return record("expm1", {x}, y, saving(x), [](Backward& b, const Tensor& x) { b.add(0, b.grad() * exp(x)); });
+}
+
 Tensor log(const Tensor& x) {
   const Tensor y = compute("log", Unary::log, x);
   return record("log", {x}, y, saving(x), [](Backward& b, const Tensor& x) { b.add(0, b.grad() / x); });
+}
+
+Tensor log1p(const Tensor& x) {
+  const Tensor y = compute("log1p", Unary::log1p, x);
+  return record("log1p", {x}, y, saving(x), [](Backward& b, const Tensor& x) { b.add(0, b.grad() / (1 + x)); });
 }
 
 Tensor sin(const Tensor& x) {
@@ -51,6 +70,21 @@ Tensor sin(const Tensor& x) {
 Tensor cos(const Tensor& x) {
   const Tensor y = compute("cos", Unary::cos, x);
   return record("cos", {x}, y, saving(x), [](Backward& b, const Tensor& x) { b.add(0, -b.grad() * sin(x)); });
+}
+
+Tensor erf(const Tensor& x) {
+  return record("erf", {x}, compute("erf", Unary::erf, x), saving(x), [](Backward& b, const Tensor& x) {
+    b.add(0, b.grad() * (2 * std::numbers::inv_sqrtpi * exp(-square(x))));
+  });
+}
+
+Tensor floor(const Tensor& x) { return record_step("floor", x, compute("floor", Unary::floor, x)); }
+Tensor ceil(const Tensor& x) { return record_step("ceil", x, compute("ceil", Unary::ceil, x)); }
+Tensor round(const Tensor& x) { return record_step("round", x, compute("round", Unary::round, x)); }
+
+Tensor sign(const Tensor& x) {
+  check_floats("sign", {x});
+  return record_step("sign", x, where(isnan(x), detach(x), (x > 0) - (x < 0)));
 }
 
 Tensor tanh(const Tensor& x) {

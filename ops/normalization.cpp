@@ -1,3 +1,5 @@
+#include <reel/core/internal/geometry.h>
+#include <reel/core/mode.h>
 #include <reel/core/record.h>
 #include <reel/ops/arithmetic.h>
 #include <reel/ops/cpu/normalization.h>
@@ -5,6 +7,9 @@
 #include <reel/ops/math.h>
 #include <reel/ops/normalization.h>
 #include <reel/ops/reduce.h>
+#include <reel/ops/shape.h>
+
+#include <cfloat>
 
 namespace reel {
 namespace {
@@ -14,26 +19,97 @@ Tensor reference_standardize(const Tensor& x, double eps) {
   return centred / sqrt(mean(square(centred), -1, true) + eps);
 }
 
-Tensor fused_standardize(const Tensor& x, double eps) {
-  const Profiled profiled("layer_norm");
-  return record("layer_norm", {x}, kernels::standardize(x, eps), saving(x), [eps](Backward& b, const Tensor& x) {
+/// Along the last dimension.
+Tensor standardize(const char* op, const Tensor& x, double eps) {
+  const Profiled profiled(op);
+  return record(op, {x}, kernels::standardize(x, eps), saving(x), [eps](Backward& b, const Tensor& x) {
     if (b.recording()) return b.delegate({reference_standardize(x, eps)});
     b.add(0, kernels::standardize_gradient(b.grad(), x, eps));
   });
 }
 
+/// The weight and the bias are for dimension `dim`.
+void check_norm(const char* op, const Tensor& x, int64_t dim, const Tensor& weight, const Tensor& bias, double eps) {
+  check_floats(op, {x, weight, bias});
+  if (x.dim() < (dim < 0 ? 1 : 2)) {
+    throw Error("{}: the input must be {}, not {}", op, dim < 0 ? "[..., size]" : "[batch, channels, ...]", x.shape());
+  }
+  if (!(eps >= 0)) throw Error("{}: eps must be at least 0, not {}", op, eps);
+  check_shape(op, "the weight", weight, {x.size(dim)});
+  check_shape(op, "the bias", bias, {x.size(dim)});
+}
+
+Tensor affine(Tensor x, const Tensor& weight, const Tensor& bias) {
+  if (weight.defined()) x = x * weight;
+  return bias.defined() ? x + bias : x;
+}
+
+Tensor column(const Tensor& x) { return x.defined() ? unsqueeze(x, 1) : x; }
+
+/// [batch, channels, positions]
+Tensor as_planes(const Tensor& x) {
+  return reshape(x, {x.size(0), x.size(1), sizes_between(x.shape(), 2, x.dim()).numel()});
+}
+
 }  // namespace
 
 Tensor layer_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, double eps) {
-  check_floats("layer_norm", {x, weight, bias});
-  if (x.dim() == 0) throw Error("layer_norm: a scalar has no dimension to normalise along");
-  if (!(eps >= 0)) throw Error("layer_norm: eps must be at least 0, not {}", eps);
-  check_shape("layer_norm", "the weight", weight, {x.size(-1)});
-  check_shape("layer_norm", "the bias", bias, {x.size(-1)});
-  Tensor y = fused_standardize(x, eps);
-  if (weight.defined()) y *= weight;
-  if (bias.defined()) y += bias;
-  return y;
+  check_norm("layer_norm", x, -1, weight, bias, eps);
+  return affine(standardize("layer_norm", x, eps), weight, bias);
+}
+
+Tensor rms_norm(const Tensor& x, const Tensor& weight, std::optional<double> eps) {
+  eps = eps.value_or(x.dtype() == DType::f32 ? FLT_EPSILON : DBL_EPSILON);
+  check_norm("rms_norm", x, -1, weight, {}, *eps);
+  const Tensor squares = square(cast(norm(x, -1, true), DType::f64));  // which f32 may not hold
+  return affine(x / cast(sqrt(squares / x.size(-1) + *eps), x.dtype()), weight, {});
+}
+
+Tensor group_norm(const Tensor& x, int64_t groups, const Tensor& weight, const Tensor& bias, double eps) {
+  check_norm("group_norm", x, 1, weight, bias, eps);
+  if (groups < 1 || x.size(1) % groups != 0)
+    throw Error("group_norm: {} channels do not make {} groups", x.size(1), groups);
+  const Tensor planes = as_planes(x), rows = reshape(planes, {x.size(0), groups, x.size(1) / groups * planes.size(2)});
+  const Tensor y = reshape(standardize("group_norm", rows, eps), planes.shape());
+  return reshape(affine(y, column(weight), column(bias)), x.shape());
+}
+
+Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& running_var, const Tensor& weight,
+                  const Tensor& bias, const BatchNormOptions& options) {
+  constexpr auto op = "batch_norm";
+  check_norm(op, x, 1, weight, bias, options.eps);
+  check_floats(op, {x, running_mean, running_var});
+  check_shape(op, "running_mean", running_mean, {x.size(1)});
+  check_shape(op, "running_var", running_var, {x.size(1)});
+  check_probability(op, "momentum", options.momentum);
+  const bool is_running = running_mean.defined();
+  if (running_var.defined() != is_running) throw Error("batch_norm: it needs both running moments, or neither");
+  const Tensor planes = as_planes(x);
+  if (is_running && !training_generator()) {
+    const Tensor scale = affine(rsqrt(running_var + options.eps), weight, {});
+    return reshape(affine(planes - column(running_mean), column(scale), column(bias)), x.shape());
+  }
+
+  const Tensor by_channel = transpose(planes, 0, 1), rows = flatten(by_channel, 1);
+  if (rows.size(1) == 1)
+    throw Error("batch_norm: shape {} gives each channel one value, which has no variance", x.shape());
+  if (is_running && rows.size(1) > 0) {
+    const auto blend = [&](const Tensor& running, const Tensor& moment) {
+      update_buffer(running, (1 - options.momentum) * detach(running) + options.momentum * moment);
+    };
+    blend(running_mean, mean(detach(rows), 1));
+    blend(running_var, square(stddev(detach(rows), 1)));
+  }
+  const Tensor y = affine(standardize(op, rows, options.eps), column(weight), column(bias));
+  return reshape(contiguous(transpose(reshape(y, by_channel.shape()), 0, 1)), x.shape());
+}
+
+Tensor normalize(const Tensor& x, int64_t dim, double eps) { return x / maximum(norm(x, dim, true), eps); }
+
+Tensor cosine_similarity(const Tensor& a, const Tensor& b, int64_t dim, double eps) {
+  check_floats("cosine_similarity", {a, b});
+  const Shape shape = broadcast_shapes("cosine_similarity", a.shape(), b.shape());
+  return sum(normalize(expand(a, shape), dim, eps) * normalize(expand(b, shape), dim, eps), dim);
 }
 
 }  // namespace reel

@@ -15,6 +15,8 @@ namespace {
 
 using kernels::Cell;
 
+Cell plain(Nonlinearity nonlinearity) { return nonlinearity == Nonlinearity::tanh ? Cell::tanh : Cell::relu; }
+
 /// Returns the hidden size.
 int64_t check_weights(const char* op, Cell cell, const Tensor& x, const RecurrentWeights& w) {
   check_floats(op, {x, w.weight_ih, w.weight_hh, w.bias_ih, w.bias_hh});
@@ -146,6 +148,10 @@ Tensor gru_cell(const Tensor& x, const Tensor& state, const RecurrentWeights& we
   return one_step("gru_cell", Cell::gru, x, {state}, weights).h;
 }
 
+Tensor rnn_cell(const Tensor& x, const Tensor& state, const RecurrentWeights& weights, Nonlinearity nonlinearity) {
+  return one_step("rnn_cell", plain(nonlinearity), x, {state}, weights).h;
+}
+
 RecurrentOutput<LSTMState> lstm(const Tensor& x, const Tensor& lengths, const LSTMState& state,
                                 const std::vector<RecurrentWeights>& weights, const RecurrentOptions& options) {
   return all_steps("lstm", Cell::lstm, x, lengths, state, weights, options);
@@ -154,6 +160,13 @@ RecurrentOutput<LSTMState> lstm(const Tensor& x, const Tensor& lengths, const LS
 RecurrentOutput<Tensor> gru(const Tensor& x, const Tensor& lengths, const Tensor& state,
                             const std::vector<RecurrentWeights>& weights, const RecurrentOptions& options) {
   const auto result = all_steps("gru", Cell::gru, x, lengths, {state}, weights, options);
+  return {result.output, result.state.h};
+}
+
+RecurrentOutput<Tensor> rnn(const Tensor& x, const Tensor& lengths, const Tensor& state,
+                            const std::vector<RecurrentWeights>& weights, const RecurrentOptions& options,
+                            Nonlinearity nonlinearity) {
+  const auto result = all_steps("rnn", plain(nonlinearity), x, lengths, {state}, weights, options);
   return {result.output, result.state.h};
 }
 

@@ -4,10 +4,10 @@
 
 #include <vector>
 
-// LSTM and GRU, with PyTorch's equations. The gates' rows are in its order: i, f, g, o and r, z, n.
+// LSTM, GRU and the plain RNN, with PyTorch's equations. The gates' rows are in its order: i, f, g, o and r, z, n.
 namespace reel {
 
-/// One layer in one direction. An LSTM has four gates, a GRU three.
+/// One layer in one direction. An LSTM has four gates, a GRU three, and a plain RNN one.
 struct RecurrentWeights {
   Tensor weight_ih;  ///< [gates * hidden, input]
   Tensor weight_hh;  ///< [gates * hidden, hidden]
@@ -21,9 +21,16 @@ struct LSTMState {
   Tensor c{};
 };
 
+/// For carrying a state from one tape to the next, as in truncated backpropagation through time.
+inline LSTMState detach(const LSTMState& state) { return {detach(state.h), detach(state.c)}; }
+
+enum class Nonlinearity { tanh, relu };
+
 /// x [batch, input] -> the next state
 LSTMState lstm_cell(const Tensor& x, const LSTMState& state, const RecurrentWeights& weights);
 Tensor gru_cell(const Tensor& x, const Tensor& state, const RecurrentWeights& weights);
+Tensor rnn_cell(const Tensor& x, const Tensor& state, const RecurrentWeights& weights,
+                Nonlinearity nonlinearity = Nonlinearity::tanh);
 
 struct RecurrentOptions {
   bool bidirectional = false;
@@ -42,5 +49,8 @@ RecurrentOutput<LSTMState> lstm(const Tensor& x, const Tensor& lengths, const LS
                                 const std::vector<RecurrentWeights>& weights, const RecurrentOptions& options = {});
 RecurrentOutput<Tensor> gru(const Tensor& x, const Tensor& lengths, const Tensor& state,
                             const std::vector<RecurrentWeights>& weights, const RecurrentOptions& options = {});
+RecurrentOutput<Tensor> rnn(const Tensor& x, const Tensor& lengths, const Tensor& state,
+                            const std::vector<RecurrentWeights>& weights, const RecurrentOptions& options = {},
+                            Nonlinearity nonlinearity = Nonlinearity::tanh);
 
 }  // namespace reel

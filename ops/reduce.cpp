@@ -1,12 +1,17 @@
+#include <reel/core/creation.h>
 #include <reel/core/internal/view.h>
 #include <reel/ops/cpu/reduce.h>
+#include <reel/ops/cumulative.h>
 #include <reel/ops/internal/checks.h>
 #include <reel/ops/internal/derivatives.h>
 #include <reel/ops/logic.h>
+#include <reel/ops/math.h>
 #include <reel/ops/reduce.h>
 #include <reel/ops/shape.h>
+#include <reel/ops/slice.h>
 
 #include <bitset>
+#include <cmath>
 
 namespace reel {
 namespace {
@@ -68,9 +73,23 @@ Tensor extreme(const char* name, Reducer op, const Tensor& x, const Dims& dims, 
   const DimSet reduced = resolve(name, dims, x.shape());
   const Tensor y = compute(name, op, x, reduced, keepdim);
   return record(name, {x}, y, saving(x, y), [reduced](Backward& b, const Tensor& x, const Tensor& y) {
-    const Tensor chosen = (x == kept(b, y, reduced)) | (x != x);  // NOLINT(misc-redundant-expression): finds NaN
+    const Tensor chosen = (x == kept(b, y, reduced)) | isnan(x);
     b.add(0, where(chosen, kept(b, b.grad(), reduced) / sum_over(cast(chosen, x.dtype()), reduced, true), 0));
   });
+}
+
+/// amax as a constant, to factor out of a sum: `neutral` where it is infinite, or there is no element.
+Tensor greatest_or(double neutral, const Tensor& x, const Dims& dims) {
+  if (x.numel() == 0) return full({}, neutral, x.type());
+  const Tensor greatest = amax(detach(x), dims, true);
+  return where(isinf(greatest), neutral, greatest);
+}
+
+/// What the squares of `x` less its mean are to be divided by.
+double degrees_of_freedom(const char* op, const Tensor& x, const Dims& dims, const VarianceOptions& options) {
+  check_floats(op, {x});
+  const int64_t count = reduced_shape(x.shape(), ~resolve(op, dims, x.shape()), true).numel();
+  return std::max(static_cast<double>(count) - options.correction, 0.0);
 }
 
 }  // namespace
@@ -108,5 +127,61 @@ Tensor norm(const Tensor& x, const Dims& dims, bool keepdim) {
 Tensor amax(const Tensor& x, const Dims& dims, bool keepdim) { return extreme("amax", Reducer::max, x, dims, keepdim); }
 
 Tensor amin(const Tensor& x, const Dims& dims, bool keepdim) { return extreme("amin", Reducer::min, x, dims, keepdim); }
+
+Tensor vector_norm(const Tensor& x, double p, const Dims& dims, bool keepdim) {
+  check_floats("vector_norm", {x});
+  const Shape shape = reduced_shape(x.shape(), resolve("vector_norm", dims, x.shape()), keepdim);
+  if (!(p > 0)) throw Error("vector_norm: p must be above 0, not {}", p);
+  if (p == 2) return norm(x, dims, keepdim);
+  const Tensor sizes = abs(x);
+  if (p == 1) return sum(sizes, dims, keepdim);
+  if (std::isinf(p)) return amax(sizes, dims, keepdim);
+  // In units of the greatest, no power overflows. At 0 a power has no finite slope, and is kept out of the graph.
+  const auto power = [](const Tensor& u, double q) { return where(u == 0, 0, pow(where(u == 0, 1, u), q)); };
+  const Tensor greatest = greatest_or(1, sizes, dims), unit = where(greatest == 0, 1, greatest);
+  return reshape(unit * power(sum(power(sizes / unit, p), dims, true), 1 / p), shape);
+}
+
+Tensor any(const Tensor& x, const Dims& dims, bool keepdim) {
+  return sum_over(cast(x != 0, DType::i64), resolve("any", dims, x.shape()), keepdim) > 0;
+}
+
+Tensor all(const Tensor& x, const Dims& dims, bool keepdim) {
+  return sum_over(cast(x == 0, DType::i64), resolve("all", dims, x.shape()), keepdim) == 0;
+}
+
+Tensor logsumexp(const Tensor& x, const Dims& dims, bool keepdim) {
+  check_floats("logsumexp", {x});
+  const DimSet reduced = resolve("logsumexp", dims, x.shape());
+  const Profiled profiled("logsumexp");
+  const Tensor shift = greatest_or(0, x, dims), total = sum_over(exp(detach(x) - shift), reduced, true),
+               none = total == 0;
+  const Tensor y = where(none, -INFINITY, log(where(none, 1, total)) + shift);
+  return record("logsumexp", {x}, reshape(y, reduced_shape(x.shape(), reduced, keepdim)), saving(x, shift, none),
+                [reduced](Backward& b, const Tensor& x, const Tensor& shift, const Tensor& none) {
+                  const Tensor e = exp(x - shift);  // not exp(x - y): a large y has lost its small part
+                  b.add(0, kept(b, b.grad(), reduced) * (e / where(none, 1, sum_over(e, reduced, true))));
+                });
+}
+
+Tensor var(const Tensor& x, const Dims& dims, const VarianceOptions& options) {
+  const double divisor = degrees_of_freedom("var", x, dims, options);
+  const Tensor centred = x - mean(x, dims, true);
+  return sum(centred * (centred / divisor), dims, options.keepdim);
+}
+
+Tensor stddev(const Tensor& x, const Dims& dims, const VarianceOptions& options) {
+  const double divisor = degrees_of_freedom("stddev", x, dims, options);
+  return norm(x - mean(x, dims, true), dims, options.keepdim) / std::sqrt(divisor);
+}
+
+Tensor prod(const Tensor& x, const Dims& dims, bool keepdim) {
+  const DimSet reduced = resolve("prod", dims, x.shape());
+  Tensor y = x.dtype() == DType::boolean ? cast(x, DType::i64) : x;
+  for (int64_t d = 0; d < x.dim(); ++d) {
+    if (reduced[d]) y = y.size(d) == 0 ? ones(resized(y.shape(), d, 1), y.type()) : slice(cumprod(y, d), d, -1);
+  }
+  return reshape(y, reduced_shape(x.shape(), reduced, keepdim));
+}
 
 }  // namespace reel

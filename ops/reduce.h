@@ -22,10 +22,32 @@ Tensor mean(const Tensor& x, const Dims& dims = {}, bool keepdim = false);
 /// The Euclidean norm. It does not overflow on the way, and its gradient at 0 is 0.
 Tensor norm(const Tensor& x, const Dims& dims = {}, bool keepdim = false);
 
+/// (sum of |x|^p)^(1 / p), for a p above 0, or infinity for the greatest |x|.
+Tensor vector_norm(const Tensor& x, double p, const Dims& dims = {}, bool keepdim = false);
+
 /// A NaN wins, ties share the gradient equally, and having no element is an error.
 Tensor amax(const Tensor& x, const Dims& dims = {}, bool keepdim = false);
 Tensor amin(const Tensor& x, const Dims& dims = {}, bool keepdim = false);
 inline Tensor max(const Tensor& x) { return amax(x); }
 inline Tensor min(const Tensor& x) { return amin(x); }
+
+/// Whether any, or every, element differs from 0.
+Tensor any(const Tensor& x, const Dims& dims = {}, bool keepdim = false);
+Tensor all(const Tensor& x, const Dims& dims = {}, bool keepdim = false);
+
+/// Of nothing but -inf it is -inf, with a gradient of 0.
+Tensor logsumexp(const Tensor& x, const Dims& dims = {}, bool keepdim = false);
+
+struct VarianceOptions {
+  double correction = 1;  ///< the divisor is the count less this
+  bool keepdim = false;
+};
+
+Tensor var(const Tensor& x, const Dims& dims = {}, const VarianceOptions& options = {});
+
+/// PyTorch's std. Where the elements are all equal, its gradient is 0.
+Tensor stddev(const Tensor& x, const Dims& dims = {}, const VarianceOptions& options = {});
+
+Tensor prod(const Tensor& x, const Dims& dims = {}, bool keepdim = false);
 
 }  // namespace reel

@@ -1,3 +1,4 @@
+#include <fmt/ranges.h>
 #include <reel/core/creation.h>
 #include <reel/core/internal/view.h>
 #include <reel/core/record.h>
@@ -45,6 +46,21 @@ std::vector<Tensor> chunk(const Tensor& x, int64_t count, int64_t dim) {
   const int64_t size = x.shape()[resolve_dim("chunk", dim, x.shape())], each = size == 0 ? 0 : (size - 1) / count + 1;
   std::vector<Tensor> parts(size == 0 ? count : (size + each - 1) / each);
   for (int64_t i = 0; i < std::ssize(parts); ++i) parts[i] = slice(x, dim, i * each, (i + 1) * each);
+  return parts;
+}
+
+std::vector<Tensor> split(const Tensor& x, const std::vector<int64_t>& sizes, int64_t dim) {
+  const int64_t whole = x.shape()[resolve_dim("split", dim, x.shape())];
+  std::vector<Tensor> parts;
+  int64_t at = 0;
+  for (int64_t size : sizes) {
+    if (size < 0 || size > whole - at) break;
+    parts.push_back(slice(x, dim, at, at + size));
+    at += size;
+  }
+  if (parts.size() < sizes.size() || at < whole) {
+    throw Error("split: sizes {} do not make up dimension {} of shape {}", sizes, dim, x.shape());
+  }
   return parts;
 }
 

@@ -19,6 +19,9 @@ std::vector<Tensor> unbind(const Tensor& x, int64_t dim = 0);
 /// Slices of one size, the least that makes at most `count` of them. The last may be shorter.
 std::vector<Tensor> chunk(const Tensor& x, int64_t count, int64_t dim = 0);
 
+/// Slices of these sizes, which add up to that of `dim`.
+std::vector<Tensor> split(const Tensor& x, const std::vector<int64_t>& sizes, int64_t dim = 0);
+
 /// Joins along an existing dimension.
 Tensor cat(TensorList tensors, int64_t dim = 0);
 

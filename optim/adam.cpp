@@ -5,12 +5,11 @@
 namespace reel::optim {
 
 Adam::Adam(const ParameterStore& params, const AdamOptions& options, bool decoupled)
-    : Optimizer(params, 2, options.lr, options.max_grad_norm, options.schedule),
+    : Optimizer(params, {2, options.lr, options.weight_decay.value_or(decoupled ? 0.01 : 0), options.max_grad_norm,
+                         options.schedule, options.groups}),
       options_(options),
-      weight_decay_(options.weight_decay.value_or(decoupled ? 0.01 : 0)),
       decoupled_(decoupled) {
   check_not_negative("eps", options.eps);
-  check_not_negative("weight_decay", weight_decay_);
   for (double beta : {options.beta1, options.beta2}) {
     if (!(beta >= 0 && beta < 1)) throw Error("optimizer: a beta must be at least 0 and below 1, not {}", beta);
   }
@@ -19,8 +18,8 @@ Adam::Adam(const ParameterStore& params, const AdamOptions& options, bool decoup
 void Adam::apply(const Update& update) const {
   const auto& [steps, moments] = update.state;
   kernels::adam({.gradient_scale = update.gradient_scale,
-                 .weight_decay = decoupled_ ? 0 : weight_decay_,
-                 .parameter_scale = decoupled_ ? 1 - update.lr * weight_decay_ : 1,
+                 .weight_decay = decoupled_ ? 0 : update.weight_decay,
+                 .parameter_scale = decoupled_ ? 1 - update.lr * update.weight_decay : 1,
                  .beta1 = options_.beta1,
                  .beta2 = options_.beta2,
                  .eps = options_.eps,

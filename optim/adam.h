@@ -14,6 +14,7 @@ struct AdamOptions {
   std::optional<double> weight_decay{};  ///< by default 0 for Adam, and 0.01 for AdamW
   double max_grad_norm = 0;              ///< scales the gradients down to this norm, all together; 0 does not clip
   Schedule schedule{};
+  std::vector<Group> groups{};
 };
 
 /// Kingma and Ba 2015. Weight decay is added to the gradient.
@@ -28,7 +29,6 @@ class Adam : public Optimizer {
   void apply(const Update& update) const override;
 
   AdamOptions options_;
-  double weight_decay_;
   bool decoupled_;
 };
 

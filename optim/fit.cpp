@@ -37,7 +37,7 @@ const FitOptions& checked(const FitOptions& o) {
 
 NamedTensors weights_of(const ParameterStore& params) {
   NamedTensors weights;
-  for (const Parameter& p : params.parameters()) weights[p.name] = clone(detach(p.value));
+  for (const Parameter& p : params.state()) weights[p.name] = clone(detach(p.value));
   return weights;
 }
 
@@ -48,6 +48,7 @@ void assign(const ParameterStore& params, const NamedTensors& weights) {
 NamedTensors mean_of(const std::vector<Kept>& kept) {
   NamedTensors mean = kept[0].weights;
   for (auto& [name, x] : mean) {
+    if (!is_floating(x.dtype())) continue;  // a count stays that of the best
     for (size_t i = 1; i < kept.size(); ++i) x += kept[i].weights.at(name);
     x /= std::ssize(kept);
   }
@@ -66,7 +67,8 @@ class Run {
                             {"metric", task.validate ? task.metric : "none"}});
     if (folder) {
       checkpoint_ = fmt::format("{}/{}", folder->path(), RunFolder::checkpoint_file);
-      if (folder->has_checkpoint()) state_ = load_checkpoint(checkpoint_, params, optimizer, state_.settings);
+      if (folder->has_checkpoint())
+        state_ = load_checkpoint(checkpoint_, params, optimizer, task.state, state_.settings);
       log_.emplace(folder->path(), state_.log, state_.settings);
     }
     state_.epochs = options.epochs;
@@ -232,7 +234,7 @@ class Run {
     if (log_) {
       state_.seconds = seconds();
       state_.log = log_->sync();
-      save_checkpoint(checkpoint_, params_, optimizer_, state_);
+      save_checkpoint(checkpoint_, params_, optimizer_, task_.state, state_);
     }
     assign(params_, result);
     if (task_.save) task_.save();

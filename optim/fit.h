@@ -38,6 +38,9 @@ struct Task {
 
   /// Whatever must not change when the run is resumed, by name.
   std::map<std::string, std::string> settings{};
+
+  /// Further tensors that change as the run goes. Checkpoints hold them, and a resumed run assigns them their values.
+  NamedTensors state{};
 };
 
 struct Progress {
@@ -109,8 +112,8 @@ FitReport fit(const ParameterStore& params, Optimizer& optimizer, const Task<Bat
   };
   const auto loss = [](const detail::LazyLoss& batch) { return batch(); };
   return detail::fit(params, optimizer,
-                     {batches, loss, task.validate, task.metric, task.maximize, task.save, task.settings}, options,
-                     folder);
+                     {batches, loss, task.validate, task.metric, task.maximize, task.save, task.settings, task.state},
+                     options, folder);
 }
 
 }  // namespace reel::optim

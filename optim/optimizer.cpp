@@ -1,10 +1,12 @@
 #include <reel/core/creation.h>
+#include <reel/core/internal/names.h>
 #include <reel/core/internal/view.h>
 #include <reel/core/profiler.h>
 #include <reel/ops/cpu/reduce.h>
 #include <reel/optim/internal/checks.h>
 #include <reel/optim/optimizer.h>
 
+#include <algorithm>
 #include <cmath>
 
 namespace reel::optim {
@@ -18,17 +20,30 @@ double norm_of(const Tensor& x) {
 
 std::string moment_name(const std::string& parameter, size_t i) { return fmt::format("{}.moment{}", parameter, i); }
 
+bool is_in(const Group& group, const Parameter& p) {
+  const auto is_here = [&](const std::string& name) { return is_under(name, group.prefix); };
+  return (is_here(p.name) || std::ranges::any_of(p.aliases, is_here)) && (!group.where || group.where(p));
+}
+
 }  // namespace
 
-Optimizer::Optimizer(const ParameterStore& params, size_t moments, double lr, double max_grad_norm, Schedule schedule)
-    : root_(params.root()), moments_(moments), max_grad_norm_(max_grad_norm), schedule_(std::move(schedule)) {
-  set_lr(lr);
-  check_not_negative("max_grad_norm", max_grad_norm);
+Optimizer::Optimizer(const ParameterStore& params, Settings settings)
+    : root_(params.root()), settings_(std::move(settings)) {
+  check_not_negative("lr", settings_.lr);
+  check_not_negative("weight_decay", settings_.weight_decay);
+  check_not_negative("max_grad_norm", settings_.max_grad_norm);
+  for (const Group& group : settings_.groups) {
+    check_not_negative("lr_scale", group.lr_scale);
+    check_not_negative("weight_decay", group.weight_decay.value_or(0));
+    if (std::ranges::none_of(params.parameters(), [&](const Parameter& p) { return is_in(group, p); })) {
+      throw Error("optimizer: the group with the prefix '{}' has no parameter", group.prefix);
+    }
+  }
 }
 
 void Optimizer::set_lr(double lr) {
   check_not_negative("lr", lr);
-  lr_ = lr;
+  settings_.lr = lr;
 }
 
 StepReport Optimizer::step(const Gradients& gradients) {
@@ -36,7 +51,7 @@ StepReport Optimizer::step(const Gradients& gradients) {
   std::erase_if(reached, [&](const Parameter& p) { return !p.value.is_tracked() || !gradients.contains(p.value); });
   if (reached.empty()) throw Error("step: none of these gradients belongs to a parameter of this optimizer");
 
-  StepReport report{.lr = lr_ * (schedule_ ? schedule_(steps_) : 1)};
+  StepReport report{.lr = settings_.lr * (settings_.schedule ? settings_.schedule(steps_) : 1)};
   check_not_negative("the scheduled lr", report.lr);
   for (const Parameter& p : reached) report.grad_norm = std::hypot(report.grad_norm, norm_of(gradients[p.value]));
   report.skipped = !std::isfinite(report.grad_norm);
@@ -45,24 +60,29 @@ StepReport Optimizer::step(const Gradients& gradients) {
     ++skipped_steps_;
     return report;
   }
-  const double scale = max_grad_norm_ > 0 ? std::min(1.0, max_grad_norm_ / (report.grad_norm + 1e-6)) : 1;
+  const double scale =
+      settings_.max_grad_norm > 0 ? std::min(1.0, settings_.max_grad_norm / (report.grad_norm + 1e-6)) : 1;
   for (const Parameter& p : reached) {
     const Profiled profiled("optimizer step");
     State& state = state_[p.name];
     ++state.steps;
-    while (state.moments.size() < moments_) state.moments.push_back(zeros_like(p.value));
-    apply({p.value, gradients[p.value], scale, report.lr, state});
+    while (state.moments.size() < settings_.moments) state.moments.push_back(zeros_like(p.value));
+    double lr = report.lr, weight_decay = settings_.weight_decay;
+    for (const Group& group : settings_.groups) {
+      if (is_in(group, p)) lr *= group.lr_scale, weight_decay = group.weight_decay.value_or(weight_decay);
+    }
+    apply({p.value, gradients[p.value], scale, lr, weight_decay, state});
   }
   return report;
 }
 
 NamedTensors Optimizer::state_dict() const {
-  NamedTensors tensors{{"lr", tensor<double>({lr_}, {})},
+  NamedTensors tensors{{"lr", tensor<double>({settings_.lr}, {})},
                        {"steps", tensor<int64_t>({steps_}, {})},
                        {"skipped_steps", tensor<int64_t>({skipped_steps_}, {})}};
   for (const auto& [name, state] : state_) {
     tensors[name + ".steps"] = tensor<int64_t>({state.steps}, {});
-    for (size_t i = 0; i < moments_; ++i) tensors[moment_name(name, i)] = state.moments[i];
+    for (size_t i = 0; i < settings_.moments; ++i) tensors[moment_name(name, i)] = state.moments[i];
   }
   return tensors;
 }
@@ -79,7 +99,7 @@ void Optimizer::load_state_dict(NamedTensors state) {
   for (const Parameter& p : root_.parameters()) {
     if (!state.contains(p.name + ".steps")) continue;  // no gradient had reached it
     State& entry = loaded[p.name] = {take(p.name + ".steps").item<int64_t>(), {}};
-    for (size_t i = 0; i < moments_; ++i) {
+    for (size_t i = 0; i < settings_.moments; ++i) {
       entry.moments.emplace_back(zeros_like(p.value)).assign(take(moment_name(p.name, i), p.value.shape()));
     }
   }

@@ -6,10 +6,20 @@
 #include <reel/optim/schedule.h>
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 namespace reel::optim {
+
+/// Other settings for some parameters: those under `prefix` that `where`, if it is given, accepts. Of the groups that a
+/// parameter is in, the scales multiply, and the last weight decay holds.
+struct Group {
+  std::string prefix{};
+  std::function<bool(const Parameter&)> where{};
+  double lr_scale = 1;
+  std::optional<double> weight_decay{};
+};
 
 struct StepReport {
   double grad_norm = 0;  ///< the Euclidean norm of all the gradients together, before clipping
@@ -17,7 +27,7 @@ struct StepReport {
   bool skipped = false;  ///< the norm was not finite, so nothing was changed
 };
 
-/// What the optimizers share: the schedule, clipping, and refusing a step that is not finite.
+/// What the optimizers share: the schedule, groups, clipping, and refusing a step that is not finite.
 class Optimizer {
  public:
   Optimizer(const Optimizer&) = delete;
@@ -28,7 +38,7 @@ class Optimizer {
   StepReport step(const Gradients& gradients);
 
   /// The rate before the schedule's factor.
-  double lr() const { return lr_; }
+  double lr() const { return settings_.lr; }
   void set_lr(double lr);
 
   int64_t steps() const { return steps_; }  ///< skipped ones included
@@ -52,19 +62,23 @@ class Optimizer {
     const Tensor& gradient;
     double gradient_scale;  ///< clipping's factor
     double lr;
+    double weight_decay;
     const State& state;  ///< `steps` counts this one
   };
 
-  /// Each parameter gets as many `moments`, which have its shape and start as zeros.
-  Optimizer(const ParameterStore& params, size_t moments, double lr, double max_grad_norm, Schedule schedule);
+  struct Settings {
+    size_t moments;  ///< each parameter gets as many, which have its shape and start as zeros
+    double lr, weight_decay, max_grad_norm;
+    Schedule schedule;
+    std::vector<Group> groups;
+  };
+
+  Optimizer(const ParameterStore& params, Settings settings);
   virtual void apply(const Update& update) const = 0;
 
  private:
   Scope root_;
-  size_t moments_;
-  double lr_ = 0;
-  double max_grad_norm_;
-  Schedule schedule_;
+  Settings settings_;
   int64_t steps_ = 0;
   int64_t skipped_steps_ = 0;
   std::map<std::string, State> state_;

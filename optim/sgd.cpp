@@ -5,11 +5,11 @@
 namespace reel::optim {
 
 SGD::SGD(const ParameterStore& params, const SGDOptions& options)
-    : Optimizer(params, options.momentum > 0 ? 1 : 0, options.lr, options.max_grad_norm, options.schedule),
+    : Optimizer(params, {options.momentum > 0 ? 1U : 0U, options.lr, options.weight_decay, options.max_grad_norm,
+                         options.schedule, options.groups}),
       options_(options) {
   check_not_negative("momentum", options.momentum);
   check_not_negative("dampening", options.dampening);
-  check_not_negative("weight_decay", options.weight_decay);
   if (options.nesterov && (options.momentum == 0 || options.dampening != 0)) {
     throw Error("optimizer: nesterov needs momentum, and no dampening");
   }
@@ -18,7 +18,7 @@ SGD::SGD(const ParameterStore& params, const SGDOptions& options)
 void SGD::apply(const Update& update) const {
   const auto& [steps, moments] = update.state;
   kernels::sgd({.gradient_scale = update.gradient_scale,
-                .weight_decay = options_.weight_decay,
+                .weight_decay = update.weight_decay,
                 .momentum = options_.momentum,
                 .gradient_weight = steps == 1 ? 1 : 1 - options_.dampening,
                 .nesterov = options_.nesterov,

@@ -12,6 +12,7 @@ struct SGDOptions {
   bool nesterov = false;
   double max_grad_norm = 0;  ///< scales the gradients down to this norm, all together; 0 does not clip
   Schedule schedule{};
+  std::vector<Group> groups{};
 };
 
 /// Stochastic gradient descent, with PyTorch's form of momentum.

@@ -10,8 +10,19 @@ add_executable(reel-bench bench/main.cpp bench/peak.cpp)
 target_compile_definitions(reel-bench PRIVATE $<TARGET_PROPERTY:reel,COMPILE_DEFINITIONS>)
 target_link_libraries(reel-bench PRIVATE reel-workloads CLI11::CLI11 hwy::hwy nlohmann_json::nlohmann_json)
 
-add_executable(reel-parity parity/driver.cpp)
-target_link_libraries(reel-parity PRIVATE reel-workloads)
+add_executable(reel-bench-checkpoint bench/checkpoint.cpp)
+target_link_libraries(reel-bench-checkpoint PRIVATE reel)
+
+file(GLOB records CONFIGURE_DEPENDS ops/*_records.cpp)
+add_library(reel-records OBJECT ${records} support/values.cpp)
+target_include_directories(reel-records PUBLIC ops support)
+target_compile_options(reel-records PRIVATE -O0)
+target_link_libraries(reel-records PUBLIC reel)
+
+file(GLOB parity CONFIGURE_DEPENDS parity/*.cpp)
+add_executable(reel-parity ${parity})
+target_compile_options(reel-parity PRIVATE -O0)
+target_link_libraries(reel-parity PRIVATE reel-workloads reel-records nlohmann_json::nlohmann_json)
 
 # The fuzzers link only under clang's libFuzzer, as in `./run.sh fuzz`.
 foreach(name safetensors folder corpus)
@@ -24,15 +35,18 @@ add_library(reel-faults MODULE support/faults.cpp)
 target_compile_options(reel-faults PRIVATE -fno-sanitize=all)
 target_link_libraries(reel-faults PRIVATE ${CMAKE_DL_LIBS})
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp core/*.cpp ops/*.cpp nn/*.cpp optim/*.cpp models/*.cpp examples/*.cpp)
-add_executable(reel-tests ${sources} support/testing.cpp)
-target_include_directories(reel-tests PRIVATE support bench)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp core/*.cpp ops/*_test.cpp nn/*.cpp optim/*.cpp models/*.cpp examples/*.cpp)
+include(manual.cmake)
+write_manual_test(${CMAKE_CURRENT_BINARY_DIR}/manual_test.cpp)
+set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/manual_test.cpp PROPERTIES COMPILE_OPTIONS -Wno-unused)
+add_executable(reel-tests ${sources} support/testing.cpp ${CMAKE_CURRENT_BINARY_DIR}/manual_test.cpp)
+target_include_directories(reel-tests PRIVATE bench)
 target_precompile_headers(reel-tests PRIVATE support/testing.h)
-target_compile_options(reel-tests PRIVATE -O0)  # the time goes into the library; this builds three times as fast
-target_compile_definitions(reel-tests PRIVATE REEL_SOURCE="${PROJECT_SOURCE_DIR}"
+target_compile_options(reel-tests PRIVATE -O0 -g1)  # the time goes into the library; errors name source lines
+target_compile_definitions(reel-tests PRIVATE REEL_SOURCE="${PROJECT_SOURCE_DIR}" REEL_HAS_BACKTRACE=$<BOOL:${reel_backtrace}>
                                               REEL_COMMAND="$<TARGET_FILE:reel-seq2seq>"
                                               REEL_FAULTS="$<TARGET_FILE:reel-faults>")
-target_link_libraries(reel-tests PRIVATE reel::models Threads::Threads nlohmann_json::nlohmann_json)
+target_link_libraries(reel-tests PRIVATE reel-records reel::models Threads::Threads nlohmann_json::nlohmann_json)
 add_dependencies(reel-tests reel-seq2seq reel-faults)
 if(Catch2_VERSION VERSION_LESS 3)
   add_library(reel-tests-main OBJECT support/main.cpp)
@@ -44,16 +58,24 @@ endif()
 catch_discover_tests(reel-tests)
 
 add_test(NAME "the first page builds and runs against an installed Reel"
-         COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/install/check.sh ${PROJECT_BINARY_DIR}
+         COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/install/check.sh install ${PROJECT_BINARY_DIR}
                  -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER} "-DCMAKE_CXX_FLAGS=${CMAKE_CXX_FLAGS}")
 
+function(example_test name output)
+  add_test(NAME ${name} COMMAND ${ARGN})
+  set_tests_properties(${name} PROPERTIES PASS_REGULAR_EXPRESSION "${output}")
+endfunction()
+
 if(REEL_EXAMPLES)
-  add_test(NAME "the from-scratch example learns to spell backwards" COMMAND attention_from_scratch)
-  set_tests_properties("the from-scratch example learns to spell backwards"
-                       PROPERTIES PASS_REGULAR_EXPRESSION "attention -> noitnetta\n")
-  add_test(NAME "the embedded example translates with the model that is compiled in" COMMAND reel-embedded seven two)
-  set_tests_properties("the embedded example translates with the model that is compiled in"
-                       PROPERTIES PASS_REGULAR_EXPRESSION "^sieben\nzwei\n$")
+  set(over_95 "accuracy (9[5-9]|100)\\.")
+  example_test("the regression finds its line" "^y = 3\\.00 x \\+ 2\\.00\n$" regression)
+  example_test("the custom op passes and its slip is named" "passed.*failed.*derivative of lambert_w.* is wrong" custom_op)
+  example_test("the CNN gets 75% from a tenth of one epoch" "accuracy (7[5-9]|[89].)\\." cnn 1 6000)
+  example_test("the pointer-generator copies names" "test ${over_95}" pointer_generator)
+  example_test("the Tree-LSTM evaluates expressions" "depth 3: ${over_95}" tree_lstm)
+  add_test(NAME "the physics-informed network matches the exact solution" COMMAND physics)
+  example_test("the from-scratch example learns to spell backwards" "attention -> noitnetta\n" attention_from_scratch)
+  example_test("the embedded example translates with the model that is compiled in" "^sieben\nzwei\n$" reel-embedded seven two)
 endif()
 
 find_package(Python3 3.10 QUIET)

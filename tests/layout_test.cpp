@@ -59,3 +59,28 @@ TEST_CASE("the README's code is the code that the install test runs") {
   }
   CHECK(seen > 0);
 }
+
+TEST_CASE("the reference names every public header of the framework and all that each declares") {
+  const std::string reference = read_file(REEL_SOURCE "/docs/reference.md");
+  std::istringstream umbrella(read_file(REEL_SOURCE "/core/reel.h"));
+  const std::regex include("^#include <reel/(.*)>"), type(R"(^(?:struct|class|enum class|using) (\w+) [:={])");
+  const std::regex function(R"(^[A-Za-z][^(=/]* (\w+)\()");
+  int seen = 0;
+  std::smatch match;
+  for (std::string entry; std::getline(umbrella, entry);) {
+    if (!std::regex_search(entry, match, include)) continue;
+    const std::string path = match[1];
+    CHECK_THAT(reference, Says(path));
+    std::istringstream header(read_file(REEL_SOURCE "/" + path));
+    bool is_detail = false;
+    for (std::string line; std::getline(header, line);) {
+      is_detail = line == "namespace detail {" || (is_detail && line != "}" && !line.starts_with("}  //"));
+      if (is_detail || !(std::regex_search(line, match, type) || std::regex_search(line, match, function))) continue;
+      if (match.str(1).ends_with("Options") || match.str(1) == "to_string") continue;  // they go with their owners
+      INFO(path << " declares " << match[1]);
+      ++seen;
+      CHECK(std::regex_search(reference, std::regex("[` :]" + match.str(1) + "\\b")));
+    }
+  }
+  CHECK(seen > 200);
+}

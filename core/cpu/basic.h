@@ -29,4 +29,9 @@ void add(const Tensor& a, const Tensor& b, const Tensor& out);
 /// out = factor * x, in floats. `out` may be `x`.
 void scale(const Tensor& x, double factor, const Tensor& out);
 
+enum class Worst { finite, infinity, nan };
+
+/// Of floats.
+Worst worst_element(const Tensor& x);
+
 }  // namespace reel::kernels

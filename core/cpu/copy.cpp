@@ -1,6 +1,7 @@
 #include <reel/core/cpu/basic.h>
 #include <reel/core/cpu/loops.h>
 #include <reel/core/creation.h>
+#include <cmath>
 
 #include <algorithm>
 #include <limits>
@@ -53,6 +54,17 @@ Tensor clone(const Tensor& x, DType dtype) {
   Tensor y = empty(x.shape(), {dtype, x.device()});
   copy(x, y);
   return y;
+}
+
+Worst worst_element(const Tensor& x) {
+  const Tensor values = dense(x);
+  Worst worst = Worst::finite;
+  with_float(x.dtype(), [&]<class T>() {
+    const T *begin = values.data<T>(), *end = begin + values.numel();
+    if (std::any_of(begin, end, [](T v) { return std::isinf(v); })) worst = Worst::infinity;
+    if (std::any_of(begin, end, [](T v) { return std::isnan(v); })) worst = Worst::nan;
+  });
+  return worst;
 }
 
 }  // namespace reel::kernels

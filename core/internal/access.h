@@ -25,6 +25,8 @@ struct Access {
   static Origin origin(const Tensor& x) { return x.origin_; }
   static void set_origin(Tensor& x, Origin origin) { x.origin_ = origin; }
 
+  static bool is_parameter(const Tensor& x) { return x.origin_.tape == Origin::parameter; }
+
   /// Whether `x` is a parameter, or a view of one.
   static bool is_weight(const Tensor& x) { return storage(x).packed != nullptr; }
 

@@ -26,4 +26,14 @@ inline Shape sizes_between(const Shape& shape, int64_t first, int64_t last) {
   return Shape(shape.begin() + first, shape.begin() + last);
 }
 
+/// A shape seen as [outer, size, inner] around one dimension.
+struct Around {
+  int64_t outer, size, inner;
+
+  Around(const Shape& shape, int64_t dim)
+      : outer(sizes_between(shape, 0, dim).numel()),
+        size(shape[dim]),
+        inner(sizes_between(shape, dim + 1, shape.size()).numel()) {}
+};
+
 }  // namespace reel

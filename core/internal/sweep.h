@@ -1,6 +1,8 @@
 #pragma once
 
+#include <reel/core/internal/function_ref.h>
 #include <reel/core/internal/tape_state.h>
+#include <reel/core/tape.h>
 
 #include <memory>
 
@@ -14,8 +16,15 @@ class Sweep {
   /// `wanted` are the nodes whose gradients the caller will take.
   Sweep(TapeState& tape, Mode mode, const std::vector<size_t>& wanted);
 
-  /// Starts from `upstream`, the gradient of the node `output`.
-  void run(size_t output, const Tensor& upstream);
+  /// Gives a node a gradient to start from.
+  void seed(size_t node, const Tensor& upstream) { accumulate(node, upstream); }
+  void run();
+
+  /// If set, it is called for each record in turn, and calls `differentiate`. No product is then deferred, so the
+  /// record's whole contribution is in its inputs' gradients afterwards.
+  std::function<void(Sweep&, size_t record, FunctionRef<void()> differentiate)> inspector;
+
+  const TapeState& tape() const { return tape_; }
 
   /// Undefined if none arrived.
   Tensor& gradient(size_t node) { return slots_[node].gradient; }
@@ -47,9 +56,11 @@ class Sweep {
   };
 
   void mark_needed(size_t first_record);
-  bool needs_an_input(const TapeState::Record& record) const;
+  bool needs_an_input(size_t record) const;
   void run_back_to(size_t first_record);
+  void visit(size_t record);
   void differentiate(size_t record);
+  void call_hooks(size_t passed);
   void accumulate(size_t node, const Tensor& gradient);
   Destination destination(size_t node);
   void defer(size_t record, size_t node, const Tensor& left, const Tensor& right, Multiply multiply);
@@ -57,7 +68,12 @@ class Sweep {
 
   TapeState& tape_;
   Mode mode_;
-  std::vector<Slot> slots_;  // one for each node
+  std::vector<Slot> slots_;                           // one for each node
+  size_t first_record_;                               // the earliest that reads a wanted node
+  std::vector<std::pair<size_t, size_t>> hooks_due_;  // after which record, and which hook; the next is last
 };
+
+/// `Tape::grad`, for those who know a tape by its state.
+std::vector<Tensor> grad(TapeState& tape, const Tensor& y, TensorList inputs, const GradOptions& options);
 
 }  // namespace reel::detail

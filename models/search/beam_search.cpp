@@ -3,6 +3,7 @@
 #include <reel/models/search/internal/rules.h>
 #include <reel/ops/index.h>
 #include <reel/ops/slice.h>
+#include <reel/ops/sort.h>
 
 #include <algorithm>
 #include <numeric>
@@ -54,7 +55,7 @@ class Shortlist {
       most_repeating = std::max(most_repeating, std::ssize(repeating_[row]));
     }
     width_ = std::min(beam + std::ssize(banned) + most_repeating, prediction.log_probs.size(1));
-    const TopK top =
+    const Ranked top =
         prediction.logits ? topk_log_softmax(prediction.log_probs, width_) : topk(prediction.log_probs, width_);
     log_probs_ = log_probs_in(top.values);
     tokens_ = top.indices.to_vector<int64_t>();

@@ -45,8 +45,14 @@ void unary(Unary op, const Tensor& x, const Tensor& y) {
       case Unary::sqrt:    return map<T>(y, x, 2, [](V v) { return hn::Sqrt(v); });
       case Unary::exp:     return map<T>(y, x, 4, [](V v) { return vec::exp(v); });
       case Unary::log:     return map<T>(y, x, 4, [](V v) { return vec::log(v); });
+      case Unary::expm1:   return map_scalars<T>(y, x, x, 32, [](T v, T) { return std::expm1(v); });
+      case Unary::log1p:   return map_scalars<T>(y, x, x, 32, [](T v, T) { return std::log1p(v); });
       case Unary::sin:     return map_scalars<T>(y, x, x, 32, [](T v, T) { return std::sin(v); });
       case Unary::cos:     return map_scalars<T>(y, x, x, 32, [](T v, T) { return std::cos(v); });
+      case Unary::erf:     return map_scalars<T>(y, x, x, 32, [](T v, T) { return std::erf(v); });
+      case Unary::floor:   return map<T>(y, x, 1, [](V v) { return hn::Floor(v); });
+      case Unary::ceil:    return map<T>(y, x, 1, [](V v) { return hn::Ceil(v); });
+      case Unary::round:   return map_scalars<T>(y, x, x, 8, [](T v, T) { return std::nearbyint(v); });
       case Unary::tanh:    return map<T>(y, x, 4, [](V v) { return vec::tanh(v); });
       case Unary::sigmoid: return map<T>(y, x, 4, [](V v) { return vec::sigmoid(v); });
       case Unary::relu:    return map<T>(y, x, 1, [](V v) { return vec::max(v, splat<T>(0)); });

@@ -4,7 +4,7 @@
 
 namespace reel::kernels {
 
-enum class Unary { abs, sqrt, exp, log, sin, cos, tanh, sigmoid, relu };
+enum class Unary { abs, sqrt, exp, log, expm1, log1p, sin, cos, erf, floor, ceil, round, tanh, sigmoid, relu };
 
 /// The gradients take the upstream gradient and the function's output.
 enum class Binary {

@@ -15,23 +15,10 @@
 #include <algorithm>
 #include <optional>
 
-#ifdef __x86_64__
-#include <xmmintrin.h>
-#endif
-
 namespace reel::kernels {
 namespace {
 
 using detail::Access;
-
-/// Subnormal factors slow a product a hundredfold on some x86 CPUs, so they count as zero while this lives.
-struct WithoutSubnormals {
-#ifdef __x86_64__
-  WithoutSubnormals() { _mm_setcsr(callers_mode | 0x8040); }
-  ~WithoutSubnormals() { _mm_setcsr(callers_mode); }
-  unsigned callers_mode = _mm_getcsr();
-#endif
-};
 
 /// A stack of matrices in a layout that the kernels take. Any other, such as a broadcast matrix, is copied.
 template <class T>

@@ -7,19 +7,6 @@
 #include <algorithm>
 
 namespace reel::kernels {
-namespace {
-
-/// A shape seen as [outer, size, inner] around one dimension.
-struct Around {
-  int64_t outer, size, inner;
-
-  Around(const Shape& shape, int64_t dim)
-      : outer(sizes_between(shape, 0, dim).numel()),
-        size(shape[dim]),
-        inner(sizes_between(shape, dim + 1, shape.size()).numel()) {}
-};
-
-}  // namespace
 
 std::optional<int64_t> first_out_of_range(const Tensor& index, int64_t bound, std::optional<int64_t> exempt) {
   const Tensor ids = dense(index);
@@ -66,6 +53,22 @@ void index_add(const Tensor& out, int64_t dim, const Tensor& index, const Tensor
                    }
                  });
   });
+}
+
+void index_copy(const Tensor& out, const Tensor& index, const Tensor& source) {
+  const auto *id = index.data<int64_t>(), *in = source.data<int64_t>();
+  auto* to = out.mutable_data<int64_t>();
+  for (int64_t i = 0, count = index.numel(); i < count; ++i) to[id[i]] = in[i];
+}
+
+Tensor true_positions(const Tensor& mask) {
+  const Tensor flags = dense(mask);
+  const bool* flag = flags.data<bool>();
+  std::vector<int64_t> positions;
+  for (int64_t i = 0, count = flags.numel(); i < count; ++i) {
+    if (flag[i]) positions.push_back(i);
+  }
+  return tensor(positions);
 }
 
 }  // namespace reel::kernels

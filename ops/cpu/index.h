@@ -14,4 +14,10 @@ Tensor index_select(const Tensor& x, int64_t dim, const Tensor& index);
 /// Adds into the contiguous `out`, in the order of `index`.
 void index_add(const Tensor& out, int64_t dim, const Tensor& index, const Tensor& source);
 
+/// out[index[i]] = source[i], in order, on contiguous i64 vectors.
+void index_copy(const Tensor& out, const Tensor& index, const Tensor& source);
+
+/// The row-major positions at which a boolean tensor is true.
+Tensor true_positions(const Tensor& mask);
+
 }  // namespace reel::kernels

@@ -58,6 +58,36 @@ void adam(const AdamStep& step, const Tensor& parameter, const Tensor& gradient,
   });
 }
 
+void rms(const RmsStep& step, const Tensor& parameter, const Tensor& gradient, const Tensor& squares,
+         const Tensor& mean, const Tensor& velocity) {
+  with_float(parameter.dtype(), [&]<class T>() {
+    const auto elements = [](const Tensor& x) { return x.defined() ? x.mutable_data<T>() : nullptr; };
+    T *weights = elements(parameter), *totals = elements(squares), *means = elements(mean),
+      *velocities = elements(velocity);
+    parallel_for(parameter.numel(), 4, [=, grads = gradient.data<T>()](int64_t begin, int64_t end) {
+      const auto kept = splat<T>(step.kept), taken = splat<T>(step.taken), eps = splat<T>(step.eps),
+                 lr = splat<T>(step.lr);
+      for (auto at : Blocks<T>(end - begin)) {
+        const auto w = at.load(weights + begin);
+        const auto g = splat<T>(step.gradient_scale) * at.load(grads + begin) + splat<T>(step.weight_decay) * w;
+        auto v = flushed<T>(kept * at.load(totals + begin) + taken * g * g);
+        at.store(totals + begin, v);
+        if (means) {
+          const auto m = flushed<T>(kept * at.load(means + begin) + taken * g);
+          at.store(means + begin, m);
+          v = hn::Max(v - m * m, splat<T>(0));  // rounding can take a variance below 0
+        }
+        auto move = g / (hn::Sqrt(v) + eps);
+        if (velocities) {
+          move = flushed<T>(splat<T>(step.momentum) * at.load(velocities + begin) + move);
+          at.store(velocities + begin, move);
+        }
+        at.store(weights + begin, w - lr * move);
+      }
+    });
+  });
+}
+
 }  // namespace reel::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -73,6 +103,12 @@ HWY_EXPORT(adam);
 void adam(const AdamStep& step, const Tensor& parameter, const Tensor& gradient, const Tensor& mean,
           const Tensor& mean_square) {
   REEL_DISPATCH(adam)(step, parameter, gradient, mean, mean_square);
+}
+
+HWY_EXPORT(rms);
+void rms(const RmsStep& step, const Tensor& parameter, const Tensor& gradient, const Tensor& squares,
+         const Tensor& mean, const Tensor& velocity) {
+  REEL_DISPATCH(rms)(step, parameter, gradient, squares, mean, velocity);
 }
 
 }  // namespace reel::kernels

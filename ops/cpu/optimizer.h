@@ -27,4 +27,15 @@ struct AdamStep {
 void adam(const AdamStep& step, const Tensor& parameter, const Tensor& gradient, const Tensor& mean,
           const Tensor& mean_square);
 
+struct RmsStep {
+  double gradient_scale, weight_decay;
+  double kept, taken;  ///< squares = kept * squares + taken * gradient^2
+  double eps, lr;
+  double momentum = 0;
+};
+
+/// RMSprop and Adagrad. `mean` and `velocity` may be undefined.
+void rms(const RmsStep& step, const Tensor& parameter, const Tensor& gradient, const Tensor& squares,
+         const Tensor& mean, const Tensor& velocity);
+
 }  // namespace reel::kernels

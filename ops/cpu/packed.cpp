@@ -208,8 +208,11 @@ void multiply_block(const Product<T>& p, const T* strips, int64_t strip_stride, 
 template <class F, class T = typename F::T>
 void multiply(const Product<T>& p, const T* panels) {
   const int64_t depth = block_depth<F>(p.k), strip_size = words_with_scales<F>(depth) * panel_columns<T>;
-  // Packing on the way pays only where several tiles read each panel.
-  const bool in_place = F::depth == 1 && !p.b.transposed && p.n % lanes<T> == 0 && (p.m <= 4 * tile_rows || p.k <= 32);
+  // Packing on the way pays only where several tiles read each panel, and its rows do not already lie well: near each
+  // other, and an odd number of cache lines apart.
+  const bool lies_well = p.b.leading <= 512 && p.b.leading * sizeof(T) % 128 == 64;
+  const bool in_place =
+      F::depth == 1 && !p.b.transposed && p.n % lanes<T> == 0 && (p.m <= 4 * tile_rows || p.k <= 32 || lies_well);
   const int64_t columns = panels || in_place ? p.n : block_columns;
   for (int64_t column = 0; column < p.n; column += columns) {
     for (int64_t at = 0; at < p.k; at += depth) {

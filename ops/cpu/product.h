@@ -2,6 +2,10 @@
 
 #include <cstdint>
 
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#endif
+
 namespace reel::kernels {
 
 /// A matrix that is contiguous along its rows or, if `transposed`, along its columns.
@@ -35,6 +39,15 @@ struct Product {
             c.from(row, column),
             start.data ? start.from(row, column) : start};
   }
+};
+
+/// Subnormal factors slow a product a hundredfold on some x86 CPUs, so they count as zero while this lives.
+struct WithoutSubnormals {
+#ifdef __x86_64__
+  WithoutSubnormals() { _mm_setcsr(callers_mode | 0x8040); }
+  ~WithoutSubnormals() { _mm_setcsr(callers_mode); }
+  unsigned callers_mode = _mm_getcsr();
+#endif
 };
 
 }  // namespace reel::kernels

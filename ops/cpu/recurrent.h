@@ -6,9 +6,10 @@
 
 namespace reel::kernels {
 
-enum class Cell { lstm, gru };
+/// The kernels are for the first two.
+enum class Cell { lstm, gru, tanh, relu };
 
-constexpr int64_t gate_count(Cell cell) { return cell == Cell::lstm ? 4 : 3; }
+constexpr int64_t gate_count(Cell cell) { return cell == Cell::lstm ? 4 : cell == Cell::gru ? 3 : 1; }
 
 /// A cell run over packed steps: step t continues the first `sizes[t]` rows of the step before. A GRU has no c.
 struct Recurrence {

@@ -10,6 +10,8 @@ namespace reel {
 /// There is one target for each row of `x`, which `role` describes, and each is a class or ignored.
 inline void check_targets(const char* op, const char* role, const Tensor& x, int64_t classes, const Tensor& targets,
                           const CrossEntropyOptions& options) {
+  check_floats(op, {x, options.weight});
+  check_shape(op, "the class weights", options.weight, {classes});
   check_dtype(op, "the targets", targets, DType::i64);
   check_probability(op, "label_smoothing", options.label_smoothing);
   if (classes == 0 || sizes_between(x.shape(), 0, x.dim() - 1) != targets.shape()) {

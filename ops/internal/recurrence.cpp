@@ -15,6 +15,8 @@ using kernels::Recurrence;
 
 /// `from_x` and `from_h` are the two affine maps into the gates.
 LSTMState reference_step(Cell cell, const Tensor& from_x, const Tensor& from_h, const LSTMState& state) {
+  if (cell == Cell::tanh) return {tanh(from_x + from_h)};
+  if (cell == Cell::relu) return {relu(from_x + from_h)};
   if (cell == Cell::lstm) {
     const std::vector<Tensor> gate = chunk(from_x + from_h, 4, 1);
     const Tensor c = sigmoid(gate[1]) * state.c + sigmoid(gate[0]) * tanh(gate[2]);
@@ -60,8 +62,9 @@ LSTMState recurrence(Cell cell, const Tensor& x, const std::vector<int64_t>& siz
   const Tensor bias_hh = or_zeros(weights.bias_hh), bias = is_lstm ? Tensor() : bias_hh;
   const Tensor from_x = linear(x, weights.weight_ih, is_lstm ? or_zeros(weights.bias_ih) + bias_hh : weights.bias_ih);
   const char* name = is_lstm ? "lstm" : "gru";
-  const Profiled profiled(name);
   const Recurrence r{cell, sizes, initial.h, initial.c, weights.weight_hh, bias};
+  if (kernels::gate_count(cell) == 1) return {reference_recurrence(r, from_x)[0]};  // there is nothing to fuse
+  const Profiled profiled(name);
   const kernels::RecurrenceTrace trace = kernels::recurrence(r, from_x);
 
   const auto derivative = [cell, sizes](Backward& b, const Tensor& from_x, const Tensor& h0, const Tensor& c0,

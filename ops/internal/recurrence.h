@@ -5,8 +5,8 @@
 
 namespace reel {
 
-/// The one fused op behind every LSTM and GRU, cell or sequence: it runs a cell over packed steps. Step t continues the
-/// first `sizes[t]` rows of the step before, so the sizes never grow. A GRU's `c` is undefined throughout.
+/// The one op behind every LSTM, GRU and plain RNN, cell or sequence: it runs a cell over packed steps. Step t
+/// continues the first `sizes[t]` rows of the step before, so the sizes never grow. Only an LSTM has a `c`.
 ///
 /// x [sum of sizes, input], initial [batch, hidden] -> the state after every step [sum of sizes, hidden]
 LSTMState recurrence(kernels::Cell cell, const Tensor& x, const std::vector<int64_t>& sizes, const LSTMState& initial,

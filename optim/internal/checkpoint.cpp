@@ -23,19 +23,26 @@ constexpr auto state_key = "reel.checkpoint";
 constexpr int format_version = 1;
 
 std::string optimizer_prefix() { return fmt::format("{}.optimizer.", RunFolder::state_prefix); }
+std::string task_prefix() { return fmt::format("{}.task.", RunFolder::state_prefix); }
 std::string kept_prefix(size_t i) { return fmt::format("{}.kept{}.", RunFolder::state_prefix, i); }
 
-/// Takes one tensor for each parameter out of `tensors`.
-NamedTensors take_weights(NamedTensors& tensors, const std::string& prefix, const ParameterStore& params) {
-  NamedTensors weights;
-  for (const Parameter& p : params.parameters()) {
-    const auto entry = tensors.extract(prefix + p.name);
-    if (!entry || entry.mapped().shape() != p.value.shape() || entry.mapped().dtype() != p.value.dtype()) {
-      throw Error("it has no {} that is {} {}", p.name, p.value.dtype(), p.value.shape());
+NamedTensors by_name(const ParameterStore& params) {
+  NamedTensors tensors;
+  for (const Parameter& p : params.state()) tensors[p.name] = p.value;
+  return tensors;
+}
+
+/// Takes one tensor for each of `wanted` out of `tensors`.
+NamedTensors take(NamedTensors& tensors, const std::string& prefix, const NamedTensors& wanted) {
+  NamedTensors taken;
+  for (const auto& [name, x] : wanted) {
+    const auto entry = tensors.extract(prefix + name);
+    if (!entry || entry.mapped().shape() != x.shape() || entry.mapped().dtype() != x.dtype()) {
+      throw Error("it has no {} that is {} {}", name, x.dtype(), x.shape());
     }
-    weights[p.name] = entry.mapped();
+    taken[name] = entry.mapped();
   }
-  return weights;
+  return taken;
 }
 
 RunState state_in(const safetensors::Contents& contents) {
@@ -62,16 +69,16 @@ RunState reading(const std::string& path, const Read& read) {
 }
 
 RunState restore(const safetensors::Contents& contents, const ParameterStore& params, Optimizer& optimizer,
-                 const std::map<std::string, std::string>& settings) {
+                 const NamedTensors& task_state, const std::map<std::string, std::string>& settings) {
   RunState state = state_in(contents);
   for (const auto& [name, value] : state.settings) {
     if (!settings.contains(name) || settings.at(name) == value) continue;
     throw Error("that run has {} = {}, but this one {}; they must be the same", name, value, settings.at(name));
   }
   NamedTensors tensors = contents.tensors();
-  const NamedTensors weights = take_weights(tensors, "", params);
+  const NamedTensors weights = take(tensors, "", by_name(params)), own = take(tensors, task_prefix(), task_state);
   for (size_t i = 0; i < state.kept.size(); ++i) {
-    state.kept[i].weights = take_weights(tensors, kept_prefix(i), params);
+    state.kept[i].weights = take(tensors, kept_prefix(i), weights);
   }
   NamedTensors moments;
   for (const auto& [name, x] : tensors) {
@@ -80,15 +87,16 @@ RunState restore(const safetensors::Contents& contents, const ParameterStore& pa
   }
   optimizer.load_state_dict(std::move(moments));
   for (const auto& [name, x] : weights) params[name].assign(x);
+  for (const auto& [name, x] : own) task_state.at(name).assign(x);
   return state;
 }
 
 }  // namespace
 
 void save_checkpoint(const std::string& path, const ParameterStore& params, const Optimizer& optimizer,
-                     const RunState& state) {
-  NamedTensors tensors;
-  for (const Parameter& p : params.parameters()) tensors[p.name] = p.value;
+                     const NamedTensors& task_state, const RunState& state) {
+  NamedTensors tensors = by_name(params);
+  for (const auto& [name, x] : task_state) tensors[task_prefix() + name] = x;
   for (const auto& [name, x] : optimizer.state_dict()) tensors[optimizer_prefix() + name] = x;
   for (size_t i = 0; i < state.kept.size(); ++i) {
     for (const auto& [name, x] : state.kept[i].weights) tensors[kept_prefix(i) + name] = x;
@@ -101,8 +109,9 @@ void save_checkpoint(const std::string& path, const ParameterStore& params, cons
 RunState read_state(const std::string& path) { return reading(path, state_in); }
 
 RunState load_checkpoint(const std::string& path, const ParameterStore& params, Optimizer& optimizer,
-                         const std::map<std::string, std::string>& settings) {
-  return reading(path, [&](const auto& contents) { return restore(contents, params, optimizer, settings); });
+                         const NamedTensors& task_state, const std::map<std::string, std::string>& settings) {
+  return reading(path,
+                 [&](const auto& contents) { return restore(contents, params, optimizer, task_state, settings); });
 }
 
 }  // namespace reel::optim

@@ -49,13 +49,13 @@ struct RunState {
 };
 
 void save_checkpoint(const std::string& path, const ParameterStore& params, const Optimizer& optimizer,
-                     const RunState& state);
+                     const NamedTensors& task_state, const RunState& state);
 
 /// Without its kept weights.
 RunState read_state(const std::string& path);
 
 /// Throws unless the run there has these `settings`.
 RunState load_checkpoint(const std::string& path, const ParameterStore& params, Optimizer& optimizer,
-                         const std::map<std::string, std::string>& settings);
+                         const NamedTensors& task_state, const std::map<std::string, std::string>& settings);
 
 }  // namespace reel::optim

@@ -117,6 +117,32 @@ def scaling(args: argparse.Namespace) -> None:
         row(f"`{name}`", f"{ratio(rounds, 'usual', 'one'):.2f}x", f"{ratio(rounds, 'two', 'usual'):.0%}", *growths)
 
 
+def cnn(args: argparse.Namespace) -> None:
+    """examples/cnn.cpp beside the same network in PyTorch, on a third of an epoch."""
+
+    def run(*command: object) -> Figures:
+        output = subprocess.check_output([str(word) for word in command], text=True)
+        return {"rate": float(output.splitlines()[-1].split()[0])}
+
+    work = (1, 20000, args.precision)
+    peers = {
+        f"PyTorch, {layout}": partial(run, sys.executable, "-m", "peer.cnn", *work, layout)
+        for layout in ("contiguous", "channels_last")
+    }
+    rounds = alternately({"Reel": partial(run, Path(args.program).with_name("cnn"), *work), **peers}, args.rounds)
+    header("Program", "Images/s", "Reel's ratio")
+    for name in rounds[0]:
+        row(name, f"{middle(rounds, name):,.0f}", f"{ratio(rounds, 'Reel', name):.2f}x")
+
+
+def checkpointing(args: argparse.Namespace) -> None:
+    runs: dict[str, Run] = {size: partial(figures, f"{args.program}-checkpoint", size) for size in ("0", "1", "4")}
+    rounds = alternately(runs, args.rounds)
+    header("Blocks in a checkpoint", "Peak MiB", "Time")
+    for size in runs:
+        row(int(size) or "None", middle(rounds, size, "peak_mib"), f"{ratio(rounds, size, '0', 'seconds'):.2f}x")
+
+
 def cpu_ticks() -> list[int]:
     """The time that the CPUs have spent in each state. The last is what a virtual machine's host has stolen."""
     return [int(ticks) for ticks in Path("/proc/stat").read_text().split()[1:9]]
@@ -130,7 +156,12 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)), help="JAX always takes every CPU")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--avx2", action="store_true", help="hold every program to AVX2")
-    parser.add_argument("--scaling", action="store_true", help="vary the threads and the sizes, without the peers")
+    for suite, purpose in (
+        (scaling, "vary the threads and the sizes, without the peers"),
+        (cnn, "time the CNN example instead, on every CPU"),
+        (checkpointing, "measure what activation checkpointing saves instead"),
+    ):
+        parser.add_argument(f"--{suite.__name__}", dest="suite", action="store_const", const=suite, help=purpose)
     args = parser.parse_intermixed_args()
     args.workloads = args.workloads or list(WORKLOADS)
     if unknown := set(args.workloads) - set(WORKLOADS):
@@ -142,7 +173,7 @@ def main() -> None:
     machine = subprocess.run(command, capture_output=True, text=True, check=True).stderr.strip()
     print(f"{cpu.get('model name', 'CPU')} (family {cpu.get('cpu family')}, model {cpu.get('model')}): {machine}")
     before = cpu_ticks()
-    (scaling if args.scaling else against_peers)(args)
+    (args.suite or against_peers)(args)
     ticks = [now - then for now, then in zip(cpu_ticks(), before, strict=True)]
     print(f"\nThe host took {ticks[-1] / sum(ticks):.0%} of this machine's CPU time meanwhile")
 

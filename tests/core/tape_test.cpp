@@ -141,3 +141,71 @@ TEST_CASE("a derivative that leaves the ops cannot be differentiated silently") 
   const Tensor z = record("bad", {x}, f32({4}), saving(), [](Backward& b) { b.add(0, ones({3})); });
   CHECK_THROWS_WITH(tape.backward(z), Says("bad", "[3]", "[1]"));
 }
+
+TEST_CASE("a hook gets the whole gradient once and may replace it") {
+  const Weight model;
+  Strings calls;
+  Tape tape;
+  const Tensor y = 2 * model.w;
+  register_hook(model.w, [&](const Tensor& g) { calls.push_back(fmt::format("w {}", g.item<double>())); });
+  register_hook(y, [](Tensor& g) { g = -g; });
+  register_hook(y, [&](const Tensor& g) { calls.push_back(fmt::format("y {}", g.item<int64_t>())); });
+  register_hook(ones({}), [&](const Tensor&) { calls.emplace_back("a constant"); });
+  CHECK_THAT(tape.backward(y * y + y + model.w)[model.w], Near({-25}));
+  REQUIRE(calls.size() == 2);
+  CHECK(calls[0] == "y -13");
+  CHECK_THAT(calls[1], Says("w -25"));
+}
+
+TEST_CASE("a parameter's hook runs as soon as backward has passed its first use") {
+  const Weight early, late;
+  Strings calls;
+  Tape tape;
+  const Tensor hidden = early.w * 2, y = record("probe", {hidden}, detach(hidden), saving(), [&](Backward&b) {
+                                       calls.emplace_back("probe");
+                                       b.add(0, b.grad());
+                                     });
+  register_hook(early.w, [&](const Tensor&) { calls.emplace_back("early"); });
+  register_hook(late.w, [&](const Tensor&) { calls.emplace_back("late"); });
+  static_cast<void>(tape.backward(y * late.w));
+  CHECK(calls == Strings{"late", "probe", "early"});
+}
+
+TEST_CASE("a hook sees deferred products and changes no other gradient") {
+  Tape tape;
+  const Tensor w = tape.watch(ones({8, 8})), other = tape.watch(ones({1, 8})), turned = transpose(w, 0, 1);
+  const Tensor y = matmul(ones({1, 8}), turned) + matmul(ones({1, 8}), turned);
+  register_hook(turned, [](Tensor& g) { g = g + 1; });
+  register_hook(y, [](const Tensor& g) { g.assign(g * 10); });
+  const Gradients gradients = tape.backward(y + other, ones({1, 8}));
+  CHECK_THAT(gradients[w], Near(full({8, 8}, 21)));
+  CHECK_THAT(gradients[other], Near(ones({1, 8})));
+}
+
+TEST_CASE("a hook is differentiated under create_graph and must keep the shape") {
+  Tape tape;
+  const Tensor x = tape.watch(f64({2})), y = x * x * x, z = x * 1;
+  register_hook(y, [&](Tensor& g) { g = g * x; });
+  const Tensor first = tape.grad(y, {x}, {.create_graph = true})[0];  // 3 x^3
+  CHECK_THAT(tape.grad(first, {x})[0], Near({36}));
+  register_hook(z, [](Tensor& g) { g = ones({2}); });
+  CHECK_THROWS_WITH(tape.backward(z), Says("register_hook", "[2]"));
+}
+
+TEST_CASE("a detached state carries its value from window to window and no gradient") {
+  ParameterStore params({.dtype = DType::f64});
+  const nn::LSTM lstm(params.root(), 2, 3);
+  const Tensor x = noise({1, 6, 2}), whole = lstm(x).output;
+  LSTMState state;
+  for (int64_t t : {0, 3}) {
+    const LSTMState constant = t == 0 ? LSTMState() : lstm(slice(x, 1, 0, t)).state;
+    const auto window = [&](const Tensor& part) { return lstm(part, {}, constant).output; };
+    Tape tape;
+    const Tensor watched = tape.watch(x);
+    const auto result = lstm(slice(watched, 1, t, t + 3), {}, detach(state));
+    CHECK_THAT(result.output, Near(slice(whole, 1, t, t + 3), 1e-14));
+    const Tensor expected = pad(gradient(window, slice(x, 1, t, t + 3)), {0, 0, t, 3 - t});
+    CHECK_THAT(tape.backward(sum(result.output))[watched], Near(expected, 1e-14));
+    state = result.state;
+  }
+}

@@ -76,3 +76,20 @@ TEST_CASE("freed memory is reused up to the cache's limit") {
   CHECK(memory_stats().cached_bytes <= 1 << 20);
   set_memory_cache_limit(1 << 30);
 }
+
+TEST_CASE("eye and linspace give their definitions") {
+  CHECK_THAT(eye(2), Near(f32({1, 0, 0, 1}, {2, 2}), 0));
+  CHECK_THAT(linspace(1, -1, 5), Near({1, 0.5, 0, -0.5, -1}, 0));
+  CHECK_THAT(linspace(3, 4, 1), Near({3}, 0));
+}
+
+TEST_CASE("randperm makes each order equally often") {
+  Generator generator(1);
+  std::map<Ids, int> counts;
+  for (int i = 0; i < 6000; ++i) ++counts[randperm(3, generator).to_vector<int64_t>()];
+  CHECK(counts.size() == 6);
+  for (const auto& [order, count] : counts) {
+    CHECK(std::ranges::is_permutation(order, Ids{0, 1, 2}));
+    CHECK(std::abs(count - 1000) < 120);  // four deviations
+  }
+}

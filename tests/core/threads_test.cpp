@@ -7,7 +7,7 @@
 
 #include "testing.h"
 
-TEST_CASE("parallel_for covers each item once whatever the thread count and however it nests") {
+TEST_CASE("parallel_for covers each item once whatever the thread count and however it nests", "[threads]") {
   for (int count : {1, 2, 7}) {
     const Threads threads(count);
     std::vector<int> visits(1000 * 10);
@@ -79,7 +79,7 @@ TEST_CASE("the thread count respects the container's quota") {
   CHECK(within_cpu_quota(64, root / "") == 1);
 }
 
-TEST_CASE("threads that train and infer on one model get their serial results") {
+TEST_CASE("threads that train and infer on one model get their serial results", "[threads]") {
   const ParameterStore params;
   const nn::LSTM lstm(params.root(), 64, 96);
   const Tensor x = cast(noise({32, 6, 64}), DType::f32);

@@ -1,14 +1,21 @@
 cmake_minimum_required(VERSION 3.21)
 project(first_page CXX)
 
-find_package(reel REQUIRED)
+if(REEL_URL)
+  include(FetchContent)
+  FetchContent_Declare(reel GIT_REPOSITORY ${REEL_URL} GIT_TAG ${REEL_TAG})
+  FetchContent_MakeAvailable(reel)
+else()
+  find_package(reel REQUIRED)
+
+  # Every installed header compiles without the ones that are not installed, and reel::models links.
+  get_target_property(include_dir reel::reel INTERFACE_INCLUDE_DIRECTORIES)
+  file(GLOB_RECURSE headers RELATIVE ${include_dir} ${include_dir}/reel/models/*.h)
+  list(TRANSFORM headers REPLACE "(.+)" "#include <\\1>\n")
+  file(WRITE ${PROJECT_BINARY_DIR}/models.cpp ${headers} "int main() { reel::seq2seq::Trainer trainer; }\n")
+  add_executable(models ${PROJECT_BINARY_DIR}/models.cpp)
+  target_link_libraries(models PRIVATE reel::models)
+endif()
+
 add_executable(first_page first_page.cpp)
 target_link_libraries(first_page PRIVATE reel::reel)
-
-# Every installed header compiles without the ones that are not installed, and reel::models links.
-get_target_property(include_dir reel::reel INTERFACE_INCLUDE_DIRECTORIES)
-file(GLOB_RECURSE headers RELATIVE ${include_dir} ${include_dir}/reel/models/*.h)
-list(TRANSFORM headers REPLACE "(.+)" "#include <\\1>\n")
-file(WRITE ${PROJECT_BINARY_DIR}/models.cpp ${headers} "int main() { reel::seq2seq::Trainer trainer; }\n")
-add_executable(models ${PROJECT_BINARY_DIR}/models.cpp)
-target_link_libraries(models PRIVATE reel::models)

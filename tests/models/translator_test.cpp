@@ -100,7 +100,7 @@ TEST_CASE("an unknown word is replaced by the source word that got the most atte
   for (size_t i = 0; i < said.size(); ++i) CHECK(said[i] == word_of[columns[i]]);
 }
 
-TEST_CASE("two hundred threads share one loaded model and get the serial results") {
+TEST_CASE("two hundred threads share one loaded model and get the serial results", "[threads]") {
   const Scratch scratch;
   const Pairs pairs = reversals(200);
   train(pairs, quick(20)).save(scratch / "model");

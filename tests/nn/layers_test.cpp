@@ -124,3 +124,78 @@ TEST_CASE("local attention is a softmax within its window times a Gaussian aroun
   CHECK_THAT(weights, Near({0, 0, near, near, 0, far, 0.5, 0, 0, 0}));
   CHECK_THAT(context, Near({7 * near, far + 1}));
 }
+
+TEST_CASE("BatchNorm keeps running moments in training alone and they are saved with the weights") {
+  ParameterStore params;
+  const nn::BatchNorm norm(params.root() / "norm", 1, {.eps = 0, .momentum = 0.5});
+  const Tensor x = f32({1, 5}, {2, 1});
+  CHECK_THAT(norm(x), Near({1, 5}));
+  Generator generator;
+  {
+    const Training training(generator);
+    CHECK_THAT(norm(x), Near({-1, 1}));
+    CHECK_THROWS_WITH(norm(f32({1}, {1, 1})), Says("one value"));
+  }
+  CHECK(params.parameters().size() == 2);
+  const Scratch scratch;
+  save(params, scratch / "weights");
+  ParameterStore other({.dtype = DType::f64});
+  const nn::BatchNorm loaded(other.root() / "norm", 1, {.eps = 0});
+  load(other, scratch / "weights");
+  CHECK_THAT(loaded.num_batches_tracked, Near({1}));
+  CHECK_THAT(loaded(f64({1.5, 6}, {2, 1})), Near({0, std::sqrt(4.5)}));  // a mean of 1.5, a variance of (1 + 8) / 2
+}
+
+TEST_CASE("a sequence of convolutions and norms passes gradcheck and keeps its buffers") {
+  ParameterStore params({.dtype = DType::f64});
+  const Scope scope = params.root();
+  const nn::Sequential net{nn::Conv2d(scope / 0, 2, 4, 3, {.padding = 1, .groups = 2}),
+                           nn::BatchNorm(scope / 1, 4),
+                           relu,
+                           [](const Tensor& x) { return max_pool2d(x, 2); },
+                           nn::ConvTranspose2d(scope / 4, 4, 2, {2, 1}, {.stride = 2}),
+                           nn::GroupNorm(scope / 5, 1, 2),
+                           tanh,
+                           [](const Tensor& x) { return flatten(x, 2); },
+                           nn::Conv1d(scope / 8, 2, 2, 3),
+                           nn::ConvTranspose1d(scope / 9, 2, 1, 2),
+                           nn::RMSNorm(scope / 10, 11)};
+  const Tensor x = noise({2, 2, 4, 4});
+  Generator generator;
+  const Training training(generator);
+  CHECK_THAT(gradcheck([&] { return net(x); }, params, {.order = 2}), Passes());
+  CHECK_THAT(params["1.running_mean"], Near(zeros({4}), 0));
+}
+
+TEST_CASE("a store prints as a summary") {
+  ParameterStore params;
+  const nn::Embedding table(params.root() / "table", 1000, 512);
+  const nn::Linear out(params.root() / "out", 512, 1000, {.tied_weight = table.weight});
+  const nn::BatchNorm norm(params.root() / "norm", 4);
+  params.freeze("norm.bias");
+  CHECK_THAT(fmt::format("{}", params), Says("[1000, 512]", "512000  also out.weight", "4  frozen", "4  buffer",
+                                             "513004 weights to train and 4 frozen; 1.96 MiB"));
+}
+
+TEST_CASE("the initializers have their papers' spread") {
+  Generator generator(3);
+  const auto drawn = [&](const Initializer& initializer, const Shape& shape = {300, 25, 2, 2}) {
+    Tensor x = empty(shape, DType::f64);
+    initializer(x, generator);
+    return x;
+  };
+  const auto deviation = [&](const Initializer& initializer) { return stddev(drawn(initializer)).item<double>(); };
+  CHECK(deviation(init::xavier_normal(2)) == Approx(2 * std::sqrt(2.0 / (100 + 1200))).epsilon(0.02));
+  CHECK(deviation(init::kaiming_normal()) == Approx(std::sqrt(2.0 / 100)).epsilon(0.02));
+  CHECK(max(drawn(init::xavier_uniform())).item<double>() == Approx(std::sqrt(6.0 / 1300)).epsilon(0.001));
+  CHECK(max(drawn(init::kaiming_uniform())).item<double>() == Approx(std::sqrt(6.0 / 100)).epsilon(0.001));
+  CHECK(deviation(init::trunc_normal()) == Approx(0.8796).epsilon(0.02));
+  CHECK(max(abs(drawn(init::trunc_normal()))).item<double>() <= 2);
+  const Tensor wide = flatten(drawn(init::orthogonal(2), {5, 4, 2}), 1), tall = drawn(init::orthogonal(), {40, 30});
+  CHECK_THAT(matmul(wide, transpose(wide, 0, 1)), Near(4 * eye(5), 1e-13));
+  CHECK_THAT(matmul(transpose(tall, 0, 1), tall), Near(eye(30), 1e-13));
+  CHECK_THROWS_WITH(drawn(init::kaiming_normal(), {5}), Says("kaiming_normal", "[5]"));
+  CHECK_THROWS_WITH(init::trunc_normal(0, 1, 5, 6), Says("1%"));
+  ParameterStore params;
+  CHECK_THAT(nn::Linear(params.root(), 1, 2, {.init = init::constant(7)}).weight, Near({7, 7}));
+}

@@ -120,7 +120,7 @@ TEST_CASE("numbers and integers take on the dtype beside them") {
   CHECK_THAT(gradient(OF_X(cast(x, DType::f32) * 3), f64({1})), Near({3}));
 }
 
-TEST_CASE("dropout acts only in training and its masks do not depend on the threads") {
+TEST_CASE("dropout acts only in training and its masks do not depend on the threads", "[threads]") {
   const Tensor x = ones({200'000});
   CHECK_THAT(dropout(x, 0.5), Near(x, 0));
   const auto dropped = [&](double p, int count) {
@@ -138,4 +138,86 @@ TEST_CASE("dropout acts only in training and its masks do not depend on the thre
   CHECK(sum(dropout(x) != dropout(x)).item<double>() == Approx(100'000).margin(900));
   const Evaluation evaluation;
   CHECK_THAT(dropout(x, 0.5), Near(x, 0));
+}
+
+TEST_CASE("activations and their gradients are finite at the ends of f32") {
+  const Tensor x = f32({-3e38, -1e20, -200, 200, 1e20, 3e38});
+  for (const nn::Layer& f : {nn::Layer(gelu), nn::Layer(gelu_tanh), nn::Layer(silu), nn::Layer(mish),
+                             nn::Layer(softplus), nn::Layer(hardswish)}) {
+    CHECK_THAT(f(x), Near(relu(x)));
+    CHECK_THAT(gradient(f, x), Near({0, 0, 0, 1, 1, 1}));
+  }
+  CHECK_THAT(gradient([](const Tensor& x) { return elu(x); }, x), Near({0, 0, 0, 1, 1, 1}));
+  CHECK_THAT(gradient(softplus, f32({0})), Near({0.5}));
+  CHECK_THAT(round(f32({-1.5, 0.5, 2.5})), Near({-2, 0, 2}));
+  on_each_instruction_set([] {
+    const Tensor special = f32({inf, -inf, not_a_number, 3e38, -3e9});
+    CHECK_THAT(floor(special), Near(special, 0));
+    CHECK_THAT(ceil(special), Near(special, 0));
+  });
+}
+
+TEST_CASE("reductions neither overflow nor divide by zero on the way") {
+  const auto lse = [](const Tensor& x) { return logsumexp(x, 1); };
+  const Tensor rows = f32({1e20, 1e20, -inf, -inf, 0, -inf}, {3, 2});
+  CHECK_THAT(lse(rows), Near({1e20, -inf, 0}));
+  CHECK_THAT(gradient(lse, rows), Near({0.5, 0.5, 0, 0, 1, 0}));
+  CHECK_THAT(lse(zeros({1, 0})), Near({-inf}));
+  CHECK_THAT(vector_norm(f32({3e30, 4e30, 5e30}), 3), Near({6e30}));
+  CHECK_THAT(gradient([](const Tensor& x) { return vector_norm(x, 0.5); }, f32({0, 0})), Near({0, 0}));
+  CHECK_THAT(var(f32({1e7 + 1, 1e7 + 2, 1e7 + 3})), Near({1}));
+  CHECK_THAT(gradient([](const Tensor& x) { return stddev(x); }, f32({2, 2})), Near({0, 0}));
+  CHECK_THAT(gradient([](const Tensor& x) { return prod(x); }, f32({2, 0, 3})), Near({0, 6, 0}));
+  CHECK_THAT(prod(zeros({0})), Near({1}));
+  CHECK_THAT(rms_norm(f32({1e30, -1e30})), Near({1, -1}));
+  CHECK_THAT(select(cumsum(full({1'000'000}, 0.1), 0), 0, -1), Near({100'000}));
+}
+
+TEST_CASE("sorting is stable both ways and takes a NaN for the greatest") {
+  const Tensor x = f32({2, not_a_number, 1, 2, 1});
+  CHECK_THAT(argsort(x), Near({2, 4, 0, 3, 1}));
+  CHECK_THAT(argsort(x, 0, true), Near({1, 0, 3, 2, 4}));
+  CHECK_THAT(argmin(x, 0), Near({1}));
+  CHECK_THAT(argmin(i64({0, INT64_MIN, INT64_MIN}), 0), Near({1}));
+}
+
+TEST_CASE("losses are finite where a target of zero meets a probability of zero") {
+  const auto soft = [](const Tensor& x) { return cross_entropy(x, f32({0.5, 0, 0.5})); };
+  CHECK_THAT(soft(f32({0, -inf, 0})), Near({0.693147}));
+  CHECK_THAT(gradient(soft, f32({0, -inf, 0})), Near({0, 0, 0}));
+  CHECK_THAT(cross_entropy(f32({0, -inf, 0}), i64({0}, {}), {.weight = f32({2, 1, 1})}), Near({0.693147}));
+  CHECK_THAT(kl_div(f32({0, -inf}), f32({1, 0})), Near({0}));
+  CHECK_THAT(binary_cross_entropy(f32({0, 1, 0}), f32({0, 1, 1}), Reduction::none), Near({0, 0, 100}));
+  CHECK_THAT(binary_cross_entropy_with_logits(f32({-inf, 1e30, -1e30}), f32({0, 1, 1}), Reduction::none),
+             Near({0, 0, 1e30}));
+  CHECK_THROWS_WITH(mse_loss(zeros({3, 1}), zeros({3})), Says("mse_loss", "[3, 1]", "[3]"));
+  CHECK_THROWS_WITH(binary_cross_entropy(f32({2}), f32({1})), Says("with_logits"));
+}
+
+TEST_CASE("ctc_loss ignores its padding and gives an impossible target no gradient") {
+  const Tensor log_probs = f32({-1, -2, not_a_number, inf, -1, -2, -1, -2}, {2, 2, 2}),
+               targets = i64({1, -7, 1, 1}, {2, 2});
+  const auto loss = [&](const Tensor& x) {
+    return ctc_loss(x, targets, i64({1, 2}), i64({1, 2}), {.reduction = Reduction::none});
+  };
+  CHECK_THAT(loss(log_probs), Near({2, inf}));
+  CHECK_THAT(gradient(loss, log_probs), Near({0, -1, 0, 0, 0, 0, 0, 0}));
+  CHECK_THROWS_WITH(ctc_loss(log_probs, targets, i64({1, 3}), i64({1, 2})), Says("input_lengths", "3"));
+  CHECK_THROWS_WITH(ctc_loss(log_probs, targets, i64({1, 2}), i64({1, 2}), {.blank = 1}), Says("holds the blank"));
+}
+
+TEST_CASE("einsum and the rearranging ops name what is wrong") {
+  const Tensor a = zeros({2, 3}), b = zeros({4, 5});
+  CHECK_THROWS_WITH(einsum("ij,jk", {a, b}), Says("'j'", "3 and 4"));
+  CHECK_THROWS_WITH(einsum("ii", {a}), Says("'i'", "2 and 3"));
+  CHECK_THROWS_WITH(einsum("ijk", {a}), Says("ijk", "[2, 3]"));
+  CHECK_THROWS_WITH(einsum("ij,jk", {a}), Says("2 operands"));
+  CHECK_THROWS_WITH(einsum("ij->k", {a}), Says("'k'"));
+  CHECK_THROWS_WITH(einsum("ij->ii", {a}), Says("twice"));
+  CHECK_THROWS_WITH(einsum("i.j", {a}), Says("letter"));
+  CHECK_THROWS_WITH(pad(a, {3, 0}, {Padding::reflect}), Says("pad", "[2, 3]"));
+  CHECK_THROWS_WITH(pad(a, {-2, -2}), Says("cut more"));
+  CHECK_THROWS_WITH(split(a, {1, 1}, 1), Says("[1, 1]", "[2, 3]"));
+  CHECK_THROWS_WITH(scatter(a, 1, i64({3, 0}, {2, 1}), ones({})), Says("scatter", "index 3"));
+  CHECK_THROWS_WITH(one_hot(i64({-1}), 4), Says("id -1"));
 }

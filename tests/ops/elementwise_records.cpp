@@ -1,8 +1,12 @@
+#include <numbers>
+
 #include "records.h"
 
 namespace {
 
-Tensor positive(const Shape& shape) { return abs(noise(shape)) + 0.5; }
+double soft(double x) { return std::log(1 + std::exp(x)); }
+double hard(double x) { return std::clamp((x + 3) / 6, 0.0, 1.0); }
+
 Tensor coins(const Shape& shape) { return noise(shape) > 0; }
 
 /// Whole numbers, so that some are equal.
@@ -25,6 +29,7 @@ std::vector<OpRecord> elementwise_records() {
   const Shape s{batch, 2, wide};
   const Inputs one{noise(s)}, above_zero{positive(s)}, two{noise({batch, 1, wide}), noise({2, 1})};
   const Inputs alike{noise(s), positive(s)}, integers{few(s), few({wide})}, booleans{coins(s), coins({wide})};
+  const Inputs spread{3 * noise(s)}, special{f64({1, inf, not_a_number, -inf, 0})};
   return {
       {"operator+", two, OP(x[0] + x[1]), s, ORACLE(x[0][i] + x[1][i])},
       {"operator+ of integers", integers, OP(x[0] + x[1]), s, ORACLE(x[0][i] + x[1][i])},
@@ -55,7 +60,37 @@ std::vector<OpRecord> elementwise_records() {
       {"tanh", one, OP(tanh(x[0])), s, ORACLE(std::tanh(x[0][i]))},
       {"sigmoid", one, OP(sigmoid(x[0])), s, ORACLE(logistic(x[0][i]))},
       {"relu", one, OP(relu(x[0])), s, ORACLE(std::max(x[0][i], 0.0))},
+      {"rsqrt", above_zero, OP(rsqrt(x[0])), s, ORACLE(std::pow(x[0][i], -0.5))},
+      {"expm1", one, OP(expm1(x[0])), s, ORACLE(std::exp(x[0][i]) - 1)},
+      {"log1p", above_zero, OP(log1p(x[0])), s, ORACLE(std::log(1 + x[0][i]))},
+      {"erf", one, OP(erf(x[0])), s, ORACLE(1 - std::erfc(x[0][i]))},
+      {"floor", spread, OP(floor(x[0])), s, ORACLE(std::floor(x[0][i]))},
+      {"ceil", spread, OP(ceil(x[0])), s, ORACLE(std::ceil(x[0][i]))},
+      {"round", spread, OP(round(x[0])), s, ORACLE(std::floor(x[0][i] + 0.5))},
+      {"sign", one, OP(sign(x[0])), s, ORACLE(x[0][i] < 0 ? -1 : 1)},
 
+      {"leaky_relu", one, OP(leaky_relu(x[0])), s, ORACLE(std::max(x[0][i], 0.01 * x[0][i]))},
+      {"leaky_relu with slopes to learn", {noise(s), noise({2, 1})}, OP(leaky_relu(x[0], x[1])), s,
+       ORACLE(x[0][i] * (x[0][i] > 0 ? 1 : x[1][i]))},
+      {"elu", one, OP(elu(x[0], 0.5)), s, ORACLE(x[0][i] > 0 ? x[0][i] : 0.5 * (std::exp(x[0][i]) - 1))},
+      {"selu", one, OP(selu(x[0])), s,
+       ORACLE(x[0][i] > 0 ? 1.0507009873554805 * x[0][i] : 1.7580993408473766 * (std::exp(x[0][i]) - 1))},
+      {"gelu", one, OP(gelu(x[0])), s, ORACLE(x[0][i] * std::erfc(-x[0][i] / std::sqrt(2)) / 2)},
+      {"gelu_tanh", one, OP(gelu_tanh(x[0])), s,
+       ORACLE(x[0][i] / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x[0][i] + 0.044715 * std::pow(x[0][i], 3)))))},
+      {"silu", one, OP(silu(x[0])), s, ORACLE(x[0][i] * logistic(x[0][i]))},
+      {"mish", one, OP(mish(x[0])), s, ORACLE(x[0][i] * std::tanh(soft(x[0][i])))},
+      {"softplus", spread, OP(softplus(x[0])), s, ORACLE(soft(x[0][i]))},
+      {"logsigmoid", spread, OP(logsigmoid(x[0])), s, ORACLE(std::log(logistic(x[0][i])))},
+      {"hardsigmoid", spread, OP(hardsigmoid(x[0])), s, ORACLE(hard(x[0][i]))},
+      {"hardswish", spread, OP(hardswish(x[0])), s, ORACLE(x[0][i] * hard(x[0][i]))},
+      {"glu", one, OP(glu(x[0], 1)), {batch, 1, wide}, ORACLE(x[0][i] * logistic(x[0][{i[0], 1, i[2]}]))},
+
+      {"isnan", special, OP(isnan(x[0])), {5}, ORACLE(std::isnan(x[0][i]))},
+      {"isinf", special, OP(isinf(x[0])), {5}, ORACLE(std::isinf(x[0][i]))},
+      {"isfinite", special, OP(isfinite(x[0])), {5}, ORACLE(std::isfinite(x[0][i]))},
+      {"tril", one, OP(tril(x[0], 3)), s, ORACLE(i[2] <= i[1] + 3 ? x[0][i] : 0)},
+      {"triu", one, OP(triu(x[0], 1)), s, ORACLE(i[2] > i[1] ? x[0][i] : 0)},
       {"operator==", integers, OP(x[0] == x[1]), s, ORACLE(x[0][i] == x[1][i])},
       {"operator!=", integers, OP(x[0] != x[1]), s, ORACLE(x[0][i] != x[1][i])},
       {"operator<", integers, OP(x[0] < x[1]), s, ORACLE(x[0][i] < x[1][i])},

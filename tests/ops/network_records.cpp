@@ -20,6 +20,8 @@ double smoothed_loss(const All& x, int64_t row, double smoothing) {
   return target == 1 ? 0 : (1 - smoothing) * loss(target) + smoothing * total(wide, loss) / wide;
 }
 
+double dot(const Values& a, const Values& b, int64_t row) { return total(wide, TERM((a[{row, k}] * b[{row, k}]))); }
+
 double standardised(const Values& x, const Shape& i) {
   const double centre = total(wide, TERM((x[{i[0], k}]))) / wide;
   return (x[i] - centre) / std::sqrt(total(wide, TERM(std::pow(x[{i[0], k}] - centre, 2))) / wide + 1e-5);
@@ -49,6 +51,8 @@ State step(int64_t gates, const Values* w, const Row& x, const State& old) {
     if (gates == 4) {
       next.c[j] = logistic(both(1)) * old.c[j] + logistic(both(0)) * std::tanh(both(2));
       next.h[j] = logistic(both(3)) * std::tanh(next.c[j]);
+    } else if (gates == 1) {
+      next.h[j] = std::tanh(both(0));
     } else {
       const double candidate = std::tanh(affine(0, x, 2) + logistic(both(0)) * affine(1, old.h, 2));
       next.h[j] = (1 - logistic(both(1))) * candidate + logistic(both(1)) * old.h[j];
@@ -73,6 +77,7 @@ OpRecord cell_record(const std::string& name, int64_t gates) {
   Inputs inputs{noise({batch, features}), noise({batch, hidden}), noise({batch, hidden})};
   add_weights(inputs, gates, features);
   const auto op = [=](const Inputs& x) {
+    if (gates == 1) return rnn_cell(x[0], x[1], {x[3], x[4], x[5], x[6]});
     if (gates == 3) return gru_cell(x[0], x[1], {x[3], x[4], x[5], x[6]});
     const auto [h, c] = lstm_cell(x[0], {x[1], x[2]}, {x[3], x[4], x[5], x[6]});
     return cat({h, c}, 1);
@@ -82,7 +87,7 @@ OpRecord cell_record(const std::string& name, int64_t gates) {
                             {row_of(x[1], {i[0]}, hidden), row_of(x[2], {i[0]}, hidden)});
     return i[1] < hidden ? next.h[i[1]] : next.c[i[1] - hidden];
   };
-  return {name, inputs, op, {batch, (gates - 2) * hidden}, oracle};
+  return {name, inputs, op, {batch, (gates == 4 ? 2 : 1) * hidden}, oracle};
 }
 
 /// One row through two layers in both directions: its outputs, its last h and its last c, end to end.
@@ -119,15 +124,19 @@ OpRecord sequence_record(const std::string& name, int64_t gates) {
     std::vector<RecurrentWeights> weights;
     for (size_t k = 4; k < x.size(); k += 4) weights.push_back({x[k], x[k + 1], x[k + 2], x[k + 3]});
     const auto swapped = [](const Tensor& state) { return transpose(state, 0, 1); };
-    if (gates == 3) {
-      const auto [output, h] = gru(x[0], x[1], swapped(x[2]), weights, {.bidirectional = true});
+    if (gates < 4) {
+      const auto [output, h] = gates == 3 ? gru(x[0], x[1], swapped(x[2]), weights, {.bidirectional = true})
+                                          : rnn(x[0], x[1], swapped(x[2]), weights, {.bidirectional = true});
       return cat({flatten(output, 1), flatten(swapped(h), 1)}, 1);
     }
     const auto [output, last] = lstm(x[0], x[1], {swapped(x[2]), swapped(x[3])}, weights, {.bidirectional = true});
     return cat({flatten(output, 1), flatten(swapped(last.h), 1), flatten(swapped(last.c), 1)}, 1);
   };
-  return {
-      name, inputs, op, {batch, (steps * 2 + (gates - 2) * 4) * hidden}, ORACLE(whole_sequence(gates, x, i[0])[i[1]])};
+  return {name,
+          inputs,
+          op,
+          {batch, (steps * 2 + (gates == 4 ? 8 : 4)) * hidden},
+          ORACLE(whole_sequence(gates, x, i[0])[i[1]])};
 }
 
 Tensor dropped(const Tensor& x) {
@@ -182,6 +191,11 @@ std::vector<OpRecord> network_records() {
       {"dropout", {rows}, OP(dropped(x[0])), {batch, wide}, ORACLE(kept[i] * x[0][i] / 0.75)},
       {"layer_norm", {rows, noise({wide}), noise({wide})}, OP(layer_norm(x[0], x[1], x[2])), {batch, wide},
        ORACLE(standardised(x[0], i) * x[1][i] + x[2][i])},
+      {"rms_norm", {rows, noise({wide})}, OP(rms_norm(x[0], x[1], 0.1)), {batch, wide},
+       ORACLE(x[0][i] * x[1][i] / std::sqrt(dot(x[0], x[0], i[0]) / wide + 0.1))},
+      {"normalize", {rows}, OP(normalize(x[0])), {batch, wide}, ORACLE(x[0][i] / std::sqrt(dot(x[0], x[0], i[0])))},
+      {"cosine_similarity", {rows, noise({wide})}, OP(cosine_similarity(x[0], x[1])), {batch},
+       ORACLE(dot(x[0], x[1], i[0]) / std::sqrt(dot(x[0], x[0], i[0]) * dot(x[1], x[1], i[0])))},
 
       {"attention weights", attended, OP(attend(x).weights), {batch, 2, 4}, ORACLE(attention_weight(x, i[0], i[1], i[2]))},
       {"attention context", attended, OP(attend(x).context), {batch, 2, 5},
@@ -189,6 +203,9 @@ std::vector<OpRecord> network_records() {
 
       cell_record("lstm_cell", 4),
       cell_record("gru_cell", 3),
+      cell_record("rnn_cell", 1),
+      sequence_record("rnn", 1),
+      {"detach", {i64({1, 2})}, OP(detach(LSTMState{.c = x[0]}).c), {2}, ORACLE(x[0][i])},
       sequence_record("lstm", 4),
       sequence_record("gru", 3),
   };

@@ -55,7 +55,7 @@ Tensor by_columns(const Tensor& x) { return transpose(contiguous(transpose(x, 0,
 
 }  // namespace
 
-TEST_CASE("products of numbers that every format holds are exact at each edge of a tile or a block") {
+TEST_CASE("products of numbers that every format holds are exact at each edge of a tile or a block", "[threads]") {
   const auto [m, n, k] = GENERATE(table<int64_t, int64_t, int64_t>(
       {{1, 5, 1}, {5, 64, 3}, {7, 65, 17}, {13, 33, 257}, {3, 17, 1030}, {271, 40, 33}, {37, 277, 34}, {32, 32, 519}}));
   CAPTURE(m, n, k);
@@ -194,7 +194,7 @@ TEST_CASE("topk_log_softmax of long rows agrees with its parts") {
   const Tensor rising = cast(arange(0, 3000), DType::f32) / 10, masked = full({3000}, -inf);
   const Tensor x = stack({noise32({3000}) * 30, rising, -rising, zeros({3000}), where(rising > 299.7, rising, masked)});
   on_each_instruction_set([&] {
-    const TopK fused = topk_log_softmax(x, 5), parts = topk(log_softmax(x, -1), 5);
+    const Ranked fused = topk_log_softmax(x, 5), parts = topk(log_softmax(x, -1), 5);
     CHECK_THAT(fused.values, Near(parts.values, 1e-5));
     CHECK_THAT(fused.indices, Near(parts.indices, 0));
   });

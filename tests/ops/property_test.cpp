@@ -1,5 +1,6 @@
 // Seeded trials over random shapes, strides and expressions.
 #include "records.h"
+#include "testing.h"
 
 namespace {
 
@@ -110,7 +111,7 @@ TEST_CASE("random expressions pass gradcheck") {
   });
 }
 
-TEST_CASE("large ops give the same on three threads as on one") {
+TEST_CASE("large ops give the same on three threads as on one", "[threads]") {
   const Tensor x = noise({300, 700}), ids = cast(abs(noise({900})) * 40, DType::i64), weight = noise({2800, 700}) / 30;
   const std::vector<std::function<Tensor(const Tensor&)>> ops{
       [&](const Tensor& a) { return tanh(transpose(a, 0, 1)) * select(a, 1, 0); },

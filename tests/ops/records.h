@@ -1,8 +1,11 @@
 #pragma once
 
-#include "testing.h"
+#include <algorithm>
 
-// One record for each op, or for each of its forms. records_test.cpp runs every check on every record.
+#include "values.h"
+
+// One record for each op, or for each of its forms. records_test.cpp runs every check on every record, and the
+// parity suite compares each with PyTorch.
 
 using Inputs = std::vector<Tensor>;
 
@@ -46,6 +49,21 @@ struct OpRecord {
 std::vector<OpRecord> elementwise_records();
 std::vector<OpRecord> structure_records();
 std::vector<OpRecord> network_records();
+std::vector<OpRecord> loss_records();
+std::vector<OpRecord> spatial_records();
+
+inline std::vector<OpRecord> all_records() {
+  std::vector<OpRecord> all;
+  for (auto* some : {elementwise_records, structure_records, network_records, loss_records, spatial_records}) {
+    for (OpRecord& record : some()) all.push_back(std::move(record));
+  }
+  return all;
+}
+
+inline Tensor positive(const Shape& shape) { return abs(noise(shape)) + 0.5; }
+
+/// A gradient for `y` that differs from element to element.
+inline Tensor upstream_for(const Tensor& y) { return reshape(cos(cast(arange(y.numel()), y.dtype())), y.shape()); }
 
 /// The sum of `term(k)` for k in [0, count).
 inline double total(int64_t count, const std::function<double(int64_t)>& term) {

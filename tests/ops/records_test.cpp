@@ -4,6 +4,8 @@
 #include <regex>
 #include <set>
 
+#include "testing.h"
+
 Tensor tabulate(const Shape& shape, const Inputs& inputs, const Oracle& oracle) {
   const std::vector<Values> values(inputs.begin(), inputs.end());
   std::vector<double> result;
@@ -14,11 +16,9 @@ Tensor tabulate(const Shape& shape, const Inputs& inputs, const Oracle& oracle) 
 namespace {
 
 void each_record(const std::function<void(const OpRecord&)>& check) {
-  for (const auto& records : {elementwise_records(), structure_records(), network_records()}) {
-    for (const OpRecord& record : records) {
-      INFO(record.name);
-      check(record);
-    }
+  for (const OpRecord& record : all_records()) {
+    INFO(record.name);
+    check(record);
   }
 }
 
@@ -34,9 +34,6 @@ Tensor as_it_is(const Tensor& x) { return x; }
 
 bool is_differentiable(const OpRecord& record) { return is_floating(record.op(record.inputs).dtype()); }
 
-/// A gradient for `y` that differs from element to element.
-Tensor upstream_for(const Tensor& y) { return reshape(cos(cast(arange(y.numel()), y.dtype())), y.shape()); }
-
 /// The output, then the gradient of each float input. `layout` is applied to the output's gradient.
 Inputs evaluate(const OpRecord& record, Inputs inputs, const Change& layout = as_it_is, bool create_graph = false) {
   Tape tape;
@@ -48,7 +45,7 @@ Inputs evaluate(const OpRecord& record, Inputs inputs, const Change& layout = as
   Inputs results;
   if (is_floating(y.dtype())) results = tape.grad(y, watched, {create_graph, layout(upstream_for(y))});
   results.insert(results.begin(), y);
-  return changed(results, detach);
+  return changed(results, nn::Layer(detach));
 }
 
 void check_alike(const Inputs& actual, const Inputs& expected, double tolerance) {
@@ -78,7 +75,7 @@ TEST_CASE("every op has a record") {
   std::set<std::string> recorded;
   each_record([&](const OpRecord& record) { recorded.insert(record.name.substr(0, record.name.find(' '))); });
   const std::regex declaration(R"(^[A-Za-z][^(=/]* (operator[^( ]+|\w+)\()");
-  const std::regex no_ops("gradcheck|machine");
+  const std::regex no_ops("gradcheck|machine|transforms");
   std::set<std::string> declared;
   for (const auto& file : std::filesystem::directory_iterator(REEL_SOURCE "/ops")) {
     if (file.path().extension() != ".h" || std::regex_search(file.path().stem().string(), no_ops)) continue;
@@ -104,9 +101,26 @@ TEST_CASE("every op gives its oracle's values in f64 and f32 on each instruction
   });
 }
 
-TEST_CASE("every op passes gradcheck") {
+TEST_CASE("every op passes gradcheck with no kink") {
   each_record([](const OpRecord& record) {
-    if (is_differentiable(record)) CHECK_THAT(gradcheck(record.op, record.inputs), Passes());
+    if (!is_differentiable(record)) return;
+    const GradcheckReport report = gradcheck(record.op, record.inputs);
+    CHECK_THAT(report, Passes());
+    CHECK(report.kinks == 0);
+  });
+}
+
+TEST_CASE("every op has a third derivative") {
+  each_record([](const OpRecord& record) {
+    if (is_differentiable(record))
+      CHECK_THAT(gradcheck(record.op, record.inputs, {.order = 3, .fast = true}), Passes());
+  });
+}
+
+TEST_CASE("no op makes an anomaly on the way to finite results") {
+  each_record([](const OpRecord& record) {
+    const DetectAnomaly detect;
+    CHECK_NOTHROW(evaluate(record, record.inputs));
   });
 }
 

@@ -200,3 +200,25 @@ TEST_CASE("an event file starts with the record that TensorBoard's own tests hav
         "\x18\0\0\0\0\0\0\0\xa3\x7f\x4b\x22\x09\0\0\x80\x38\x99\xd6\xd7\x41\x1a\x0d"s +
             "brain.Event:2\x12\x4b\x36\xab");
 }
+
+TEST_CASE("buffers and a task's own state are resumed with the run") {
+  const Tensor x = cast(noise({6, 2}), DType::f32);
+  const auto run = [&](int64_t steps, const RunFolder* folder) {
+    ParameterStore params;
+    const nn::BatchNorm norm(params.root(), 2);
+    optim::RMSprop optimizer(params, {.momentum = 0.5, .centered = true});
+    optim::MovingAverage average(params, 0.5);
+    optim::Plateau plateau(optimizer, {.patience = 2});
+    optim::Task<int> task{[](Generator&) { return std::vector{0}; },
+                          [&](int) { return optim::Loss{sum(exp(norm(x)))}; }};
+    task.state = average.state();
+    task.state.merge(plateau.state());
+    const auto on_step = [&](const optim::Progress&) { average.update(), plateau.step(1); };
+    optim::fit(params, optimizer, task, {.steps = steps, .on_step = on_step}, folder);
+    return cat({norm.weight, norm.running_mean, task.state.at("average.weight"), f32({optimizer.lr()})});
+  };
+  const Scratch scratch;
+  const RunFolder folder(scratch / "run");
+  run(3, &folder);
+  CHECK_THAT(run(6, &folder), Near(run(6, nullptr), 0));
+}

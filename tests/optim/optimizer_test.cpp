@@ -112,3 +112,78 @@ TEST_CASE("sequences are padded on the right and batched with others of their le
   Generator generator;
   CHECK(std::ranges::is_permutation(optim::batches_by_length({7, 1, 9, 2, 5}, {.rows = 2}, &generator), expected));
 }
+
+TEST_CASE("RMSprop and Adagrad follow their formulas") {
+  const auto after_two_steps = [](const auto& make) {
+    ParameterStore params({.dtype = DType::f64});
+    Tensor w = params.root().parameter("w", {}, init::constant(1));
+    auto optimizer = make(params);
+    for (double g : {3, 4}) {
+      Tape tape;
+      optimizer.step(tape.backward(g * w));
+    }
+    return w;
+  };
+  const auto rmsprop = [](const ParameterStore& params) {
+    return optim::RMSprop(params, {.lr = 0.1, .alpha = 0.75, .eps = 0, .momentum = 0.5});
+  };
+  CHECK_THAT(after_two_steps(rmsprop), Near({1 - 0.1 * 2 - 0.1 * (0.5 * 2 + 4 / std::sqrt(0.75 * 2.25 + 4))}, 1e-14));
+  const auto centered = [](const ParameterStore& params) {
+    return optim::RMSprop(params, {.lr = 0.1, .alpha = 0.5, .eps = 0, .centered = true});
+  };
+  CHECK_THAT(after_two_steps(centered), Near({1 - 0.1 * 2 - 0.4 / std::sqrt(10.25 - 2.75 * 2.75)}, 1e-14));
+  const auto adagrad = [](const ParameterStore& params) {
+    return optim::Adagrad(params, {.lr = 0.1, .lr_decay = 1, .initial_accumulator_value = 16, .eps = 0});
+  };
+  CHECK_THAT(after_two_steps(adagrad), Near({1 - 0.1 * 3 / 5 - 0.05 * 4 / std::sqrt(41)}, 1e-14));
+}
+
+TEST_CASE("groups scale the rate and replace the weight decay") {
+  ParameterStore params;
+  const auto make = [&](const char* name, const Shape& shape) {
+    return params.root().parameter(name, shape, init::constant(1));
+  };
+  const Tensor a = make("a.w", {1, 1}), b = make("a.b", {1}), c = make("ab.w", {1, 1});
+  const auto is_vector = [](const Parameter& p) { return p.value.dim() == 1; };
+  optim::SGD sgd(params,
+                 {.lr = 0.1,
+                  .weight_decay = 1,
+                  .groups = {{.prefix = "a", .lr_scale = 2}, {.where = is_vector, .lr_scale = 3, .weight_decay = 0}}});
+  Tape tape;
+  sgd.step(tape.backward(a + b + c));
+  CHECK_THAT(cat({flatten(a), b, flatten(c)}), Near({0.6, 0.4, 0.8}));
+  CHECK_THROWS_WITH(optim::Adam(params, {.groups = {{.prefix = "b"}}}), Says("'b'", "no parameter"));
+}
+
+TEST_CASE("the cosine and step and inverse-square-root schedules follow their formulas") {
+  const auto at = [](const optim::Schedule& schedule, const Ids& steps) {
+    std::vector<double> factors;
+    for (int64_t step : steps) factors.push_back(schedule(step));
+    return f64(factors);
+  };
+  CHECK_THAT(at(optim::cosine_decay(6, 0.2), {0, 2, 3, 6, 9}), Near({1, 0.8, 0.6, 0.2, 0.2}));
+  CHECK_THAT(at(optim::step_decay(3, 0.5), {0, 2, 3, 6}), Near({1, 1, 0.5, 0.25}));
+  CHECK_THAT(at(optim::inverse_sqrt(4), {0, 1, 3, 15}), Near({0.25, 0.5, 1, 0.5}));
+}
+
+TEST_CASE("Plateau waits out its patience and its cooldown and stops at the least rate") {
+  ParameterStore params;
+  optim::SGD sgd(params, {.lr = 8});
+  optim::Plateau plateau(
+      sgd, {.maximize = true, .factor = 0.5, .patience = 1, .threshold = 0.1, .cooldown = 1, .min_lr = 3});
+  std::vector<double> rates;
+  for (double metric : {-10.0, -9.5, -8.0, -8.0, not_a_number, -8.0, -8.0, -8.0})
+    rates.push_back((plateau.step(metric), sgd.lr()));
+  CHECK(rates == std::vector<double>{8, 8, 8, 8, 4, 4, 4, 3});
+}
+
+TEST_CASE("a moving average follows the weights and swaps with them") {
+  ParameterStore params;
+  const Tensor w = params.root().parameter("w", {}, init::constant(8));
+  optim::MovingAverage average(params, 0.75);
+  for (double value : {0, 2}) w.assign(full({}, value)), average.update();
+  average.swap();
+  CHECK_THAT(w, Near({5}));
+  average.swap();
+  CHECK_THAT(w, Near({2}));
+}

@@ -1,8 +1,11 @@
-// Reel's side of parity.py.
+// Reel's side of the parity suite.
 //
 // - `reel-parity PRESET f32|f64 STEPS FOLDER` reads weights and a batch. It writes the first loss and gradients, and
 //   the last weights.
 // - `reel-parity WORKLOAD FOLDER` writes a workload's weights and inputs, and its tenth result without dropout.
+// - `reel-parity ops|layers|optimizers|onnx FOLDER`: see driver.h.
+#include "driver.h"
+
 #include <reel/models/seq2seq/model.h>
 #include <reel/reel.h>
 
@@ -51,10 +54,14 @@ void run_workload(const std::string& name, const std::string& folder) {
 
 int main(int argc, char** argv) try {
   const std::vector<std::string> words(argv + 1, argv + argc);
-  if (words.size() == 2) {
+  const std::map<std::string, void (*)(const std::string&)> suites{
+      {"ops", write_ops}, {"layers", write_layers}, {"optimizers", write_optimizers}, {"onnx", run_onnx_nodes}};
+  if (words.size() == 2 && suites.contains(words[0])) {
+    suites.at(words[0])(words[1]);
+  } else if (words.size() == 2) {
     run_workload(words[0], words[1]);
   } else {
-    if (words.size() != 4) throw Error("usage: reel-parity dot|luong f32|f64 STEPS FOLDER, or WORKLOAD FOLDER");
+    if (words.size() != 4) throw Error("usage: reel-parity dot|luong f32|f64 STEPS FOLDER, or SUITE|WORKLOAD FOLDER");
     run(words[0], words[1] == "f64" ? DType::f64 : DType::f32, std::stoi(words[2]), words[3]);
   }
   return 0;

@@ -1,5 +1,6 @@
 #include <reel/models/seq2seq/internal/alignment.h>
 #include <reel/models/text/unicode.h>
+#include <reel/ops/sort.h>
 #include <reel/reel.h>
 
 namespace reel::seq2seq {

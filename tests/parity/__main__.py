@@ -1,4 +1,4 @@
-"""Compares Reel with PyTorch, sacreBLEU and TensorBoard:  python parity.py FOLDER_OF_REEL'S_PROGRAMS"""
+"""Compares Reel with PyTorch, ONNX, sacreBLEU and TensorBoard:  python -m parity PROGRAMS_FOLDER [SUITE ...]"""
 
 import json
 import random
@@ -14,9 +14,13 @@ from safetensors.torch import load_file, save_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from torch import Tensor, nn
 
+from parity.layers import layers
+from parity.onnx_nodes import onnx_nodes
+from parity.ops import ops
+from parity.optimizers import optimizers
+from parity.results import Result, compare
 from peer import models, speed
 
-Result = tuple[str, bool, str]  # what was compared, whether it agrees, and how closely
 VOCAB, HIDDEN, ROWS = 500, 64, 16
 PRESETS: dict[str, Callable[[], nn.Module]] = {
     "dot": lambda: models.DotSeq2Seq(VOCAB, VOCAB, HIDDEN // 2, HIDDEN, 2),
@@ -27,16 +31,6 @@ PRESETS: dict[str, Callable[[], nn.Module]] = {
 def padded_rows() -> Tensor:
     lengths = torch.randint(1, 13, (ROWS, 1))
     return torch.randint(4, VOCAB, (ROWS, 12)).masked_fill(torch.arange(12) >= lengths, models.PAD)
-
-
-def compare(what: str, ours: dict[str, Tensor], theirs: dict[str, Tensor], tolerance: float, floor: float) -> Result:
-    """Each tensor must have |ours - theirs| <= tolerance * |theirs| + floor, in the 2-norm."""
-    if ours.keys() != theirs.keys():
-        return what, False, f"the names differ: {sorted(ours.keys() ^ theirs.keys())}"
-    errors = {name: float((ours[name] - x).norm() / (tolerance * x.norm() + floor)) for name, x in theirs.items()}
-    worst = max(errors, key=lambda name: errors[name])
-    detail = f"{len(errors)} tensors; the worst, {worst}, uses {errors[worst]:.2g} of the tolerance {tolerance:g}"
-    return what, all(error <= 1 for error in errors.values()), detail
 
 
 def train(model: nn.Module, source: Tensor, target: Tensor, lr: float, steps: int) -> tuple[dict[str, Tensor], Tensor]:
@@ -140,10 +134,18 @@ def event_file(programs: Path) -> Iterator[Result]:
     yield "the event file", bool(ours) and ours == theirs, f"TensorBoard reads {len(theirs)} of {len(ours)} figures"
 
 
+def exchange(programs: Path) -> Iterator[Result]:
+    script = Path(__file__).parents[2] / "examples/exchange.py"
+    done = subprocess.run([sys.executable, script, programs / "exchange"], capture_output=True, text=True, check=False)
+    yield "the exchange of weights", done.returncode == 0, (done.stdout + done.stderr).strip()
+
+
 def main() -> int:
     outcomes = []
-    for suite in (seq2seq, workloads, metrics, event_file):
-        for what, agrees, detail in suite(Path(sys.argv[1]).resolve()):
+    suites = (ops, layers, optimizers, onnx_nodes, exchange, seq2seq, workloads, metrics, event_file)
+    by_name = {suite.__name__: suite for suite in suites}
+    for name in sys.argv[2:] or by_name:
+        for what, agrees, detail in by_name[name](Path(sys.argv[1]).resolve()):
             print(f"{'ok  ' if agrees else 'FAIL'} {what}: {detail}", flush=True)
             outcomes.append(agrees)
     print(f"{outcomes.count(True)} passed, {outcomes.count(False)} failed")

@@ -1,0 +1,65 @@
+#include <fmt/core.h>
+#include <reel/core/internal/call_site.h>
+
+#ifdef REEL_BACKTRACE_HEADER
+#include REEL_BACKTRACE_HEADER
+
+#include <mutex>
+#include <string_view>
+
+namespace reel::detail {
+namespace {
+
+void ignore_error(void*, const char*, int) {}
+
+/// libbacktrace's own locking is invisible to ThreadSanitizer, so it runs as if in one thread, under this lock.
+std::mutex mutex;
+
+backtrace_state* state() {
+  static backtrace_state* const instance = backtrace_create_state(nullptr, 0, ignore_error, nullptr);
+  return instance;
+}
+
+bool is_users(std::string_view file, std::string_view function) {
+  constexpr std::string_view self = __FILE__, root = self.substr(0, self.rfind("core/"));
+  for (const char* folder : {"core/", "ops/", "nn/", "optim/"}) {
+    if (file.starts_with(fmt::format("{}{}", root, folder))) return false;
+    if (file.find(fmt::format("/reel/{}", folder)) != std::string_view::npos) return false;
+  }
+  return file.find("/include/c++/") == std::string_view::npos && !file.ends_with(".c") && !file.ends_with(".S") &&
+         !function.starts_with("__libc");
+}
+
+}  // namespace
+
+CallSite CallSite::here() {
+  const auto note = [](void* site, uintptr_t address) {
+    auto& addresses = static_cast<CallSite*>(site)->addresses_;
+    addresses.push_back(address);
+    return addresses.size() < 32 ? 0 : 1;
+  };
+  const std::lock_guard lock(mutex);
+  CallSite site;
+  backtrace_simple(state(), 0, note, ignore_error, &site);
+  return site;
+}
+
+std::string CallSite::location() const {
+  const auto look = [](void* found, uintptr_t, const char* file, int line, const char* function) {
+    if (!file || line == 0 || !is_users(file, function ? function : "")) return 0;
+    *static_cast<std::string*>(found) = fmt::format("{}:{}", file, line);
+    return 1;
+  };
+  const std::lock_guard lock(mutex);
+  std::string found;
+  for (size_t i = 0; i < addresses_.size() && found.empty(); ++i) {
+    backtrace_pcinfo(state(), addresses_[i], look, ignore_error, &found);
+  }
+  return found;
+}
+
+}  // namespace reel::detail
+#else
+reel::detail::CallSite reel::detail::CallSite::here() { return {}; }
+std::string reel::detail::CallSite::location() const { return ""; }
+#endif

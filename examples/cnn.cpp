@@ -1,0 +1,86 @@
+// A convolutional network on Fashion-MNIST (Xiao, Rasul and Vollgraf 2017), from Debian's dataset-fashion-mnist.
+//
+//     cnn [EPOCHS [TRAINING IMAGES [f32|bf16 [FOLDER]]]]
+#include <reel/reel.h>
+#include <zlib.h>
+
+#include <algorithm>
+#include <chrono>
+
+using namespace reel;
+
+struct Pictures {
+  Tensor images;  // [count, 1, 28, 28]
+  Tensor labels;  // [count]
+
+  Pictures operator[](const Tensor& rows) const {
+    return {index_select(images, 0, rows), index_select(labels, 0, rows)};
+  }
+};
+
+// The first bytes of an IDX file after its header.
+Tensor read_bytes(const std::string& path, int header, const Shape& shape) {
+  std::vector<uint8_t> bytes(header + shape.numel());
+  gzFile file = gzopen(path.c_str(), "rb");
+  const bool is_whole = file && gzfread(bytes.data(), bytes.size(), 1, file) == 1;
+  gzclose(file);
+  if (!is_whole) throw Error("cannot read {} items from {}", shape[0], path);
+  return tensor(std::vector<float>(bytes.begin() + header, bytes.end()), shape);
+}
+
+Pictures read_pictures(const std::string& prefix, int64_t count) {
+  return {(read_bytes(prefix + "-images-idx3-ubyte.gz", 16, {count, 1, 28, 28}) - 73) /
+              90,  // a mean of 0, a deviation of 1
+          cast(read_bytes(prefix + "-labels-idx1-ubyte.gz", 8, {count}), DType::i64)};
+}
+
+nn::Sequential make_network(const Scope& scope) {
+  const auto pool = [](const Tensor& x) { return max_pool2d(x, 2); };
+  // clang-format off
+  return {nn::Conv2d(scope / 0, 1, 32, 3, {.padding = 1}), pool, relu,
+          nn::Conv2d(scope / 3, 32, 64, 3, {.padding = 1}), pool, relu,
+          [](const Tensor& x) { return flatten(x, 1); },
+          nn::Linear(scope / 7, 64 * 7 * 7, 128), relu, nn::Dropout(0.3),
+          nn::Linear(scope / 10, 128, 10)};
+  // clang-format on
+}
+
+std::vector<Tensor> in_batches(const Tensor& rows) { return chunk(rows, (rows.numel() + 63) / 64); }
+
+double accuracy(const nn::Sequential& network, const Pictures& pictures) {
+  int64_t right = 0;
+  for (const Tensor& rows : in_batches(arange(pictures.labels.numel()))) {
+    const Pictures batch = pictures[rows];
+    right += sum(argmax(network(batch.images), -1) == batch.labels).item<int64_t>();
+  }
+  return 100.0 * static_cast<double>(right) / static_cast<double>(pictures.labels.numel());
+}
+
+int main(int argc, char** argv) try {
+  const int64_t epochs = argc > 1 ? std::stoi(argv[1]) : 5, count = argc > 2 ? std::stoi(argv[2]) : 60'000;
+  const PrecisionGuard precision(argc > 3 && argv[3] == std::string("bf16") ? Precision::bf16 : Precision::f32);
+  const std::string folder = argc > 4 ? argv[4] : "/usr/share/datasets/fashion-mnist";
+  const Pictures train = read_pictures(folder + "/train", count), test = read_pictures(folder + "/t10k", 10'000);
+
+  ParameterStore params({.seed = 1});
+  const nn::Sequential network = make_network(params.root());
+  fmt::print("{}\n", params);
+  optim::Adam adam(params, {.lr = 2e-3, .schedule = optim::cosine_decay(epochs * ((count + 63) / 64))});
+
+  const auto start = std::chrono::steady_clock::now();
+  Generator generator(1);
+  for (int64_t epoch = 0; epoch < epochs; ++epoch) {
+    for (const Tensor& rows : in_batches(randperm(count, generator))) {
+      const Pictures batch = train[rows];
+      const Training training(generator);
+      Tape tape;
+      adam.step(tape.backward(cross_entropy(network(batch.images), batch.labels)));
+    }
+  }
+  const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  fmt::print("{:.0f} images/s, test accuracy {:.2f}%\n", static_cast<double>(epochs * count) / seconds,
+             accuracy(network, test));
+} catch (const std::exception& error) {
+  fmt::print(stderr, "{}\n", error.what());
+  return 1;
+}

@@ -1,0 +1,133 @@
+// A pointer-generator (See, Liu and Manning 2017), with the library's training loop and beam search. It learns to
+// reverse a list and to swap each word that it knows for that word's partner. The other words are names, which it has
+// no embedding or output for, and can only copy.
+#include <reel/models/search/beam_search.h>
+#include <reel/reel.h>
+
+using namespace reel;
+
+// Ids from `vocab` on stand for the names of one source.
+constexpr int64_t padding = 0, unknown = 1, start = 2, end = 3, first_word = 4, vocab = 24, longest = 8, hidden = 64;
+
+struct PointerGenerator {
+  struct State {
+    Tensor source;  // [rows, positions]
+    nn::Memory memory;
+    LSTMState decoder;
+    Tensor context;
+  };
+
+  nn::Embedding table;
+  nn::LSTM encoder;
+  nn::LSTMCell decoder;
+  nn::Attention attention;
+  nn::Linear out, gate;
+
+  explicit PointerGenerator(const Scope& scope)
+      : table(scope / "table", vocab, hidden),
+        encoder(scope / "encoder", hidden, hidden / 2, {.bidirectional = true}),
+        decoder(scope / "decoder", 2 * hidden, hidden),
+        attention(scope / "attention", hidden, hidden, nn::Score::concat),
+        out(scope / "out", 2 * hidden, vocab),
+        gate(scope / "gate", 3 * hidden, 1) {}
+
+  Tensor embed(const Tensor& ids) const { return table(where(ids < vocab, ids, unknown)); }
+
+  // Search calls the next three.
+  State encode(const optim::Sequences& source) const {
+    const auto [states, last] = encoder(embed(source.ids), source.lengths);
+    return {source.ids,
+            attention.remember(states, source.lengths),
+            {cat(unbind(last.h), 1), cat(unbind(last.c), 1)},
+            zeros({states.size(0), hidden})};
+  }
+
+  // Eq. 8 and 9: a gate shares the probability between the vocabulary and the source's positions.
+  search::Prediction step(State& state, const Tensor& tokens) const {
+    const Tensor input = embed(tokens);
+    state.decoder = decoder(cat({input, state.context}, 1), state.decoder);
+    const auto [context, weights] = attention(state.decoder.h, state.memory);
+    state.context = context;
+    const Tensor features = cat({state.decoder.h, context}, 1), generating = sigmoid(gate(cat({features, input}, 1)));
+    const Tensor generated = pad(generating * softmax(out(features), 1), {0, state.source.size(1)});
+    return {log(scatter_add(generated, 1, state.source, (1 - generating) * weights) + 1e-12), weights};
+  }
+
+  static State reorder(const State& state, const search::Selection& selection) {
+    const auto take = [&](const Tensor& x) { return index_select(x, 0, selection.rows); };
+    return {take(state.source),
+            {take(state.memory.keys), take(state.memory.values), take(state.memory.mask)},
+            {take(state.decoder.h), take(state.decoder.c)},
+            take(state.context)};
+  }
+
+  // target [batch, time], from the start token to the end token
+  Tensor loss(const optim::Sequences& source, const Tensor& target) const {
+    State state = encode(source);
+    std::vector<Tensor> log_probs;
+    for (const Tensor& tokens : unbind(slice(target, 1, 0, -1), 1)) log_probs.push_back(step(state, tokens).log_probs);
+    return nll_loss(stack(log_probs, 1), slice(target, 1, 1), {.ignore_index = padding});
+  }
+};
+
+struct Batch {
+  std::vector<std::vector<int64_t>> sources, answers, targets;
+
+  Batch(int64_t rows, Generator& generator) {
+    for (int64_t row = 0; row < rows; ++row) {
+      std::vector<int64_t> source = randint(first_word, vocab, {longest}, generator).to_vector<int64_t>(), answer;
+      source.resize(2 + generator() % (longest - 1));
+      for (int64_t names = 0; int64_t & word : source) {
+        if (generator() % 3 == 0) word = vocab + names++;
+        answer.insert(answer.begin(), word < vocab ? word ^ 1 : word);
+      }
+      sources.push_back(source);
+      answers.push_back(answer);
+      answer.insert(answer.begin(), start);
+      answer.push_back(end);
+      targets.push_back(answer);
+    }
+  }
+};
+
+// The percentage of lists that beam search gets wholly right.
+double accuracy(const PointerGenerator& model, const Batch& batch) {
+  const search::Request request{
+      std::vector<search::Sentence>(batch.sources.size()), start, end, {padding, unknown, start}};
+  const auto outputs = search::beam_search(model, optim::pad_sequences(batch.sources), request);
+  double right = 0;
+  for (size_t i = 0; i < outputs.size(); ++i) right += outputs[i][0].ids == batch.answers[i];
+  return 100 * right / static_cast<double>(outputs.size());
+}
+
+int main() {
+  ParameterStore params({.seed = 1});
+  const PointerGenerator model(params.root());
+  optim::Adam adam(params, {.lr = 1e-2, .max_grad_norm = 1, .schedule = optim::linear_decay(600)});
+
+  Generator held_out(2);
+  const Batch dev(200, held_out), test(1000, held_out);
+  const optim::Task<Batch> task{.batches =
+                                    [](Generator& generator) {
+                                      std::vector<Batch> batches;
+                                      while (batches.size() < 100) batches.emplace_back(32, generator);
+                                      return batches;
+                                    },
+                                .loss =
+                                    [&](const Batch& batch) {
+                                      return optim::Loss{model.loss(optim::pad_sequences(batch.sources),
+                                                                    optim::pad_sequences(batch.targets).ids)};
+                                    },
+                                .validate =
+                                    [&] {
+                                      return optim::Figures{{"accuracy", accuracy(model, dev)}};
+                                    },
+                                .metric = "accuracy",
+                                .maximize = true};
+  const auto report = [](const optim::Validation& v) {
+    fmt::print("epoch {}  loss {:.3f}  dev accuracy {:.1f}%\n", v.progress.epoch, v.progress.loss,
+               v.figures.at("accuracy"));
+  };
+  optim::fit(params, adam, task, {.epochs = 6, .on_validation = report});
+  fmt::print("test accuracy {:.1f}%\n", accuracy(model, test));
+}

@@ -1,0 +1,66 @@
+#include <reel/core/internal/geometry.h>
+#include <reel/core/record.h>
+#include <reel/ops/activation.h>
+#include <reel/ops/internal/checks.h>
+#include <reel/ops/logic.h>
+#include <reel/ops/math.h>
+#include <reel/ops/slice.h>
+
+#include <numbers>
+
+namespace reel {
+
+Tensor leaky_relu(const Tensor& x, const Operand& slope) {
+  check_floats("leaky_relu", {x});
+  return where(x > 0, x, x * slope);
+}
+
+Tensor elu(const Tensor& x, double alpha) {
+  check_floats("elu", {x});
+  const Tensor positive = x > 0;
+  return where(positive, x,
+               alpha * expm1(where(positive, 0, x)));  // an overflow in the other branch would make 0 * inf
+}
+
+Tensor selu(const Tensor& x) { return 1.0507009873554805 * elu(x, 1.6732632423543772); }
+
+Tensor gelu(const Tensor& x) {
+  check_floats("gelu", {x});
+  return x * (0.5 + 0.5 * erf(x / std::numbers::sqrt2));
+}
+
+/// (1 + tanh(u)) / 2 is sigmoid(2 u), which is flat long before the cube could overflow.
+Tensor gelu_tanh(const Tensor& x) {
+  check_floats("gelu_tanh", {x});
+  const Tensor u = clamp(x, -30, 30);
+  return x * sigmoid(2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi * u * (1 + 0.044715 * square(u)));
+}
+
+Tensor silu(const Tensor& x) { return x * sigmoid(x); }
+
+Tensor mish(const Tensor& x) { return x * tanh(softplus(x)); }
+
+/// The stable formula has kinks at 0 that cancel, so its own derivative would be wrong there.
+Tensor softplus(const Tensor& x) {
+  check_floats("softplus", {x});
+  const Profiled profiled("softplus");
+  const Tensor value = detach(x), y = relu(value) + log1p(exp(-abs(value)));
+  return record("softplus", {x}, y, saving(x), [](Backward& b, const Tensor& x) { b.add(0, b.grad() * sigmoid(x)); });
+}
+
+Tensor logsigmoid(const Tensor& x) { return -softplus(-x); }
+
+Tensor hardsigmoid(const Tensor& x) {
+  check_floats("hardsigmoid", {x});
+  return where(x <= -3, 0, where(x >= 3, 1, x / 6 + 0.5));
+}
+
+Tensor hardswish(const Tensor& x) { return x * hardsigmoid(x); }
+
+Tensor glu(const Tensor& x, int64_t dim) {
+  const int64_t size = x.shape()[resolve_dim("glu", dim, x.shape())];
+  if (size % 2 != 0) throw Error("glu: dimension {} of shape {} has no halves", dim, x.shape());
+  return slice(x, dim, 0, size / 2) * sigmoid(slice(x, dim, size / 2));
+}
+
+}  // namespace reel

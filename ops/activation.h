@@ -1,0 +1,25 @@
+#pragma once
+
+#include <reel/ops/arithmetic.h>
+
+// The activations beyond tanh, sigmoid and relu, which are in math.h.
+namespace reel {
+
+/// With a tensor for a slope, which broadcasts, this is PReLU.
+Tensor leaky_relu(const Tensor& x, const Operand& slope = 0.01);
+
+Tensor elu(const Tensor& x, double alpha = 1);
+Tensor selu(const Tensor& x);
+Tensor gelu(const Tensor& x);
+Tensor gelu_tanh(const Tensor& x);  ///< PyTorch's gelu with approximate="tanh"
+Tensor silu(const Tensor& x);
+Tensor mish(const Tensor& x);
+Tensor softplus(const Tensor& x);
+Tensor logsigmoid(const Tensor& x);
+Tensor hardsigmoid(const Tensor& x);
+Tensor hardswish(const Tensor& x);
+
+/// The first half along `dim`, times the sigmoid of the second.
+Tensor glu(const Tensor& x, int64_t dim = -1);
+
+}  // namespace reel

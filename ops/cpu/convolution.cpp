@@ -1,0 +1,228 @@
+// A convolution is a matrix product by the input's patches, with a row for each channel and tap and a column for each
+// output position. They are unfolded for a block of positions at a time, and so stay in the cache.
+#include <reel/core/creation.h>
+#include <reel/core/internal/view.h>
+#include <reel/core/internal/work.h>
+#include <reel/core/threads.h>
+#include <reel/ops/cpu/convolution.h>
+#include <reel/ops/cpu/dots.h>
+#include <reel/ops/cpu/packed.h>
+#include <reel/ops/cpu/reduce.h>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "reel/ops/cpu/convolution.cpp"
+#include <hwy/foreach_target.h>
+#include <reel/core/cpu/simd.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace reel::kernels::HWY_NAMESPACE {
+
+constexpr int64_t block_columns = 256;
+constexpr int64_t pitch = block_columns + 16;  // between rows: an odd number of cache lines, to spread over the cache
+
+/// The output positions [first, first + count), numbered through the whole batch, of one group.
+struct Columns {
+  int64_t group, first, count;
+};
+
+template <class T>
+struct Job {
+  Window window;
+  int64_t groups, batch;
+  int64_t in, out;  ///< channels of one group
+
+  int64_t depth() const { return in * window.taps(); }
+
+  /// Calls `body(image, offset, column, count)` for each part of `columns` that stays within a stretch of `size`.
+  template <class Body>
+  HWY_INLINE void each_stretch(Columns columns, int64_t size, const Body& body) const {
+    for (int64_t column = 0, count = 0; column < columns.count; column += count) {
+      const int64_t image = (columns.first + column) / window.outputs(),
+                    offset = (columns.first + column) % window.outputs();
+      count = std::min(size - offset % size, columns.count - column);
+      body(image * groups + columns.group, offset, column, count);
+    }
+  }
+
+  /// Calls `body(patch, input, count)` for each run of the patches that lies on the input, with its two offsets. The
+  /// run is the first channel's; the patches of the next are `taps` rows on.
+  template <class Body>
+  HWY_INLINE void each_run(Columns columns, const Body& body) const {
+    const Axis &down = window.height, &across = window.width;
+    each_stretch(columns, across.output, [&](int64_t image, int64_t offset, int64_t column, int64_t count) {
+      const int64_t row = offset / across.output, left = offset % across.output;
+      for (int64_t j = 0; j < across.kernel; ++j) {
+        const int64_t begin = std::max(left, across.first_inside(j)),
+                      end = std::min(left + count, across.end_inside(j));
+        for (int64_t i = 0; i < down.kernel && begin < end; ++i) {
+          if (!down.holds(down.at(row, i))) continue;
+          body((i * across.kernel + j) * pitch + column + begin - left,
+               image * in * window.inputs() + down.at(row, i) * across.input + across.at(begin, j), end - begin);
+        }
+      }
+    });
+  }
+
+  void unfold(Columns columns, const T* x, T* patches) const {
+    const int64_t channels = in, patch_step = window.taps() * pitch, plane = window.inputs(),
+                  stride = window.width.stride;
+    std::fill_n(patches, depth() * pitch, 0);
+    each_run(columns, [&](int64_t patch, int64_t input, int64_t count) {
+      for (auto block : Blocks<T>(count)) {
+        for (int64_t c = 0; c < channels; ++c) {
+          block.store(patches + patch + c * patch_step, block.load(Strided<const T>{x + input + c * plane, stride}));
+        }
+      }
+    });
+  }
+
+  /// The adjoint: adds the patches to the positions that they lie on.
+  void fold(Columns columns, const T* patches, T* x) const {
+    const int64_t channels = in, patch_step = window.taps() * pitch, plane = window.inputs(),
+                  stride = window.width.stride;
+    each_run(columns, [&](int64_t patch, int64_t input, int64_t count) {
+      for (auto block : Blocks<T>(count)) {
+        for (int64_t c = 0; c < channels; ++c) {
+          T* to = x + input + c * plane;
+          block.store(Strided<T>{to, stride},
+                      block.load(Strided<const T>{to, stride}) + block.load(patches + patch + c * patch_step));
+        }
+      }
+    });
+  }
+
+  /// y -> rows [out, columns]
+  void read_results(Columns columns, const T* y, T* rows) const {
+    each_stretch(columns, window.outputs(), [&](int64_t image, int64_t offset, int64_t column, int64_t count) {
+      for (int64_t c = 0; c < out; ++c) {
+        const T* from = y + (image * out + c) * window.outputs() + offset;
+        for (auto block : Blocks<T>(count)) block.store(rows + c * pitch + column, block.load(from));
+      }
+    });
+  }
+
+  void write_results(Columns columns, const T* rows, const T* bias, T* y) const {
+    each_stretch(columns, window.outputs(), [&](int64_t image, int64_t offset, int64_t column, int64_t count) {
+      for (int64_t c = 0; c < out; ++c) {
+        const Vec<T> shift = splat<T>(bias ? bias[columns.group * out + c] : 0);
+        T* to = y + (image * out + c) * window.outputs() + offset;
+        for (auto block : Blocks<T>(count)) block.store(to, block.load(rows + c * pitch + column) + shift);
+      }
+    });
+  }
+
+  /// Into how many shares to cut the positions, in whole `units`.
+  int64_t shares(int64_t unit) const {
+    const int64_t positions = batch * window.outputs(), work = positions * groups * depth() * (out + 8);
+    return std::max<int64_t>(std::min<int64_t>({num_threads(), positions / unit, work >> 18}), 1);
+  }
+
+  /// Calls `body(columns, share, patches, rows)` for each block, with room for its patches and its results.
+  template <class Body>
+  void each_block(int64_t unit, const Body& body) const {
+    const int64_t positions = batch * window.outputs(), units = (positions + unit - 1) / unit, count = shares(unit);
+    detail::work.flops += 2 * positions * groups * depth() * out;
+    const Tensor room = empty({count, depth() + out, pitch}, dtype_of<T>);
+    parallel_for(count, 1 << 20, [&, first_room = room.mutable_data<T>()](int64_t first_share, int64_t end_share) {
+      [[maybe_unused]] const WithoutSubnormals mode;
+      for (int64_t share = first_share; share < end_share; ++share) {
+        T* patches = first_room + share * (depth() + out) * pitch;
+        const int64_t begin = units * share / count * unit,
+                      end = std::min(units * (share + 1) / count * unit, positions);
+        for (int64_t group = 0; group < groups; ++group) {
+          for (int64_t first = begin; first < end; first += block_columns) {
+            body(Columns{group, first, std::min(block_columns, end - first)}, share, patches,
+                 patches + depth() * pitch);
+          }
+        }
+      }
+    });
+  }
+
+  /// As in gemm, a small product gains nothing from bf16.
+  const PackedKernel<T>& kernel() const {
+    return packed_kernel<T>(precision() == Precision::bf16 && std::min(depth(), out) >= 32 ? Precision::bf16
+                                                                                           : Precision::f32);
+  }
+};
+
+void to_output(const Convolution& c, const Tensor& x, const Tensor& weight, const Tensor& bias, const Tensor& y) {
+  with_float(x.dtype(), [&]<class T>() {
+    const Job<T> job{c.window, c.groups, x.size(0), weight.size(1), weight.size(0) / c.groups};
+    const PackedKernel<T>& kernel = job.kernel();
+    job.each_block(16, [&, results = y.mutable_data<T>()](Columns columns, int64_t, T* patches, T* rows) {
+      job.unfold(columns, x.data<T>(), patches);
+      const T* weights = weight.data<T>() + columns.group * job.out * job.depth();
+      kernel.multiply(
+          {job.out, columns.count, job.depth(), {weights, job.depth()}, {patches, pitch}, {rows, pitch}, {}}, nullptr);
+      job.write_results(columns, rows, bias.defined() ? bias.data<T>() : nullptr, results);
+    });
+  });
+}
+
+/// `turned` is the weight as [groups, depth, out]. Neighbouring patches overlap, so threads share out whole images.
+void to_input(const Convolution& c, const Tensor& y, const Tensor& turned, const Tensor& x) {
+  with_float(x.dtype(), [&]<class T>() {
+    const Job<T> job{c.window, c.groups, x.size(0), x.size(1) / c.groups, turned.size(2)};
+    const PackedKernel<T>& kernel = job.kernel();
+    job.each_block(c.window.outputs(), [&, sums = x.mutable_data<T>()](Columns columns, int64_t, T* patches, T* rows) {
+      job.read_results(columns, y.data<T>(), rows);
+      const T* weights = turned.data<T>() + columns.group * job.depth() * job.out;
+      kernel.multiply({job.depth(), columns.count, job.out, {weights, job.out}, {rows, pitch}, {patches, pitch}, {}},
+                      nullptr);
+      job.fold(columns, patches, sums);
+    });
+  });
+}
+
+/// Gives each thread's own sum: [1, shares, groups * depth * out].
+Tensor to_weight(const Convolution& c, const Tensor& x, const Tensor& y) {
+  Tensor partial;
+  with_float(x.dtype(), [&]<class T>() {
+    const Job<T> job{c.window, c.groups, x.size(0), x.size(1) / c.groups, y.size(1) / c.groups};
+    const PackedKernel<T>& kernel = job.kernel();
+    partial = zeros({1, job.shares(16), c.groups * job.depth() * job.out}, x.type());
+    job.each_block(16, [&, sums = partial.mutable_data<T>()](Columns columns, int64_t share, T* patches, T* rows) {
+      job.unfold(columns, x.data<T>(), patches);
+      job.read_results(columns, y.data<T>(), rows);
+      T* sum = sums + (share * c.groups + columns.group) * job.depth() * job.out;
+      const Product<T> product{job.depth(),         job.out,        columns.count, {patches, pitch},
+                               {rows, pitch, true}, {sum, job.out}, {sum, job.out}};
+      job.out <= 4 ? multiply_by_dots(product) : kernel.multiply(product, nullptr);
+    });
+  });
+  return partial;
+}
+
+}  // namespace reel::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace reel::kernels {
+
+HWY_EXPORT(to_output);
+Tensor convolution(const Convolution& c, const Tensor& x, const Tensor& weight, const Tensor& bias) {
+  Tensor y = empty({x.size(0), weight.size(0), c.window.height.output, c.window.width.output}, x.type());
+  REEL_DISPATCH(to_output)(c, dense(x), dense(weight), bias.defined() ? dense(bias) : bias, y);
+  return y;
+}
+
+HWY_EXPORT(to_input);
+Tensor convolution_to_input(const Convolution& c, const Tensor& y, const Tensor& weight) {
+  Tensor x = zeros({y.size(0), weight.size(1) * c.groups, c.window.height.input, c.window.width.input}, y.type());
+  const Tensor grouped =
+      view::reshaped(weight, {c.groups, weight.size(0) / c.groups, weight.size(1) * c.window.taps()});
+  REEL_DISPATCH(to_input)(c, dense(y), dense(view::transposed(grouped)), x);
+  return x;
+}
+
+HWY_EXPORT(to_weight);
+Tensor convolution_to_weight(const Convolution& c, const Tensor& x, const Tensor& y) {
+  const int64_t in = x.size(1) / c.groups;
+  const Tensor total = reduce(Reducer::sum, REEL_DISPATCH(to_weight)(c, dense(x), dense(y)), x.dtype());
+  const Tensor turned = view::reshaped(total, {c.groups, in * c.window.taps(), y.size(1) / c.groups});
+  return view::reshaped(view::transposed(turned), {y.size(1), in, c.window.height.kernel, c.window.width.kernel});
+}
+
+}  // namespace reel::kernels
+#endif

@@ -1,0 +1,146 @@
+#include <reel/ops/arithmetic.h>
+#include <reel/ops/einsum.h>
+#include <reel/ops/internal/checks.h>
+#include <reel/ops/matmul.h>
+#include <reel/ops/rearrange.h>
+#include <reel/ops/shape.h>
+
+#include <algorithm>
+#include <map>
+
+namespace reel {
+namespace {
+
+/// One character for each dimension. Those under "..." get digits, such that the last of them is always 7.
+using Labels = std::string;
+constexpr std::string_view digits = "01234567";
+
+struct Term {
+  Tensor x;
+  Labels labels;
+};
+
+bool has(const Labels& labels, char label) { return labels.find(label) != Labels::npos; }
+
+template <class Predicate>
+Labels those(Labels labels, const Predicate& wanted) {
+  std::erase_if(labels, [&](char label) { return !wanted(label); });
+  return labels;
+}
+
+struct Equation {
+  std::vector<Labels> inputs;
+  Labels output;
+  std::map<char, int64_t> sizes;
+
+  Equation(std::string_view text, TensorList operands) : text_(text) {
+    const std::string bare = those(text_, [](char c) { return c != ' '; });
+    const size_t arrow = bare.find("->");
+    std::vector<std::string> written(1);
+    for (char c : bare.substr(0, arrow)) c == ',' ? void(written.emplace_back()) : written.back().push_back(c);
+    if (written.size() != operands.size())
+      fail(fmt::format("has {} operands, not {}", written.size(), operands.size()));
+    Labels all;
+    for (size_t i = 0; i < operands.size(); ++i)
+      all += inputs.emplace_back(read_input(written[i], operands[i].shape()));
+
+    const int64_t unnamed = std::ranges::count_if(digits, [&](char digit) { return has(all, digit); });
+    std::ranges::sort(all);
+    const Labels single = those(all, [&](char c) { return c > '9' && std::ranges::count(all, c) == 1; });
+    output = expanded(arrow == std::string::npos ? "..." + single : bare.substr(arrow + 2), unnamed);
+    for (char label : output) {
+      if (!has(all, label)) fail(fmt::format("has '{}' in its result alone", label));
+      if (std::ranges::count(output, label) > 1) fail(fmt::format("has '{}' twice in its result", label));
+    }
+  }
+
+ private:
+  [[noreturn]] void fail(const std::string& problem) const { throw Error("einsum: \"{}\" {}", text_, problem); }
+
+  Labels expanded(std::string written, int64_t unnamed) const {
+    const size_t dots = written.find("...");
+    if (dots != std::string::npos) written.erase(dots, 3);
+    for (char c : written) {
+      if ((c < 'a' || c > 'z') && (c < 'A' || c > 'Z')) fail("has a label that is not a letter from a to z or A to Z");
+    }
+    return dots == std::string::npos ? written : written.insert(dots, digits.substr(digits.size() - unnamed));
+  }
+
+  Labels read_input(const std::string& written, const Shape& shape) {
+    Labels labels = expanded(written, std::max<int64_t>(shape.size() - std::ssize(expanded(written, 0)), 0));
+    if (std::ssize(labels) != shape.size()) fail(fmt::format("has \"{}\" for shape {}", written, shape));
+    for (int64_t d = 0; d < shape.size(); ++d) {
+      int64_t& size = sizes.try_emplace(labels[d], 1).first->second;
+      if (size == 1) size = shape[d];
+      const int64_t first = shape[static_cast<int64_t>(labels.find(labels[d]))];
+      if (shape[d] == first && (shape[d] == 1 || shape[d] == size)) continue;
+      fail(fmt::format("gives '{}' the sizes {} and {}", labels[d] > '9' ? Labels(1, labels[d]) : "...",
+                       shape[d] == first ? size : first, shape[d]));
+    }
+    return labels;
+  }
+
+  std::string text_;
+};
+
+Shape sizes_of(const Labels& labels, const Equation& equation) {
+  Shape shape;
+  for (char label : labels) shape.push_back(equation.sizes.at(label));
+  return shape;
+}
+
+/// Leaves each label once, at its full size.
+Term regular(Term term, const Equation& equation) {
+  for (size_t d = 0; d < term.labels.size();) {
+    const char label = term.labels[d];
+    const size_t again = term.labels.find(label, d + 1);
+    if (again == Labels::npos) {
+      ++d;
+      continue;
+    }
+    term.x = diagonal(term.x, static_cast<int64_t>(d), static_cast<int64_t>(again));
+    term.labels.erase(again, 1).erase(d, 1).push_back(label);
+  }
+  return {expand(term.x, sizes_of(term.labels, equation)), term.labels};
+}
+
+/// Sums over the labels that `order` lacks, and puts the others in that order.
+Tensor arranged(const Term& term, const Labels& order) {
+  const Labels left = those(term.labels, [&](char label) { return has(order, label); });
+  Dims summed;
+  for (int64_t d = 0; d < term.x.dim(); ++d) {
+    if (!has(order, term.labels[d])) summed.list.push_back(d);
+  }
+  Shape positions;
+  for (char label : order) positions.push_back(static_cast<int64_t>(left.find(label)));
+  return permute(summed.list.empty() ? term.x : sum(term.x, summed), positions);
+}
+
+/// The product of two terms, summed over all but the `needed` labels.
+Term contract(const Term& a, const Term& b, const Labels& needed, const Equation& equation) {
+  const Labels batch = those(a.labels, [&](char c) { return has(b.labels, c) && has(needed, c); });
+  const Labels inner = those(a.labels, [&](char c) { return has(b.labels, c) && !has(needed, c); });
+  const Labels rows = those(a.labels, [&](char c) { return !has(b.labels, c) && has(needed, c); });
+  const Labels columns = those(b.labels, [&](char c) { return !has(a.labels, c) && has(needed, c); });
+  const auto count = [&](const Labels& labels) { return sizes_of(labels, equation).numel(); };
+  const Tensor left = reshape(arranged(a, batch + rows + inner), {count(batch), count(rows), count(inner)});
+  const Tensor right = reshape(arranged(b, batch + inner + columns), {count(batch), count(inner), count(columns)});
+  const Labels labels = batch + rows + columns;
+  return {reshape(inner.empty() ? left * right : matmul(left, right), sizes_of(labels, equation)), labels};
+}
+
+}  // namespace
+
+Tensor einsum(std::string_view equation, TensorList operands) {
+  const Equation parsed(equation, operands);
+  check_floats("einsum", operands);
+  Term result = regular({operands[0], parsed.inputs[0]}, parsed);
+  for (size_t i = 1; i < operands.size(); ++i) {
+    Labels needed = parsed.output;
+    for (size_t later = i + 1; later < operands.size(); ++later) needed += parsed.inputs[later];
+    result = contract(result, regular({operands[i], parsed.inputs[i]}, parsed), needed, parsed);
+  }
+  return arranged(result, parsed.output);
+}
+
+}  // namespace reel

@@ -1,0 +1,104 @@
+#include <reel/core/creation.h>
+#include <reel/core/record.h>
+#include <reel/ops/arithmetic.h>
+#include <reel/ops/cpu/pooling.h>
+#include <reel/ops/index.h>
+#include <reel/ops/internal/checks.h>
+#include <reel/ops/internal/sliding.h>
+#include <reel/ops/pooling.h>
+#include <reel/ops/reduce.h>
+#include <reel/ops/shape.h>
+#include <reel/ops/slice.h>
+
+namespace reel {
+namespace {
+
+using kernels::Axis;
+using kernels::Window;
+
+Window pooling_window(const char* op, const Tensor& images, const Sizes& kernel, const MaxPoolOptions& options,
+                      int64_t rank) {
+  check_floats(op, {images});
+  const ConvOptions sliding{options.stride.list.empty() ? kernel : options.stride, options.padding, options.dilation};
+  const Window window =
+      slide(op, images.shape(), per_axis(op, "the kernel", kernel, rank, 1), sliding, rank, options.ceil_mode);
+  for (const Axis& axis : {window.height, window.width}) {
+    if (2 * axis.padding <= axis.span()) continue;
+    throw Error("{}: a padding of {} is over half of the {} that the kernel spans", op, axis.padding, axis.span());
+  }
+  return window;
+}
+
+Tensor max_pool(const char* op, int64_t rank, const Tensor& x, const Sizes& kernel, const MaxPoolOptions& options) {
+  const Tensor images = as_images(op, "the input", x, rank);
+  const Window window = pooling_window(op, images, kernel, options, rank);
+  const Profiled profiled(op);
+  const auto [y, positions] = kernels::max_pool(window, images);
+  const auto derivative = [](Backward& b, const Tensor& positions) {
+    if (!b.recording()) return b.add(0, kernels::max_pool_gradient(b.grad(), positions, b.shape(0)));
+    const Tensor none = flatten(zeros(b.shape(0), b.grad().type()), 2);
+    b.add(0, reshape(scatter_add(none, 2, flatten(positions, 2), flatten(b.grad(), 2)), b.shape(0)));
+  };
+  return from_images(record(op, {images}, y, saving(positions), derivative), rank);
+}
+
+/// [outputs]: how many positions each window averages over
+Tensor divisors(const Axis& axis, bool count_padding) {
+  const int64_t margin = count_padding ? axis.padding : 0;
+  const Tensor start = arange(axis.output) * axis.stride - axis.padding;
+  return minimum(start + axis.kernel, axis.input + margin) - maximum(start, -margin);
+}
+
+Tensor avg_pool(const char* op, int64_t rank, const Tensor& x, const Sizes& kernel, const AvgPoolOptions& options) {
+  const Tensor images = as_images(op, "the input", x, rank);
+  const Window window =
+      pooling_window(op, images, kernel, {options.stride, options.padding, 1, options.ceil_mode}, rank);
+  const auto& [down, across] = window;
+  const Tensor planes = unsqueeze(flatten(images, 0, 1), 1), box = ones({1, 1, down.kernel, across.kernel}, x.type());
+  const Tensor counts =
+      unsqueeze(divisors(down, options.count_include_pad), 1) * divisors(across, options.count_include_pad);
+  const Tensor y = convolve(op, {window, 1}, planes, box) / counts;
+  return from_images(reshape(y, {x.size(0), x.size(1), down.output, across.output}), rank);
+}
+
+Tensor adaptive_avg_pool(const char* op, int64_t rank, const Tensor& x, const Sizes& output) {
+  check_floats(op, {x});
+  Tensor y = as_images(op, "the input", x, rank);
+  for (int64_t dim = 2; int64_t count : per_axis(op, "the output's size", output, rank, 1)) {
+    const int64_t size = y.size(dim);
+    if (size == 0) throw Error("{}: shape {} has no position", op, x.shape());
+    std::vector<Tensor> means(count);
+    for (int64_t i = 0; i < count; ++i)
+      means[i] = mean(slice(y, dim, i * size / count, ((i + 1) * size + count - 1) / count), dim);
+    y = stack(means, dim++);
+  }
+  return from_images(y, rank);
+}
+
+}  // namespace
+
+Tensor max_pool1d(const Tensor& x, const Sizes& kernel, const MaxPoolOptions& options) {
+  return max_pool("max_pool1d", 1, x, kernel, options);
+}
+
+Tensor max_pool2d(const Tensor& x, const Sizes& kernel, const MaxPoolOptions& options) {
+  return max_pool("max_pool2d", 2, x, kernel, options);
+}
+
+Tensor avg_pool1d(const Tensor& x, const Sizes& kernel, const AvgPoolOptions& options) {
+  return avg_pool("avg_pool1d", 1, x, kernel, options);
+}
+
+Tensor avg_pool2d(const Tensor& x, const Sizes& kernel, const AvgPoolOptions& options) {
+  return avg_pool("avg_pool2d", 2, x, kernel, options);
+}
+
+Tensor adaptive_avg_pool1d(const Tensor& x, const Sizes& output) {
+  return adaptive_avg_pool("adaptive_avg_pool1d", 1, x, output);
+}
+
+Tensor adaptive_avg_pool2d(const Tensor& x, const Sizes& output) {
+  return adaptive_avg_pool("adaptive_avg_pool2d", 2, x, output);
+}
+
+}  // namespace reel

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <reel/ops/convolution.h>
+
+// Pooling over x [batch, channels, length] or [batch, channels, height, width].
+namespace reel {
+
+struct MaxPoolOptions {
+  Sizes stride{};     ///< by default the kernel's size
+  Sizes padding = 0;  ///< at most half of what the kernel spans
+  Sizes dilation = 1;
+  bool ceil_mode = false;  ///< the last window may hang over the end
+};
+
+/// A NaN wins. Of equals, the first gets the whole gradient.
+Tensor max_pool1d(const Tensor& x, const Sizes& kernel, const MaxPoolOptions& options = {});
+Tensor max_pool2d(const Tensor& x, const Sizes& kernel, const MaxPoolOptions& options = {});
+
+struct AvgPoolOptions {
+  Sizes stride{};
+  Sizes padding = 0;
+  bool ceil_mode = false;
+  bool count_include_pad = true;
+};
+
+Tensor avg_pool1d(const Tensor& x, const Sizes& kernel, const AvgPoolOptions& options = {});
+Tensor avg_pool2d(const Tensor& x, const Sizes& kernel, const AvgPoolOptions& options = {});
+
+/// The means over as many windows as `output` asks for, which cover the input evenly.
+Tensor adaptive_avg_pool1d(const Tensor& x, const Sizes& output);
+Tensor adaptive_avg_pool2d(const Tensor& x, const Sizes& output);
+
+}  // namespace reel

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <reel/core/tensor.h>
+
+// Ops that rank elements. A NaN counts as the greatest, and of equals the first comes first.
+namespace reel {
+
+struct Ranked {
+  Tensor values;
+  Tensor indices;
+};
+
+Ranked sort(const Tensor& x, int64_t dim = -1, bool descending = false);
+Tensor argsort(const Tensor& x, int64_t dim = -1, bool descending = false);
+
+/// The k greatest along `dim`, in descending order; or the k least, in ascending order.
+Ranked topk(const Tensor& x, int64_t k, int64_t dim = -1, bool largest = true);
+
+/// topk(log_softmax(x, -1), k), reading `x` once and storing nothing else.
+Ranked topk_log_softmax(const Tensor& x, int64_t k);
+
+/// The position of the first greatest, or least, along `dim`. A NaN wins in both.
+Tensor argmax(const Tensor& x, int64_t dim, bool keepdim = false);
+Tensor argmin(const Tensor& x, int64_t dim, bool keepdim = false);
+
+}  // namespace reel

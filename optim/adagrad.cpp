@@ -1,0 +1,29 @@
+#include <reel/core/cpu/basic.h>
+#include <reel/core/creation.h>
+#include <reel/ops/cpu/optimizer.h>
+#include <reel/optim/adagrad.h>
+#include <reel/optim/internal/checks.h>
+
+namespace reel::optim {
+
+Adagrad::Adagrad(const ParameterStore& params, const AdagradOptions& options)
+    : Optimizer(params, {1, options.lr, options.weight_decay, options.max_grad_norm, options.schedule, options.groups}),
+      options_(options) {
+  check_not_negative("lr_decay", options.lr_decay);
+  check_not_negative("initial_accumulator_value", options.initial_accumulator_value);
+  check_not_negative("eps", options.eps);
+}
+
+void Adagrad::apply(const Update& update) const {
+  const auto& [steps, moments] = update.state;
+  if (steps == 1) kernels::add(moments[0], full({}, options_.initial_accumulator_value, moments[0].type()), moments[0]);
+  kernels::rms({.gradient_scale = update.gradient_scale,
+                .weight_decay = update.weight_decay,
+                .kept = 1,
+                .taken = 1,
+                .eps = options_.eps,
+                .lr = update.lr / (1 + static_cast<double>(steps - 1) * options_.lr_decay)},
+               update.parameter, update.gradient, moments[0], {}, {});
+}
+
+}  // namespace reel::optim

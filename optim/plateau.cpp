@@ -1,0 +1,33 @@
+#include <reel/core/creation.h>
+#include <reel/optim/plateau.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace reel::optim {
+
+Plateau::Plateau(Optimizer& optimizer, const PlateauOptions& options)
+    : optimizer_(optimizer), options_(options), state_(tensor<double>({INFINITY, 0, 0})) {
+  if (!(options.factor > 0 && options.factor < 1))
+    throw Error("Plateau: the factor must be between 0 and 1, not {}", options.factor);
+  if (options.patience < 0 || options.cooldown < 0 || !(options.threshold >= 0 && options.min_lr >= 0)) {
+    throw Error("Plateau: patience, threshold, cooldown and min_lr cannot be negative");
+  }
+}
+
+bool Plateau::step(double metric) {
+  auto* state = state_.mutable_data<double>();
+  double &best = state[0], &waited = state[1], &cooling = state[2];
+  if (options_.maximize) metric = -metric;
+  const bool is_best = metric < (std::isinf(best) ? best : best - options_.threshold * std::abs(best));
+  if (is_best) best = metric;
+  waited = is_best || cooling > 0 ? 0 : waited + 1;
+  cooling = std::max(cooling - 1, 0.0);
+  if (waited <= static_cast<double>(options_.patience)) return false;
+  waited = 0, cooling = static_cast<double>(options_.cooldown);
+  if (optimizer_.lr() <= options_.min_lr) return false;
+  optimizer_.set_lr(std::max(optimizer_.lr() * options_.factor, options_.min_lr));
+  return true;
+}
+
+}  // namespace reel::optim

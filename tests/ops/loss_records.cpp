@@ -1,0 +1,82 @@
+#include "records.h"
+
+namespace {
+
+using All = std::vector<Values>;
+
+double log_share(const Values& logits, int64_t row, int64_t label) {
+  return logits[{row, label}] - std::log(total(wide, TERM(std::exp(logits[{row, k}]))));
+}
+
+/// x[0] logits, x[1] targets, x[2] class weights; a smoothing of 0.2, and class 1 ignored
+double weighted_loss(const All& x) {
+  double sum = 0, weights = 0;
+  for (int64_t row = 0; row < batch; ++row) {
+    const int64_t target = x[1].id({row});
+    if (target == 1) continue;
+    const auto term = [&](int64_t label) { return -x[2][{label}] * log_share(x[0], row, label); };
+    sum += 0.8 * term(target) + 0.2 * total(wide, term) / wide;
+    weights += x[2][{target}];
+  }
+  return sum / weights;
+}
+
+double huber(double error) { return std::abs(error) < 0.5 ? error * error / 2 : 0.5 * (std::abs(error) - 0.25); }
+
+double binary_loss(double p, double target, double weight = 1) {
+  return -weight * target * std::log(p) - (1 - target) * std::log(1 - p);
+}
+
+/// Sums over every path through 4 classes that spells the target, once repeats are merged and the blanks, 0, dropped.
+double every_path(const All& x, int64_t row) {
+  Ids target(x[3].id({row}));
+  for (int64_t k = 0; k < std::ssize(target); ++k) target[k] = x[1].id({row, k});
+  double probability = 0;
+  each_index(Ids(x[2].id({row}), 4), [&](const Shape& path) {
+    Ids spelt;
+    for (int64_t t = 0; t < path.size(); ++t) {
+      if (path[t] != 0 && (t == 0 || path[t] != path[t - 1])) spelt.push_back(path[t]);
+    }
+    if (spelt == target)
+      probability +=
+          std::exp(total(path.size(), TERM(x[0][(Shape{row, k, path[k]})] - std::log(total(4, [&](int64_t c) {
+                                             return std::exp(x[0][{row, k, c}]);
+                                           })))));
+  });
+  return -std::log(probability);
+}
+
+}  // namespace
+
+// clang-format off
+std::vector<OpRecord> loss_records() {
+  const Shape s{batch, wide};
+  const Tensor logits = noise(s), shares = 0.1 + 0.8 * sigmoid(noise(s)), classes = i64({18, 1, 0});
+  const Inputs pair{logits, noise(s)};
+  const Inputs spoken{noise({batch, 5, 4}), i64({2, 2, 1, 3, 1, 1, 1, 1, 1}, {batch, 3}), i64({5, 4, 4}), i64({3, 2, 0})};
+  const auto ctc = [](const Inputs& x, Reduction reduction) {
+    return ctc_loss(log_softmax(x[0], -1), x[1], x[2], x[3], {.reduction = reduction, .zero_infinity = true});
+  };
+  return {
+      {"cross_entropy with class weights", {logits, classes, positive({wide})},
+       OP(cross_entropy(x[0], x[1], {.label_smoothing = 0.2, .ignore_index = 1, .weight = x[2]})), {}, ORACLE(weighted_loss(x))},
+      {"cross_entropy against probabilities", {logits, shares / wide}, OP(cross_entropy(x[0], x[1], {.label_smoothing = 0.2})), {},
+       ORACLE(-total(batch * wide, TERM((0.8 * x[1][{k / wide, k % wide}] + 0.2 / wide) * log_share(x[0], k / wide, k % wide))) / batch)},
+      {"nll_loss", {logits, classes}, OP(nll_loss(x[0], x[1], {.ignore_index = 1})), {}, ORACLE((-(x[0][{0, 18}] + x[0][{2, 0}]) / 2))},
+      {"kl_div", {logits, shares}, OP(kl_div(x[0], x[1], Reduction::none)), s, ORACLE(x[1][i] * (std::log(x[1][i]) - x[0][i]))},
+      {"mse_loss", pair, OP(mse_loss(x[0], x[1])), {},
+       ORACLE(total(batch * wide, TERM(std::pow(x[0][{k / wide, k % wide}] - x[1][{k / wide, k % wide}], 2))) / (batch * wide))},
+      {"l1_loss", pair, OP(l1_loss(x[0], x[1], Reduction::sum)), {},
+       ORACLE(total(batch * wide, TERM(std::abs(x[0][{k / wide, k % wide}] - x[1][{k / wide, k % wide}]))))},
+      {"huber_loss", pair, OP(huber_loss(x[0], x[1], Reduction::none, 0.5)), s, ORACLE(huber(x[0][i] - x[1][i]))},
+      {"binary_cross_entropy", {shares, sigmoid(logits)}, OP(binary_cross_entropy(x[0], x[1], Reduction::none)), s,
+       ORACLE(binary_loss(x[0][i], x[1][i]))},
+      {"binary_cross_entropy_with_logits", {logits, shares, positive({wide})},
+       OP(binary_cross_entropy_with_logits(x[0], x[1], Reduction::none, x[2])), s,
+       ORACLE(binary_loss(logistic(x[0][i]), x[1][i], x[2][i]))},
+      {"ctc_loss of each row", spoken, OP(ctc(x, Reduction::none)), {batch}, ORACLE(every_path(x, i[0]))},
+      {"ctc_loss", spoken, OP(ctc(x, Reduction::mean)), {},
+       ORACLE(total(batch, TERM(every_path(x, k) / std::max(x[3][{k}], 1.0))) / batch)},
+  };
+}
+// clang-format on

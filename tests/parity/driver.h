@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+// Each writes safetensors files into `folder`, for the Python module of its name to compare.
+
+/// Every op record's inputs, output and gradients.
+void write_ops(const std::string& folder);
+
+/// Every layer's weights, and its output, gradients and buffers in training.
+void write_layers(const std::string& folder);
+
+/// The weights that each optimizer and schedule reaches.
+void write_optimizers(const std::string& folder);
+
+/// Runs each of the ONNX nodes that the folder describes.
+void run_onnx_nodes(const std::string& folder);

@@ -1,0 +1,226 @@
+"""Every record of tests/ops in PyTorch, in f64. A record with no line here fails."""
+
+import math
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as f
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+
+from parity.results import Result, compare, upstream_for, written
+
+Op = Callable[..., Tensor]
+
+
+def cell(kind: str) -> Op:
+    def op(x: Tensor, h: Tensor, c: Tensor, *weights: Tensor) -> Tensor:
+        if kind == "lstm":
+            return torch.cat(torch.lstm_cell(x, (h, c), *weights), 1)
+        return (torch.gru_cell if kind == "gru" else torch.rnn_tanh_cell)(x, h, *weights)
+
+    return op
+
+
+def sequence(kind: type[nn.RNNBase]) -> Op:
+    """Two layers both ways. PyTorch refuses a length of 0, so that row runs for a step and is then put right."""
+
+    def op(x: Tensor, lengths: Tensor, h: Tensor, c: Tensor, *weights: Tensor) -> Tensor:
+        layer = kind(x.shape[2], h.shape[2], 2, bidirectional=True)
+        named = dict(zip(layer.state_dict(), weights, strict=True))
+        packed = pack_padded_sequence(x, lengths.clamp(min=1), True, False)
+        first = [state.transpose(0, 1) for state in ((h, c) if kind is nn.LSTM else (h,))]
+        output, last = torch.func.functional_call(layer, named, (packed, first if kind is nn.LSTM else first[0]))
+        real = (lengths > 0).view(-1, 1, 1)
+        states = [state.transpose(0, 1) for state in (last if kind is nn.LSTM else (last,))]
+        parts = [pad_packed_sequence(output, True)[0] * real, *map(torch.where, [real, real], states, (h, c))]
+        return torch.cat([part.flatten(1) for part in parts], 1)
+
+    return op
+
+
+def attention(query: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Tensor:
+    return f.scaled_dot_product_attention(query, keys, values, mask, scale=0.5)
+
+
+def entropy(smoothing: float, reduction: str) -> Op:
+    def op(x: Tensor, targets: Tensor, *layer: Tensor) -> Tensor:
+        logits = f.linear(x, *layer) if layer else x
+        return f.cross_entropy(logits, targets, ignore_index=1, label_smoothing=smoothing, reduction=reduction)
+
+    return op
+
+
+def ctc(reduction: str) -> Op:
+    return lambda x, *rest: f.ctc_loss(x.log_softmax(-1).transpose(0, 1), *rest, reduction=reduction)
+
+
+def scatter(x: Tensor, index: Tensor, source: Tensor) -> Tensor:
+    """A column at a time: within one call, PyTorch leaves open which of two for one place stays."""
+    for k in range(index.shape[1]):
+        x = x.scatter(1, index[:, k : k + 1], source[:, k : k + 1])
+    return x
+
+
+SAME_NAME = """abs square sqrt rsqrt exp expm1 log log1p sin cos erf floor ceil round sign tanh sigmoid relu pow maximum
+    minimum isnan isinf isfinite where max min clone matmul masked_select nonzero"""
+FUNCTIONAL = "leaky_relu selu gelu silu mish softplus logsigmoid hardswish linear embedding mse_loss"
+OPERATORS = {
+    "add": ["+", "+ of integers", "+="],
+    "sub": ["-", "-="],
+    "mul": ["*", "* of equal shapes", "* by booleans", "*="],
+    "div": ["/", "/="],
+    "neg": ["- alone"],
+    **{"eq": ["=="], "ne": ["!="], "lt": ["<", "< of floats"], "le": ["<="], "gt": [">"], "ge": [">="]},
+    **{"logical_and": ["&"], "logical_or": ["|"]},
+}
+OPS: dict[str, Op] = {
+    **{name: getattr(torch, name) for name in SAME_NAME.split()},
+    **{name: getattr(f, name) for name in FUNCTIONAL.split()},
+    **{f"operator{form}": getattr(torch, name) for name, forms in OPERATORS.items() for form in forms},
+    **{f"matmul {form}": torch.matmul for form in ("of broadcast stacks", "by a vector", "of a vector")},
+    "operator+ to itself": lambda x: x + x,
+    "operator- from a number": lambda x: 1 - x,
+    "operator~": lambda x, _: ~x,
+    "pow to a whole number": lambda x: x**3,
+    "leaky_relu with slopes to learn": lambda x, slopes: f.prelu(x, slopes.flatten()),
+    "hardsigmoid": lambda x: f.relu6(x + 3) / 6,  # PyTorch's own rounds its slope to f32
+    "elu": lambda x: f.elu(x, 0.5),
+    "gelu_tanh": lambda x: f.gelu(x, approximate="tanh"),
+    "glu": lambda x: f.glu(x, 1),
+    "tril": lambda x: x.tril(3),
+    "triu": lambda x: x.triu(1),
+    "masked_fill": lambda x, mask: x.masked_fill(mask, 7),
+    "clamp": lambda x: x.clamp(-0.5, 0.25),
+    "length_mask": lambda lengths: torch.arange(4) < lengths[:, None],
+    "detach": lambda x: x.detach(),
+    # Reductions
+    "sum": lambda x: x.sum(-1),
+    "sum of all": torch.sum,
+    "sum of dimensions apart": lambda x: x.sum((0, 2), True),
+    "sum of booleans": lambda x: x.sum(1),
+    "mean": lambda x: x.mean(1),
+    "norm": lambda x: x.norm(dim=1),
+    "vector_norm": lambda x: torch.linalg.vector_norm(x, 3, 1),
+    "vector_norm 1": lambda x: torch.linalg.vector_norm(x, 1, 1, True),
+    "vector_norm infinity": lambda x: torch.linalg.vector_norm(x, math.inf, 1),
+    "amax": lambda x: x.amax(1, True),
+    "amin": lambda x: x.amin(-1),
+    "stddev": lambda x: x.std(1, correction=0, keepdim=True),
+    **{name: lambda x, name=name: getattr(x, name)(1) for name in ("any", "all", "logsumexp", "var", "prod")},
+    **{name: lambda x, name=name: getattr(x, name)(1) for name in ("cumsum", "cumprod", "argmax", "argmin")},
+    "cumsum of booleans": lambda x: x.cumsum(-1),
+    # Shapes and indices
+    "reshape": lambda x: x.reshape(-1, 2),
+    "flatten": lambda x: x.flatten(1),
+    "squeeze": lambda x: x.squeeze(1),
+    "unsqueeze": lambda x: x.unsqueeze(-2),
+    "transpose": lambda x: x.transpose(0, -1),
+    "permute": lambda x: x.permute(2, 0, 1),
+    "expand": lambda x: x.expand(2, -1, 5, 4),
+    "contiguous": Tensor.contiguous,
+    "cast": lambda x: (3 * x).long(),
+    "slice": lambda x: x[:, 2:-3:4],
+    "select": lambda x: x.select(1, -1),
+    "unbind": lambda x: x.unbind(1)[2],
+    "chunk": lambda x: x.chunk(4, 1)[3],
+    "split": lambda x: x.split([5, 0, 14], 1)[2],
+    "cat": lambda a, b: torch.cat([a, b], 1),
+    "stack": lambda a, b: torch.stack([a, b, a], 1),
+    "flip": lambda x: x.flip(1, -1),
+    "roll": lambda x: x.roll(-21, 1),
+    "tile": lambda x: x.tile(2, 1, 3),
+    "repeat_interleave": lambda x: x.repeat_interleave(3, 1),
+    "diagonal": lambda x: x.diagonal(0, 2, 1),
+    "pad": lambda x: f.pad(x, (-1, 2, 1, -2), value=7),
+    "pad by reflection": lambda x: f.pad(x, (2, 3), "reflect"),
+    "pad by replication": lambda x: f.pad(x, (2, 3), "replicate"),
+    "pad in a circle": lambda x: f.pad(x, (2, 3), "circular"),
+    "einsum of three": lambda *x: torch.einsum("bi, oij, bj -> ob", *x),
+    "einsum with dots": lambda *x: torch.einsum("...k,...k,A", *x),
+    "einsum of a trace": lambda x: torch.einsum("biji->b", x),
+    "index_select": lambda x, index: x.index_select(1, index),
+    "index_add": lambda x, index, source: x.index_add(1, index, source),
+    "gather": lambda x, index: x.gather(1, index),
+    "scatter": scatter,
+    "scatter_add": lambda x, index, source: x.scatter_add(1, index, source[:, :2]),
+    "one_hot": lambda ids: f.one_hot(ids, 5),
+    "sort": lambda x: x.sort().values,
+    "argsort": lambda x: x.argsort(1, True),
+    "topk values": lambda x: x.topk(4).values,
+    "topk indices": lambda x: x.topk(4).indices,
+    "topk of the least": lambda x: x.topk(4, 1, False).values,
+    "topk_log_softmax values": lambda x: x.log_softmax(-1).topk(4).values,
+    "topk_log_softmax indices": lambda x: x.log_softmax(-1).topk(4).indices,
+    # Networks
+    "softmax": lambda x, mask: x.masked_fill(~mask, -math.inf).softmax(-1),
+    "softmax along a middle dimension": lambda x: x.softmax(1),
+    "log_softmax": lambda x: x.log_softmax(1),
+    "log_softmax with a mask": lambda x, mask: x.masked_fill(~mask, -math.inf).log_softmax(1).where(mask, 0),
+    "layer_norm": lambda x, weight, bias: f.layer_norm(x, weight.shape, weight, bias),
+    "rms_norm": lambda x, weight: f.rms_norm(x, weight.shape, weight, 0.1),
+    "group_norm": lambda x, weight, bias: f.group_norm(x, 2, weight, bias),
+    "batch_norm": lambda x, weight, bias: f.batch_norm(x, None, None, weight, bias, True),
+    # PyTorch's own gives the running moments no gradient; the layers suite compares with that.
+    "batch_norm by running moments": lambda x, w, b, mean, var: ((x.mT - mean) / (var + 1e-5).sqrt() * w + b).mT,
+    "normalize": f.normalize,
+    "cosine_similarity": f.cosine_similarity,
+    "attention context": attention,
+    "attention weights": lambda query, keys, _, mask: attention(query, keys, torch.eye(4).double(), mask),
+    **{f"{kind}_cell": cell(kind) for kind in ("lstm", "gru", "rnn")},
+    **{kind.__name__.lower(): sequence(kind) for kind in (nn.LSTM, nn.GRU, nn.RNN)},
+    "conv1d": lambda *x: f.conv1d(*x, 2, 3, 2, 2),
+    "conv2d": lambda *x: f.conv2d(*x, padding=1),
+    "conv2d in groups": lambda *x: f.conv2d(*x, (1, 2), (1, 0), (2, 1), 2),
+    "conv_transpose1d": lambda *x: f.conv_transpose1d(*x, 2, 3, 1, 2, 2),
+    "conv_transpose2d": lambda *x: f.conv_transpose2d(*x, (1, 2), (1, 0), (0, 1), 2, (2, 1)),
+    "max_pool1d": lambda x: f.max_pool1d(x, 3, 4, 1, 2),
+    "max_pool2d": lambda x: f.max_pool2d(x, (3, 2), 2, (1, 0)),
+    "max_pool2d in pairs": lambda x: f.max_pool2d(x, 2),
+    "max_pool2d over the end": lambda x: f.max_pool2d(x, 4, ceil_mode=True),
+    "avg_pool1d": lambda x: f.avg_pool1d(x, 3, padding=1, count_include_pad=False),
+    "avg_pool2d": lambda x: f.avg_pool2d(x, (3, 2), 2, (1, 0)),
+    "avg_pool2d over the end": lambda x: f.avg_pool2d(x, 4, ceil_mode=True),
+    "adaptive_avg_pool1d": lambda x: f.adaptive_avg_pool1d(x, 1),
+    "adaptive_avg_pool2d": lambda x: f.adaptive_avg_pool2d(x, (2, 3)),
+    # Losses
+    **dict.fromkeys(["cross_entropy", "linear_cross_entropy"], entropy(0.1, "mean")),
+    **dict.fromkeys(["cross_entropy summed", "linear_cross_entropy summed"], entropy(0, "sum")),
+    "cross_entropy of each row": entropy(1, "none"),
+    "linear_cross_entropy of each row": entropy(0.5, "none"),
+    # And here it gives the class weights none.
+    "cross_entropy with class weights": lambda x, t, w: f.cross_entropy(x, t, w.detach(), None, 1, label_smoothing=0.2),
+    "cross_entropy against probabilities": lambda x, p: f.cross_entropy(x, p, label_smoothing=0.2),
+    "nll_loss": lambda x, targets: f.nll_loss(x, targets, ignore_index=1),
+    "kl_div": lambda x, p: f.kl_div(x, p, reduction="none"),
+    "l1_loss": lambda x, target: f.l1_loss(x, target, reduction="sum"),
+    "huber_loss": lambda x, target: f.huber_loss(x, target, "none", 0.5),
+    "binary_cross_entropy": lambda p, target: f.binary_cross_entropy(p, target, reduction="none"),
+    "binary_cross_entropy_with_logits": lambda x, target, weight: f.binary_cross_entropy_with_logits(
+        x, target, reduction="none", pos_weight=weight.detach()
+    ),
+    "ctc_loss": ctc("mean"),
+    "ctc_loss of each row": ctc("none"),
+}
+NO_GRADIENT_THERE = {"cross_entropy with class weights": 2, "binary_cross_entropy_with_logits": 2}
+
+
+def ops(programs: Path) -> Iterator[Result]:
+    cases = written(programs, "ops")
+    # The two draw other masks, so PyTorch is given Reel's. Its own dropout gives the scale.
+    scale = f.dropout(torch.ones(1000, dtype=torch.float64), 0.25).max()
+    table = OPS | {"dropout": lambda x: x * (cases["dropout"]["output"] != 0) * scale}
+    for name, ours in cases.items():
+        if name not in table:
+            yield f"op {name}", False, "it has no line in ops.py"
+            continue
+        inputs = [ours.pop(f"input {k}") for k in range(sum(key.startswith("input") for key in ours))]
+        y = table[name](*[x.requires_grad_(x.is_floating_point()) for x in inputs])
+        theirs = {"output": y}
+        ours.pop(f"gradient {NO_GRADIENT_THERE.get(name)}", None)
+        if y.is_floating_point():
+            y.backward(upstream_for(y))
+            gradients = {f"gradient {k}": torch.zeros_like(x) if x.grad is None else x.grad for k, x in enumerate(inputs)}
+            theirs |= {key: gradient for key, gradient in gradients.items() if key in ours}
+        yield compare(f"op {name}", ours, theirs, 1e-10, 1e-14)
