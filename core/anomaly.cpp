@@ -44,7 +44,7 @@ void detail::check_forward(const char* op, TensorList inputs, std::span<const Te
     if (worst != Worst::finite) described += fmt::format(" with {}", describe(worst));
   }
   if (made == Worst::infinity && given != Worst::finite) return;
-  throw Error("anomaly: {}{} {}; its inputs are {}", op, at(CallSite::here()),
+  throw Error("anomaly: {}{} {}; its inputs have shapes {}", op, at(CallSite::here()),
               given == Worst::nan ? "got a NaN from data or weights" : fmt::format("made {}", describe(made)),
               described);
 }

@@ -5,6 +5,9 @@
 #include <reel/core/internal/replay.h>
 #include <reel/core/internal/sweep.h>
 
+#include <algorithm>
+#include <set>
+
 namespace reel {
 namespace {
 
@@ -32,15 +35,32 @@ struct Recomputation {
   uint64_t results = 0;
 
   std::vector<Tensor> call_again(const Backward& b) const {
+    TapeState& tape = *TapeState::innermost;
     std::vector<Tensor> saved(arguments);
     for (size_t i = 0; i < arguments; ++i) saved[i] = b.saved(i);
-    for (size_t i = 0; i < inputs; ++i) b.saved(arguments + i);  // throws if a weight has changed
+    std::set<size_t> expected, read;
+    for (size_t i = 0; i < inputs; ++i) expected.insert(tape.node_of(op, b.saved(arguments + i)));
+    const size_t first_node = tape.nodes.size(), first_input = tape.inputs.size(), first_hook = tape.hooks.size();
     const detail::Replay replay(modes);
     std::vector<Tensor> outputs = function(saved);
-    if (fingerprint(outputs) != results) {
+
+    const auto comes_from_outside = [&](size_t node) {
+      const bool is_outside =
+          node != TapeState::no_node && (node < first_node || tape.nodes[node].reported_as != detail::Origin{});
+      if (is_outside) read.insert(node);
+      return is_outside;
+    };
+    for (size_t node : std::span(tape.inputs).subspan(first_input)) comes_from_outside(node);
+    for (const Tensor& y : outputs) comes_from_outside(tape.node_of(op, y));
+    // The first call has put these hooks on the outer tape, where they get the whole gradient.
+    const auto is_placed = [&](const TapeState::Hook& hook) { return comes_from_outside(hook.node); };
+    tape.hooks.erase(
+        std::remove_if(tape.hooks.begin() + static_cast<ptrdiff_t>(first_hook), tape.hooks.end(), is_placed),
+        tape.hooks.end());
+    if (read != expected || fingerprint(outputs) != results) {
       throw Error(
-          "checkpoint: the function gave other results when backward called it again; it must not draw from a "
-          "generator of its own, nor capture by reference anything that changes");
+          "checkpoint: the function read other tensors or gave other results when backward called it again; it must "
+          "not draw from a generator of its own, nor capture by reference anything that changes");
     }
     return outputs;
   }
@@ -77,13 +97,20 @@ std::vector<Tensor> checkpoint(std::function<std::vector<Tensor>(const std::vect
 
   Recomputation recomputation{std::move(function)};
   std::vector<Tensor> read, results, outputs;
+  std::vector<std::pair<Tensor, std::function<void(Tensor&)>>> hooks;  // on what comes from outside
   {
     const Tape scout;  // finds what the function reads, then drops all that it saved
     TapeState& tape = *TapeState::innermost;
     tape.leaves_met = &read;
     results = recomputation.function(arguments);
     for (const Tensor& y : results) outputs.push_back(tape.node_of(op, y) == TapeState::no_node ? Tensor() : detach(y));
+    for (const auto& [node, call] : tape.hooks) {
+      for (const Tensor& x : read) {
+        if (tape.node_of(op, x) == node) hooks.emplace_back(x, call);
+      }
+    }
   }
+  for (const auto& [x, call] : hooks) register_hook(x, call);
   recomputation.arguments = arguments.size();
   recomputation.inputs = read.size();
   recomputation.results = fingerprint(results);
@@ -99,7 +126,7 @@ std::vector<Tensor> checkpoint(std::function<std::vector<Tensor>(const std::vect
   return results;
 }
 
-Tensor checkpoint(std::function<Tensor(const Tensor&)> function, const Tensor& x) {
+Tensor checkpoint(Function function, const Tensor& x) {
   auto on_lists = [function = std::move(function)](const std::vector<Tensor>& inputs) {
     return std::vector{function(inputs[0])};
   };

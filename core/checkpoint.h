@@ -1,16 +1,13 @@
 #pragma once
 
-#include <reel/core/tensor.h>
-
-#include <functional>
-#include <vector>
+#include <reel/core/function.h>
 
 // Activation checkpointing (Chen et al. 2016): the tape keeps the function's inputs alone, and backward calls it again,
 // with the same dropout masks. It may read parameters and other tensors. What it captures by reference must live, and
 // stay the same, until backward; a second call that gives other results is an error.
 namespace reel {
 
-Tensor checkpoint(std::function<Tensor(const Tensor&)> function, const Tensor& x);
+Tensor checkpoint(Function function, const Tensor& x);
 
 std::vector<Tensor> checkpoint(std::function<std::vector<Tensor>(const std::vector<Tensor>&)> function,
                                TensorList inputs);

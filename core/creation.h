@@ -24,6 +24,10 @@ Tensor linspace(double start, double end, int64_t count, TensorType type = {});
 Tensor arange(int64_t start, int64_t end, int64_t step = 1);
 inline Tensor arange(int64_t end) { return arange(0, end); }
 
+/// For floats, use linspace.
+template <class... Numbers, std::enable_if_t<(std::is_floating_point_v<Numbers> || ...), int> = 0>
+Tensor arange(Numbers...) = delete;
+
 /// Copies `values`, which are in row-major order.
 template <Element T>
 Tensor tensor(const std::vector<T>& values, const Shape& shape) {
@@ -40,6 +44,11 @@ Tensor tensor(const std::vector<T>& values, const Shape& shape) {
 template <Element T>
 Tensor tensor(const std::vector<T>& values) {
   return tensor<T>(values, {std::ssize(values)});
+}
+
+template <Element T>
+Tensor tensor(std::initializer_list<T> values) {
+  return tensor(std::vector<T>(values));
 }
 
 }  // namespace reel

@@ -49,7 +49,9 @@ Tensor Gradients::operator[](const Tensor& x) const {
   if (entry && entry->gradient.defined()) return entry->gradient;
   if (entry || (origin.tape == Origin::parameter && x.is_tracked())) return zeros_like(x);
   if (origin.tape == Origin::parameter) throw Error("gradients: this parameter of shape {} is frozen", x.shape());
-  throw Error("gradients: none is kept for this tensor of shape {}; use the tensor that tape.watch returns", x.shape());
+  throw Error(
+      "gradients: none is kept for this tensor of shape {}; use the tensor that tape.watch returns, or tape.grad",
+      x.shape());
 }
 
 bool Gradients::contains(const Tensor& x) const {

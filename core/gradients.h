@@ -7,7 +7,7 @@
 namespace reel {
 
 /// What `Tape::backward` returns: the gradient of each parameter and watched tensor, looked up by that tensor.
-/// It is a value: it outlives its tape, and changing one never changes another.
+/// It is a value: it outlives its tape, and `+=` or `*=` on one never changes a copy.
 class Gradients {
  public:
   /// Zeros if the output did not depend on `x`. Throws if `x` is neither a parameter nor watched by the tape.

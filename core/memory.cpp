@@ -15,7 +15,7 @@
 #include <thread>
 
 #ifndef __has_feature
-#define __has_feature(feature) 0  // NOLINT(bugprone-reserved-identifier)
+#define __has_feature(feature) 0  // NOLINT(clang-diagnostic-reserved-macro-identifier)
 #endif
 
 namespace reel {

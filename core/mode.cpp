@@ -12,7 +12,7 @@ thread_local int replays = 0;
 Generator* training_generator() { return current; }
 
 void update_buffer(const Tensor& buffer, const Tensor& value) {
-  if (current && replays == 0) buffer.assign(value);
+  if (current && replays == 0) buffer.assign(detach(value));
 }
 
 detail::ModeGuard::ModeGuard(Generator* generator) : outer_(std::exchange(current, generator)) {}

@@ -77,6 +77,7 @@ class ParameterStore {
   ParameterStore& operator=(ParameterStore&&) = default;
 
   Scope root() const { return root_; }
+  operator Scope() const { return root_; }
   std::vector<Parameter> parameters() const { return root_.parameters(); }
   std::vector<Parameter> state() const { return root_.state(); }
   Tensor operator[](std::string_view name) const;

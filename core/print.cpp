@@ -4,6 +4,8 @@
 #include <reel/core/parameters.h>
 #include <reel/core/tensor.h>
 
+#include <ostream>
+
 namespace reel {
 namespace {
 
@@ -47,6 +49,8 @@ std::string to_string(const Tensor& x) {
   const std::string values = x.numel() == 0 ? "[]" : nested_text(x, 0, x.numel() > most_printed_whole);
   return fmt::format("{} ({} {})", values, x.dtype(), x.shape());
 }
+
+std::ostream& operator<<(std::ostream& stream, const Tensor& x) { return stream << to_string(x); }
 
 std::string to_string(const ParameterStore& params) {
   const std::vector<Parameter> state = params.state();

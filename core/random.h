@@ -27,6 +27,9 @@ Tensor rand(const Shape& shape, Generator& generator, TensorType type = {});
 /// Normal, with mean 0 and deviation 1.
 Tensor randn(const Shape& shape, Generator& generator, TensorType type = {});
 
+inline Tensor rand_like(const Tensor& x, Generator& generator) { return rand(x.shape(), generator, x.type()); }
+inline Tensor randn_like(const Tensor& x, Generator& generator) { return randn(x.shape(), generator, x.type()); }
+
 /// Uniform i64 in [low, high).
 Tensor randint(int64_t low, int64_t high, const Shape& shape, Generator& generator);
 

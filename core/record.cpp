@@ -52,7 +52,7 @@ size_t TapeState::node_of(const char* op, const Tensor& x) {
   if (origin.tape != Origin::parameter && !find(origin.tape)) {
     throw Error(
         "{}: a tensor of shape {} is tracked by a tape that has ended or is on another thread; "
-        "use detach(x) to carry its value over",
+        "use detach(x) to carry its value over or, to keep its gradient, compute it under this tape",
         op, x.shape());
   }
   const auto [leaf, is_new] = leaves.try_emplace(origin, nodes.size());

@@ -82,7 +82,11 @@ void append(const char* name, TensorList inputs, std::span<Tensor> outputs, std:
 
 template <class Derivative, size_t... I>
 auto with_saved(Derivative derivative, std::index_sequence<I...>) {
-  return [derivative = std::move(derivative)](Backward& b) { derivative(b, b.saved(I)...); };
+  return [derivative = std::move(derivative)](Backward& b) {
+    static_assert(std::is_void_v<decltype(derivative(b, b.saved(I)...))>,
+                  "a derivative returns nothing: it calls b.add(input, gradient)");
+    derivative(b, b.saved(I)...);
+  };
 }
 
 }  // namespace detail

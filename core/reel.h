@@ -7,6 +7,7 @@
 #include <reel/core/dtype.h>
 #include <reel/core/error.h>
 #include <reel/core/file.h>
+#include <reel/core/function.h>
 #include <reel/core/gradients.h>
 #include <reel/core/instruction_set.h>
 #include <reel/core/memory.h>
@@ -50,6 +51,7 @@
 #include <reel/ops/rearrange.h>
 #include <reel/ops/recurrent.h>
 #include <reel/ops/reduce.h>
+#include <reel/ops/sampling.h>
 #include <reel/ops/shape.h>
 #include <reel/ops/slice.h>
 #include <reel/ops/softmax.h>

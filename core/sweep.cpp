@@ -56,13 +56,10 @@ Sweep::Sweep(TapeState& tape, Mode mode, const std::vector<size_t>& wanted)
     first_record_ = std::min(first_record_, tape.nodes[node].first_use);
   }
   mark_needed(first_record_);
-  for (size_t i = tape.hooks.size(); i-- > 0;) hooks_due_.emplace_back(tape.nodes[tape.hooks[i].node].first_use, i);
-  std::ranges::stable_sort(hooks_due_, {}, [](const auto& due) { return due.first; });
   if (detecting_anomalies) inspector = check_backward;
 }
 
 void Sweep::run() {
-  call_hooks(SIZE_MAX);
   run_back_to(first_record_);
   for (size_t node = 0; node < slots_.size(); ++node) flush(node);
 }
@@ -84,6 +81,8 @@ void Sweep::mark_needed(size_t first_record) {
 }
 
 void Sweep::run_back_to(size_t first_record) {
+  if (hooks_seen_ < tape_.hooks.size()) schedule_new_hooks();
+  call_hooks(SIZE_MAX);
   for (size_t record = tape_.records.size(); record-- > first_record;) {
     visit(record);
     if (!hooks_due_.empty()) call_hooks(record);
@@ -105,6 +104,13 @@ void Sweep::visit(size_t record) {
   for (size_t node = first; node < first + size; ++node) {
     if (!slots_[node].wanted) slots_[node].gradient = {};
   }
+}
+
+void Sweep::schedule_new_hooks() {
+  for (size_t i = tape_.hooks.size(); i-- > hooks_seen_;)
+    hooks_due_.emplace_back(tape_.nodes[tape_.hooks[i].node].first_use, i);
+  hooks_seen_ = tape_.hooks.size();
+  std::ranges::stable_sort(hooks_due_, {}, [](const auto& due) { return due.first; });
 }
 
 /// A gradient is final once backward has passed the earliest record that reads its node.

@@ -18,7 +18,10 @@ namespace {
 size_t output_node(const char* op, TapeState& tape, const Tensor& y) {
   const size_t node = tape.node_of(op, y);
   if (node == TapeState::no_node) {
-    throw Error("{}: the output was not computed under this tape from a parameter or a watched tensor", op);
+    throw Error(
+        "{}: the output was not computed under this tape from a parameter or a watched tensor; a result of grad is so "
+        "only with create_graph",
+        op);
   }
   return node;
 }

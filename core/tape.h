@@ -41,8 +41,14 @@ class Tape {
 };
 
 /// Has the tape that is recording call `hook` with the gradient of `x`, as soon as that is complete. The hook may
-/// replace it. It does nothing if no tape records or `x` is a constant, so a model can call it in any mode.
+/// assign another to its argument, or return one. It does nothing if no tape records or `x` is a constant, so a model
+/// can call it in any mode; a parameter's hook has to be registered under each tape.
 void register_hook(const Tensor& x, std::function<void(Tensor& gradient)> hook);
+
+template <class Hook, std::enable_if_t<std::is_convertible_v<std::invoke_result_t<Hook&, Tensor&>, Tensor>, int> = 0>
+void register_hook(const Tensor& x, Hook hook) {
+  register_hook(x, [hook = std::move(hook)](Tensor& gradient) mutable { gradient = hook(gradient); });
+}
 
 /// While it lives, the tape that is recording on this thread does not. A tape made inside it records as usual.
 class NoGrad {

@@ -93,6 +93,11 @@ void Tensor::assign(const Tensor& source) const {
   for (int64_t d = 0; d < dim(); ++d) {
     if (shape_[d] > 1 && strides_[d] == 0 && numel() > 0) throw Error("assign: an expanded tensor cannot be written");
   }
+  if (source.origin_.tape >= Origin::first_tape && detail::TapeState::recording() && !Access::is_weight(*this) &&
+      origin_.tape < Origin::first_tape) {
+    throw Error(
+        "assign: the source's gradient would be lost; join the parts with stack or scatter, or detach the source");
+  }
   const bool may_overlap = source.storage_.get() == storage_.get();
   kernels::copy(may_overlap ? kernels::clone(source) : source, *this);
 }

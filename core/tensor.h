@@ -5,6 +5,7 @@
 #include <reel/core/shape.h>
 
 #include <initializer_list>
+#include <iosfwd>
 #include <string>
 #include <utility>
 #include <vector>
@@ -55,6 +56,13 @@ class Tensor {
  public:
   /// An undefined tensor, which stands for an optional argument that is left out.
   Tensor() = default;
+  Tensor(const Tensor&) = default;
+  Tensor(Tensor&&) = default;
+
+  /// These move the handle, and leave the elements alone. So `select(x, 0, 0) = y` does not compile: use `assign`.
+  Tensor& operator=(const Tensor&) & = default;
+  Tensor& operator=(Tensor&&) & = default;
+
   bool defined() const { return storage_.get() != nullptr; }
 
   const Shape& shape() const { return shape_; }
@@ -86,7 +94,8 @@ class Tensor {
   template <Element T>
   T* mutable_data() const;
 
-  /// Overwrites the elements with `source`, broadcast and converted. No tape records this.
+  /// Overwrites the elements with `source`, broadcast and converted. No tape records this, so a source that the
+  /// recording tape computed has to be detached, unless this is a parameter.
   void assign(const Tensor& source) const;
 
  private:
@@ -125,6 +134,7 @@ class TensorList {
 Tensor detach(const Tensor& x);
 
 std::string to_string(const Tensor& x);
+std::ostream& operator<<(std::ostream& stream, const Tensor& x);
 
 }  // namespace reel
 

@@ -6,9 +6,12 @@
 namespace reel {
 
 /// With a tensor for a slope, which broadcasts, this is PReLU.
-Tensor leaky_relu(const Tensor& x, const Operand& slope = 0.01);
+Tensor leaky_relu(const Tensor& x, const Operand& slope);
+inline Tensor leaky_relu(const Tensor& x) { return leaky_relu(x, 0.01); }
 
-Tensor elu(const Tensor& x, double alpha = 1);
+Tensor elu(const Tensor& x, double alpha);
+inline Tensor elu(const Tensor& x) { return elu(x, 1); }
+
 Tensor selu(const Tensor& x);
 Tensor gelu(const Tensor& x);
 Tensor gelu_tanh(const Tensor& x);  ///< PyTorch's gelu with approximate="tanh"

@@ -18,8 +18,10 @@ Tensor compute(Binary op, const Promoted& x) {
 
 Tensor& rebind(const char* op, Tensor& handle, Tensor value) {
   if (detail::Access::is_parameter(handle)) {
-    throw Error("{}: this would leave the parameter unchanged; write w.assign(...) to change it, or x = x ... to go on",
-                op);
+    throw Error(
+        "{}: this would leave the parameter unchanged; write w.assign(w - step) to change it, or give the result "
+        "another name",
+        op);
   }
   return handle = std::move(value);
 }

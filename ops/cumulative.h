@@ -2,10 +2,9 @@
 
 #include <reel/core/tensor.h>
 
-// Running totals along a dimension. Booleans count as i64.
+// Running totals along a dimension. Booleans count as i64, and floats are carried in f64.
 namespace reel {
 
-/// Floats are carried in f64.
 Tensor cumsum(const Tensor& x, int64_t dim);
 Tensor cumprod(const Tensor& x, int64_t dim);
 

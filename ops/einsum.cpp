@@ -98,7 +98,7 @@ Term regular(Term term, const Equation& equation) {
       ++d;
       continue;
     }
-    term.x = diagonal(term.x, static_cast<int64_t>(d), static_cast<int64_t>(again));
+    term.x = diagonal(term.x, 0, static_cast<int64_t>(d), static_cast<int64_t>(again));
     term.labels.erase(again, 1).erase(d, 1).push_back(label);
   }
   return {expand(term.x, sizes_of(term.labels, equation)), term.labels};

@@ -10,6 +10,7 @@
 #include <reel/ops/shape.h>
 #include <reel/ops/slice.h>
 
+#include <cfloat>
 #include <cmath>
 
 namespace reel {
@@ -19,6 +20,11 @@ Shape unravel(int64_t flat, const Shape& shape) {
   Shape index = shape;
   for (int64_t d = shape.size(); d-- > 0; flat /= shape[d]) index[d] = flat % shape[d];
   return index;
+}
+
+/// How far rounding these outputs can move a central difference.
+double rounding_of(const Tensor& outputs, const GradcheckOptions& options) {
+  return 2 * DBL_EPSILON * sum(abs(outputs)).item<double>() / options.eps;
 }
 
 /// Looks through one input for elements whose gradient is wrong.
@@ -38,18 +44,26 @@ class Search {
 
   GradcheckMismatch worst;
   int64_t worst_element = 0, kinks = 0;
+  bool is_drowned = false;  ///< an element fails by no more than rounding
 
  private:
-  /// Moves the elements from `begin` on along `direction`.
-  std::pair<double, Judgement> judge(int64_t begin, const Tensor& direction) const {
+  /// Moves the elements from `begin` on along `direction`. The outputs are subtracted before they are summed, so a
+  /// large one that stays as it is does no harm.
+  std::pair<double, Judgement> judge(int64_t begin, const Tensor& direction) {
     const auto part_of = [&](const Tensor& all) { return slice(all, 0, begin, begin + direction.numel()); };
     const Tensor part = part_of(x_), centre = clone(part);
     const auto at = [&](double step) {
       part.assign(centre + step * direction);
-      return objective_.value().item<double>();
+      const Tensor outputs = objective_.outputs();
+      if (outputs.shape() != outputs_.shape()) return std::nan("");
+      change_ = outputs - outputs_;
+      return sum(weights_ * change_).item<double>();
     };
     const auto analytic = sum(part_of(gradient_) * direction).item<double>();
-    const Judgement judgement = judge_slope(at, analytic, direction.numel() == 1, options_);
+    const auto rounding = [&] {
+      return rounding_of(outputs_.numel() == 1 ? outputs_ : where(change_ == 0, 0, outputs_), options_);
+    };
+    const Judgement judgement = judge_slope(at, rounding, analytic, direction.numel() == 1, options_);
     part.assign(centre);
     return {analytic, judgement};
   }
@@ -57,6 +71,7 @@ class Search {
   void check_element(int64_t i) {
     const auto [analytic, judgement] = judge(i, ones({1}, x_.type()));
     kinks += judgement.verdict == Verdict::kink;
+    is_drowned |= judgement.verdict == Verdict::drowned;
     if (judgement.verdict != Verdict::wrong) return;
     const double worst_error = std::abs(worst.analytic - worst.numeric);
     if (worst.count++ > 0 && (std::abs(analytic - judgement.numeric) <= worst_error || std::isnan(worst_error))) return;
@@ -67,9 +82,9 @@ class Search {
 
   /// A kink does not settle it for a range: a fault could hide between the slopes of the two sides.
   void halve(int64_t begin, int64_t end) {
-    if (worst.count > 0 || begin == end) return;
+    if (worst.count > 0 || is_drowned || begin == end) return;
     if (end - begin == 1) return check_element(begin);
-    const Tensor draws = rand({end - begin}, generator_, x_.type()), direction = where(draws < 0.5, draws - 1, draws);
+    const Tensor direction = random_direction({end - begin}, generator_);
     if (judge(begin, direction / norm(direction)).second.verdict == Verdict::right) return;
     halve(begin, (begin + end) / 2);
     halve((begin + end) / 2, end);
@@ -78,47 +93,68 @@ class Search {
   const Objective& objective_;
   Tensor x_, gradient_;
   const GradcheckOptions& options_;
+  Tensor outputs_ = objective_.outputs(), weights_ = Objective::weights_for(outputs_);
+  Tensor change_ = zeros_like(outputs_);  // at the latest step
   Generator generator_{4};
 };
+
+std::string too_large(const Tensor& outputs) {
+  return fmt::format("the function reaches {:.3g}, so rounding hides its slopes; scale it down, or raise eps or atol",
+                     max(abs(outputs)).item<double>());
+}
 
 std::string obstacle(const Objective& objective, const std::vector<std::string>& names) {
   int64_t elements = 0;
   for (size_t k = 0; k < names.size(); ++k) {
     const Tensor& x = objective.inputs[k];
-    if (x.dtype() == DType::f64) elements += x.numel();
-    if (x.dtype() != DType::f32) continue;
+    if (!holds_floats(x)) continue;
+    elements += x.numel();
+    if (x.dtype() == DType::f64) continue;
     return fmt::format("{} is f32, too coarse for finite differences; use f64, as in {}", names[k],
                        "ParameterStore({.dtype = DType::f64}) or cast(x, DType::f64)");
   }
-  const Tensor y = objective.value();
+  const Tensor y = objective.outputs();
   if (y.dtype() != DType::f64) return fmt::format("the function returns {}, not f64", y.dtype());
-  const auto first = y.item<double>();
-  if (!std::isfinite(first)) return fmt::format("the function's value is {}", first);
+  if (!all(isfinite(y)).item<bool>()) return fmt::format("the function's value is {}", sum(y).item<double>());
   for (int call = 0; call < 2; ++call) {
-    const auto again = objective.value().item<double>();
-    if (again == first) continue;
-    return fmt::format(
-        "the function does not repeat: it gave {} and then {}. For dropout, put the Training guard around gradcheck",
-        first, again);
+    const Tensor again = objective.outputs();
+    if (again.shape() == y.shape() && all(again == y).item<bool>()) continue;
+    return "the function does not repeat. Put a Training guard around gradcheck, and draw any noise from "
+           "*training_generator()";
   }
-  return elements == 0 ? "there is no element to check" : "";
+  return elements == 0 || y.numel() == 0 ? "there is no element to check" : "";
 }
 
-/// Checks the gradients that backward gives or, with `create_graph`, those that the next order starts from.
-void check_order(const Objective& objective, const std::vector<std::string>& names, bool create_graph,
-                 const GradcheckOptions& options, GradcheckReport& report) {
-  const std::vector<Tensor> gradients = objective.gradients(create_graph);
-  for (size_t k = 0; k < gradients.size(); ++k) {
-    if (!gradients[k].defined()) continue;
-    Search search(objective, k, gradients[k], options);
-    if (objective.order == 1 && !create_graph) report.checked += gradients[k].numel(), report.kinks += search.kinks;
-    if (search.worst.count == 0) continue;
-    GradcheckMismatch& mismatch = report.mismatches.emplace_back(search.worst);
-    mismatch.name = names[k];
-    mismatch.index = unravel(search.worst_element, gradients[k].shape());
-    mismatch.order = objective.order;
-    blame(mismatch, objective, k, search.worst_element, options.eps, create_graph);
+void check_order(const Objective& objective, const std::vector<std::string>& names, const GradcheckOptions& options,
+                 GradcheckReport& report) {
+  const std::vector<Tensor> plain = objective.gradients(Route::plain);
+  bool is_drowned = false;
+  for (Route route : {Route::plain, Route::accumulating, Route::recorded}) {
+    if (!report.ok() || (route == Route::recorded && objective.order == options.order)) break;
+    const std::vector<Tensor> gradients = route == Route::plain ? plain : objective.gradients(route);
+    for (size_t k = 0; k < gradients.size(); ++k) {
+      if (!gradients[k].defined()) continue;
+      const Tensor is_same = abs(gradients[k] - plain[k]) <= options.atol + options.rtol * abs(plain[k]);
+      if (route != Route::plain && all(is_same).item<bool>()) continue;
+      const Search search(objective, k, gradients[k], options);
+      if (objective.order == 1 && route == Route::plain)
+        report.checked += plain[k].numel(), report.kinks += search.kinks;
+      is_drowned |= search.is_drowned;
+      if (search.worst.count == 0) continue;
+      GradcheckMismatch& mismatch = report.mismatches.emplace_back(search.worst);
+      mismatch.name = names[k];
+      mismatch.index = unravel(search.worst_element, gradients[k].shape());
+      mismatch.order = objective.order;
+      blame(mismatch, objective, k, search.worst_element, options.eps, route);
+    }
   }
+  // A sum can be so large that no step moves it, and then a missing gradient would look right.
+  const Tensor y = objective.outputs();
+  double steepest = 1;
+  for (const Tensor& gradient : plain)
+    steepest = std::max(steepest, gradient.defined() ? norm(gradient).item<double>() : 0);
+  is_drowned |= y.numel() == 1 && rounding_of(y, options) > std::max(1e-3 * steepest, options.atol);
+  if (is_drowned && report.ok()) report.problem = too_large(y);
 }
 
 /// `inputs` are contiguous, and may be changed.
@@ -130,11 +166,8 @@ GradcheckReport check(const FunctionOfMany& function, const std::vector<std::str
   const Setting quiet(detail::detecting_anomalies, false);  // a step may leave the function's domain
   GradcheckReport report;
   report.problem = obstacle({function, inputs, 1}, names);
-  for (int order = 1; order <= options.order; ++order) {
-    const Objective objective(function, inputs, order);
-    if (report.ok()) check_order(objective, names, false, options, report);
-    if (report.ok() && order < options.order) check_order(objective, names, true, options, report);
-  }
+  for (int order = 1; order <= options.order && report.ok(); ++order)
+    check_order({function, inputs, order}, names, options, report);
   return report;
 }
 
@@ -192,7 +225,7 @@ GradcheckReport gradcheck(const FunctionOfMany& function, TensorList inputs, con
   std::vector<Tensor> copies;
   for (size_t k = 0; k < inputs.size(); ++k) {
     names.push_back(fmt::format("input {}", k));
-    copies.push_back(clone(inputs[k]));
+    copies.push_back(inputs[k].defined() ? clone(inputs[k]) : Tensor());
   }
   return check(function, names, copies, options);
 }

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <reel/core/function.h>
 #include <reel/core/parameters.h>
-#include <reel/ops/transforms.h>
 
 #include <functional>
 #include <string>
@@ -59,7 +59,7 @@ struct GradcheckReport {
 GradcheckReport gradcheck(const std::function<Tensor()>& function, ParameterStore& params,
                           const GradcheckOptions& options = {});
 
-/// Checks a function at `inputs`. Those that are not floats pass through unchecked.
+/// Checks a function at `inputs`. Those that are not floats, or are undefined, pass through unchecked.
 GradcheckReport gradcheck(const FunctionOfMany& function, TensorList inputs, const GradcheckOptions& options = {});
 
 /// Checks a function of one tensor.

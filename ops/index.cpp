@@ -22,7 +22,7 @@ void check_indices(const char* op, const char* role, const Tensor& index, int64_
 int64_t check_slices(const char* op, const Tensor& x, int64_t dim, const Tensor& index) {
   dim = resolve_dim(op, dim, x.shape());
   check_indices(op, "index", index, x.shape()[dim]);
-  if (index.dim() != 1) throw Error("{}: index must have one dimension, not shape {}", op, index.shape());
+  if (index.dim() > 1) throw Error("{}: index must have one dimension, not shape {}", op, index.shape());
   return dim;
 }
 

@@ -5,6 +5,8 @@
 #include <reel/ops/internal/derivatives.h>
 #include <reel/ops/internal/promotion.h>
 #include <reel/ops/logic.h>
+#include <reel/ops/math.h>
+#include <reel/ops/reduce.h>
 #include <reel/ops/shape.h>
 
 #include <cmath>
@@ -47,6 +49,12 @@ Tensor operator~(const Tensor& x) { return as_boolean("~", x) == false; }
 Tensor isnan(const Tensor& x) { return compare(Comparison::not_equal, x, x); }
 Tensor isinf(const Tensor& x) { return (x == INFINITY) | (x == -INFINITY); }
 Tensor isfinite(const Tensor& x) { return (x < INFINITY) & (x > -INFINITY); }
+
+bool allclose(const Tensor& a, const Tensor& b, double rtol, double atol) {
+  const Tensor u = cast(detach(a), DType::f64), v = cast(detach(b), DType::f64), finite_v = where(isfinite(v), v, 0);
+  return all((u == v) | (isfinite(v) & (abs(where(isnan(u), INFINITY, u) - finite_v) <= atol + rtol * abs(finite_v))))
+      .item<bool>();
+}
 
 Tensor where(const Tensor& condition, const Operand& a, const Operand& b) {
   check_dtype("where", "the condition", condition, DType::boolean);

@@ -20,6 +20,9 @@ Tensor isnan(const Tensor& x);
 Tensor isinf(const Tensor& x);
 Tensor isfinite(const Tensor& x);
 
+/// Whether every |a - b| <= atol + rtol |b|, or a and b are the same infinity.
+bool allclose(const Tensor& a, const Tensor& b, double rtol = 1e-5, double atol = 1e-8);
+
 /// `a` where the condition holds, and `b` elsewhere.
 Tensor where(const Tensor& condition, const Operand& a, const Operand& b);
 

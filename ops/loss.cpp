@@ -60,10 +60,11 @@ void check_pair(const char* op, const Tensor& x, const Tensor& target) {
   check_shape(op, "the target", target, x.shape());
 }
 
-/// Where the logarithm would fall below -100 it is that, with no slope.
+/// log(p), held to at least -100. Its slope is held to 1e12, as in PyTorch, and so never vanishes.
 Tensor bounded_log(const Tensor& p) {
-  const Tensor is_tiny = p <= 3.720075976020836e-44;
-  return where(is_tiny, -100, log(where(is_tiny, 1, p)));
+  const Tensor is_tiny = p <= 3.720075976020836e-44, y = where(is_tiny, -100, log(where(is_tiny, 1, detach(p))));
+  return record("binary_cross_entropy", {p}, y, saving(p),
+                [](Backward& b, const Tensor& p) { b.add(0, b.grad() / maximum(p, 1e-12)); });
 }
 
 Tensor fused_losses(const Tensor& logits, const Tensor& targets, CrossEntropy options) {
@@ -128,6 +129,7 @@ Tensor binary_cross_entropy(const Tensor& p, const Tensor& target, Reduction red
   if (any((p < 0) | (p > 1)).item<bool>()) {
     throw Error("binary_cross_entropy: the input must be probabilities; binary_cross_entropy_with_logits takes logits");
   }
+  if (any((target < 0) | (target > 1)).item<bool>()) throw Error("binary_cross_entropy: a target is not from 0 to 1");
   return reduced(-(target * bounded_log(p) + (1 - target) * bounded_log(1 - p)), reduction);
 }
 

@@ -10,6 +10,7 @@
 #include <reel/ops/shape.h>
 
 #include <cfloat>
+#include <cmath>
 
 namespace reel {
 namespace {
@@ -61,8 +62,8 @@ Tensor layer_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, dou
 Tensor rms_norm(const Tensor& x, const Tensor& weight, std::optional<double> eps) {
   eps = eps.value_or(x.dtype() == DType::f32 ? FLT_EPSILON : DBL_EPSILON);
   check_norm("rms_norm", x, -1, weight, {}, *eps);
-  const Tensor squares = square(cast(norm(x, -1, true), DType::f64));  // which f32 may not hold
-  return affine(x / cast(sqrt(squares / x.size(-1) + *eps), x.dtype()), weight, {});
+  const Tensor squares = square(cast(norm(x / std::sqrt(x.size(-1)), -1, true), DType::f64));  // which f32 may not hold
+  return affine(x / cast(sqrt(squares + *eps), x.dtype()), weight, {});
 }
 
 Tensor group_norm(const Tensor& x, int64_t groups, const Tensor& weight, const Tensor& bias, double eps) {
@@ -104,7 +105,10 @@ Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& run
   return reshape(contiguous(transpose(reshape(y, by_channel.shape()), 0, 1)), x.shape());
 }
 
-Tensor normalize(const Tensor& x, int64_t dim, double eps) { return x / maximum(norm(x, dim, true), eps); }
+Tensor normalize(const Tensor& x, int64_t dim, double eps) {
+  check_floats("normalize", {x});
+  return x / maximum(norm(x, resolve_dim("normalize", dim, x.shape()), true), eps);
+}
 
 Tensor cosine_similarity(const Tensor& a, const Tensor& b, int64_t dim, double eps) {
   check_floats("cosine_similarity", {a, b});

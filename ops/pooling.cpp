@@ -5,6 +5,7 @@
 #include <reel/ops/index.h>
 #include <reel/ops/internal/checks.h>
 #include <reel/ops/internal/sliding.h>
+#include <reel/ops/logic.h>
 #include <reel/ops/pooling.h>
 #include <reel/ops/reduce.h>
 #include <reel/ops/shape.h>
@@ -99,6 +100,29 @@ Tensor adaptive_avg_pool1d(const Tensor& x, const Sizes& output) {
 
 Tensor adaptive_avg_pool2d(const Tensor& x, const Sizes& output) {
   return adaptive_avg_pool("adaptive_avg_pool2d", 2, x, output);
+}
+
+Tensor interpolate(const Tensor& x, const Sizes& output, Interpolation mode) {
+  constexpr auto op = "interpolate";
+  check_floats(op, {x});
+  const int64_t rank = x.dim() == 3 ? 1 : 2;
+  Tensor y = as_images(op, "the input", x, rank);
+  for (int64_t dim = 2; int64_t count : per_axis(op, "the output's size", output, rank, 1)) {
+    const int64_t size = y.size(dim);
+    if (size == 0) throw Error("{}: shape {} has no position", op, x.shape());
+    const Tensor steps = cast(arange(count), DType::f64);
+    const Tensor at =
+        mode == Interpolation::nearest ? steps * size / count : clamp((steps + 0.5) * size / count - 0.5, 0, size - 1);
+    const Tensor before = cast(at, DType::i64), first = index_select(y, dim, before);
+    if (mode == Interpolation::nearest || size == count) {
+      y = first;
+    } else {
+      const Tensor share = reshape(cast(at - before, x.dtype()), dim == 2 ? Shape{count, 1} : Shape{count});
+      y = (1 - share) * first + share * index_select(y, dim, minimum(before + 1, size - 1));
+    }
+    ++dim;
+  }
+  return from_images(y, rank);
 }
 
 }  // namespace reel

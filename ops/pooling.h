@@ -2,7 +2,7 @@
 
 #include <reel/ops/convolution.h>
 
-// Pooling over x [batch, channels, length] or [batch, channels, height, width].
+// Pooling and resizing over x [batch, channels, length] or [batch, channels, height, width].
 namespace reel {
 
 struct MaxPoolOptions {
@@ -29,5 +29,10 @@ Tensor avg_pool2d(const Tensor& x, const Sizes& kernel, const AvgPoolOptions& op
 /// The means over as many windows as `output` asks for, which cover the input evenly.
 Tensor adaptive_avg_pool1d(const Tensor& x, const Sizes& output);
 Tensor adaptive_avg_pool2d(const Tensor& x, const Sizes& output);
+
+enum class Interpolation { nearest, linear };
+
+/// Resizes to `output`, in one or two dimensions. `linear` is PyTorch's linear or bilinear, without align_corners.
+Tensor interpolate(const Tensor& x, const Sizes& output, Interpolation mode = Interpolation::nearest);
 
 }  // namespace reel

@@ -27,12 +27,13 @@ Tensor pad_along(const Tensor& x, int64_t dim, int64_t before, int64_t after, co
   if (std::min<int64_t>(before, 0) + std::min<int64_t>(after, 0) + size < 0) {
     throw Error("pad: widths {} and {} cut more than dimension {} of shape {} has", before, after, dim, x.shape());
   }
+  if (std::min(before, after) < 0 && (options.mode == Padding::constant || options.mode == Padding::circular)) {
+    const Tensor cut = slice(x, dim, std::max<int64_t>(-before, 0), size + std::min<int64_t>(after, 0));
+    return pad_along(cut, dim, std::max<int64_t>(before, 0), std::max<int64_t>(after, 0), options);
+  }
   if (options.mode == Padding::constant) {
-    const auto border = [&](int64_t width) {
-      return full(resized(x.shape(), dim, std::max<int64_t>(width, 0)), options.value, x.type());
-    };
-    const Tensor inside = slice(x, dim, std::max<int64_t>(-before, 0), size + std::min<int64_t>(after, 0));
-    return cat({border(before), inside, border(after)}, dim);
+    const auto border = [&](int64_t width) { return full(resized(x.shape(), dim, width), options.value, x.type()); };
+    return cat({border(before), x, border(after)}, dim);
   }
   if (size == 0 || (options.mode == Padding::reflect && widest >= size)) {
     throw Error("pad: dimension {} of shape {} has too few elements for a width of {}", dim, x.shape(), widest);
@@ -48,8 +49,11 @@ Tensor pad_along(const Tensor& x, int64_t dim, int64_t before, int64_t after, co
 
 Tensor flip(const Tensor& x, const Dims& dims) {
   Tensor y = x;
-  for (int64_t dim : dims.list) {
-    y = index_select(y, dim, arange(x.shape()[resolve_dim("flip", dim, x.shape())] - 1, -1, -1));
+  std::array<bool, Shape::max_size> is_flipped{};
+  for (int64_t given : dims.list) {
+    const int64_t dim = resolve_dim("flip", given, x.shape());
+    if (std::exchange(is_flipped[dim], true)) throw Error("flip: dimension {} is named twice in {}", dim, dims.list);
+    y = index_select(y, dim, arange(x.size(dim) - 1, -1, -1));
   }
   return y;
 }
@@ -77,7 +81,7 @@ Tensor repeat_interleave(const Tensor& x, int64_t count, int64_t dim) {
   return drawn(x, dim, checked_numel({size, count}), [&](int64_t i) { return i / count; });
 }
 
-Tensor diagonal(const Tensor& x, int64_t a, int64_t b) {
+Tensor diagonal(const Tensor& x, int64_t offset, int64_t a, int64_t b) {
   a = resolve_dim("diagonal", a, x.shape()), b = resolve_dim("diagonal", b, x.shape());
   if (a == b) throw Error("diagonal: dimension {} is named twice", a);
   Shape order;
@@ -85,7 +89,9 @@ Tensor diagonal(const Tensor& x, int64_t a, int64_t b) {
     if (d != a && d != b) order.push_back(d);
   }
   order.push_back(a), order.push_back(b);
-  return index_select(flatten(permute(x, order), -2), -1, arange(std::min(x.size(a), x.size(b))) * (x.size(b) + 1));
+  const Tensor matrices = slice(permute(x, order), offset < 0 ? -2 : -1, std::abs(offset));
+  const int64_t rows = matrices.size(-2), columns = matrices.size(-1);
+  return index_select(flatten(matrices, -2), -1, arange(std::min(rows, columns)) * (columns + 1));
 }
 
 Tensor pad(const Tensor& x, const std::vector<int64_t>& widths, const PadOptions& options) {

@@ -1,4 +1,5 @@
 #include <reel/core/creation.h>
+#include <reel/core/internal/tape_state.h>
 #include <reel/ops/dropout.h>
 #include <reel/ops/index.h>
 #include <reel/ops/internal/checks.h>
@@ -45,6 +46,8 @@ LSTMState state_or_zeros(const char* op, Cell cell, const Tensor& x, const LSTMS
   check_floats(op, {x, state.h, state.c});
   return each_part(cell, [&](auto part) {
     check_shape(op, "the state", state.*part, shape);
+    if (auto* tape = detail::TapeState::recording())
+      tape->node_of(op, state.*part);  // refuses an ended tape's by this name
     return (state.*part).defined() ? state.*part : zeros(shape, x.type());
   });
 }
@@ -87,6 +90,8 @@ struct Packing {
 
 std::vector<int64_t> checked_lengths(const char* op, const Tensor& lengths, int64_t batch, int64_t time) {
   if (!lengths.defined()) return std::vector(batch, time);
+  if (is_floating(lengths.dtype()))
+    throw Error("{}: lengths must be i64, not {}; a state comes after them", op, lengths.dtype());
   check_dtype(op, "lengths", lengths, DType::i64);
   check_shape(op, "lengths", lengths, {batch});
   std::vector<int64_t> values = lengths.to_vector<int64_t>();

@@ -167,6 +167,7 @@ Tensor logsumexp(const Tensor& x, const Dims& dims, bool keepdim) {
 Tensor var(const Tensor& x, const Dims& dims, const VarianceOptions& options) {
   const double divisor = degrees_of_freedom("var", x, dims, options);
   const Tensor centred = x - mean(x, dims, true);
+  if (divisor == 0) return sum(square(centred), dims, options.keepdim) / divisor;
   return sum(centred * (centred / divisor), dims, options.keepdim);
 }
 
@@ -177,11 +178,11 @@ Tensor stddev(const Tensor& x, const Dims& dims, const VarianceOptions& options)
 
 Tensor prod(const Tensor& x, const Dims& dims, bool keepdim) {
   const DimSet reduced = resolve("prod", dims, x.shape());
-  Tensor y = x.dtype() == DType::boolean ? cast(x, DType::i64) : x;
+  Tensor y = cast(x, is_floating(x.dtype()) ? DType::f64 : DType::i64);
   for (int64_t d = 0; d < x.dim(); ++d) {
     if (reduced[d]) y = y.size(d) == 0 ? ones(resized(y.shape(), d, 1), y.type()) : slice(cumprod(y, d), d, -1);
   }
-  return reshape(y, reduced_shape(x.shape(), reduced, keepdim));
+  return reshape(is_floating(x.dtype()) ? cast(y, x.dtype()) : y, reduced_shape(x.shape(), reduced, keepdim));
 }
 
 }  // namespace reel

@@ -54,6 +54,7 @@ Ranked topk_log_softmax(const Tensor& x, int64_t k) {
   if (detail::is_recorded({x})) return topk(log_softmax(x, -1), k);  // backward needs all the probabilities
   const Profiled profiled(op);
   const auto [values, indices] = kernels::top_log_softmax(x, k);
+  detail::observe(op, {x}, std::array{values});
   return {values, indices};
 }
 

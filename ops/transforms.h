@@ -1,16 +1,10 @@
 #pragma once
 
-#include <reel/core/tensor.h>
-
-#include <functional>
-#include <vector>
+#include <reel/core/function.h>
 
 // Derivatives of a function with respect to its arguments. They need no tape. Under one that is recording they are ops
 // like any other, so their results have gradients, with respect to parameters too; and so they nest.
 namespace reel {
-
-using Function = std::function<Tensor(const Tensor&)>;
-using FunctionOfMany = std::function<Tensor(const std::vector<Tensor>&)>;
 
 template <class T>
 struct ValueAndProduct {
@@ -22,7 +16,8 @@ struct ValueAndProduct {
 ValueAndProduct<Tensor> vjp(const Function& f, const Tensor& x, const Tensor& v = {});
 ValueAndProduct<std::vector<Tensor>> vjp(const FunctionOfMany& f, TensorList x, const Tensor& v = {});
 
-/// J v, for a `v` with the shape of `x`. It takes two backward passes, and so needs ops with second derivatives.
+/// J v, for a `v` with the shape of `x`. It takes two backward passes, and so needs ops with second derivatives, and
+/// hooks that are linear.
 ValueAndProduct<Tensor> jvp(const Function& f, const Tensor& x, const Tensor& v);
 ValueAndProduct<Tensor> jvp(const FunctionOfMany& f, TensorList x, TensorList v);
 

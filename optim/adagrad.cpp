@@ -6,8 +6,9 @@
 
 namespace reel::optim {
 
-Adagrad::Adagrad(const ParameterStore& params, const AdagradOptions& options)
-    : Optimizer(params, {1, options.lr, options.weight_decay, options.max_grad_norm, options.schedule, options.groups}),
+Adagrad::Adagrad(const Scope& params, const AdagradOptions& options)
+    : Optimizer(params, {"Adagrad", 1, options.lr, options.weight_decay, options.max_grad_norm, options.schedule,
+                         options.groups}),
       options_(options) {
   check_not_negative("lr_decay", options.lr_decay);
   check_not_negative("initial_accumulator_value", options.initial_accumulator_value);

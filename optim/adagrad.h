@@ -18,7 +18,7 @@ struct AdagradOptions {
 /// Duchi, Hazan and Singer 2011: divides each gradient by the root of the sum of its squares so far.
 class Adagrad : public Optimizer {
  public:
-  explicit Adagrad(const ParameterStore& params, const AdagradOptions& options = {});
+  explicit Adagrad(const Scope& params, const AdagradOptions& options = {});
 
  private:
   void apply(const Update& update) const override;

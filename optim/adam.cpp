@@ -4,9 +4,9 @@
 
 namespace reel::optim {
 
-Adam::Adam(const ParameterStore& params, const AdamOptions& options, bool decoupled)
-    : Optimizer(params, {2, options.lr, options.weight_decay.value_or(decoupled ? 0.01 : 0), options.max_grad_norm,
-                         options.schedule, options.groups}),
+Adam::Adam(const Scope& params, const AdamOptions& options, bool decoupled)
+    : Optimizer(params, {"Adam", 2, options.lr, options.weight_decay.value_or(decoupled ? 0.01 : 0),
+                         options.max_grad_norm, options.schedule, options.groups}),
       options_(options),
       decoupled_(decoupled) {
   check_not_negative("eps", options.eps);

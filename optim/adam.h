@@ -20,10 +20,10 @@ struct AdamOptions {
 /// Kingma and Ba 2015. Weight decay is added to the gradient.
 class Adam : public Optimizer {
  public:
-  explicit Adam(const ParameterStore& params, const AdamOptions& options = {}) : Adam(params, options, false) {}
+  explicit Adam(const Scope& params, const AdamOptions& options = {}) : Adam(params, options, false) {}
 
  protected:
-  Adam(const ParameterStore& params, const AdamOptions& options, bool decoupled);
+  Adam(const Scope& params, const AdamOptions& options, bool decoupled);
 
  private:
   void apply(const Update& update) const override;
@@ -35,7 +35,7 @@ class Adam : public Optimizer {
 /// Loshchilov and Hutter 2019. Weight decay shrinks the weights directly.
 class AdamW : public Adam {
  public:
-  explicit AdamW(const ParameterStore& params, const AdamOptions& options = {}) : Adam(params, options, true) {}
+  explicit AdamW(const Scope& params, const AdamOptions& options = {}) : Adam(params, options, true) {}
 };
 
 }  // namespace reel::optim

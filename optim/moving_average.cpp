@@ -4,7 +4,7 @@
 
 namespace reel::optim {
 
-MovingAverage::MovingAverage(const ParameterStore& params, double decay) : decay_(decay) {
+MovingAverage::MovingAverage(const Scope& params, double decay) : decay_(decay) {
   if (!(decay >= 0 && decay <= 1)) throw Error("MovingAverage: the decay must be from 0 to 1, not {}", decay);
   for (const Parameter& p : params.parameters()) averages_.emplace_back(p, clone(detach(p.value)));
 }

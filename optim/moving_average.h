@@ -8,7 +8,7 @@ namespace reel::optim {
 /// An exponential moving average of a model's parameters, which starts at their values now. Buffers are left out.
 class MovingAverage {
  public:
-  explicit MovingAverage(const ParameterStore& params, double decay = 0.999);
+  explicit MovingAverage(const Scope& params, double decay = 0.999);
 
   /// average = decay * average + (1 - decay) * parameter. Call it after each step.
   void update();

@@ -27,8 +27,7 @@ bool is_in(const Group& group, const Parameter& p) {
 
 }  // namespace
 
-Optimizer::Optimizer(const ParameterStore& params, Settings settings)
-    : root_(params.root()), settings_(std::move(settings)) {
+Optimizer::Optimizer(const Scope& params, Settings settings) : root_(params), settings_(std::move(settings)) {
   check_not_negative("lr", settings_.lr);
   check_not_negative("weight_decay", settings_.weight_decay);
   check_not_negative("max_grad_norm", settings_.max_grad_norm);
@@ -78,7 +77,7 @@ StepReport Optimizer::step(const Gradients& gradients) {
 
 NamedTensors Optimizer::state_dict() const {
   NamedTensors tensors{{"lr", tensor<double>({settings_.lr}, {})},
-                       {"steps", tensor<int64_t>({steps_}, {})},
+                       {"steps of " + settings_.kind, tensor<int64_t>({steps_}, {})},
                        {"skipped_steps", tensor<int64_t>({skipped_steps_}, {})}};
   for (const auto& [name, state] : state_) {
     tensors[name + ".steps"] = tensor<int64_t>({state.steps}, {});
@@ -94,7 +93,9 @@ void Optimizer::load_state_dict(NamedTensors state) {
       throw Error("optimizer: the state has no {} of shape {}", name, shape);
     return entry.mapped();
   };
-  const Tensor lr = take("lr"), steps = take("steps"), skipped_steps = take("skipped_steps");
+  if (!state.contains("steps of " + settings_.kind))
+    throw Error("optimizer: the state is not that of {}", settings_.kind);
+  const Tensor lr = take("lr"), steps = take("steps of " + settings_.kind), skipped_steps = take("skipped_steps");
   std::map<std::string, State> loaded;
   for (const Parameter& p : root_.parameters()) {
     if (!state.contains(p.name + ".steps")) continue;  // no gradient had reached it

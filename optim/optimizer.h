@@ -12,8 +12,8 @@
 
 namespace reel::optim {
 
-/// Other settings for some parameters: those under `prefix` that `where`, if it is given, accepts. Of the groups that a
-/// parameter is in, the scales multiply, and the last weight decay holds.
+/// Other settings for some parameters: those whose whole name is under `prefix` and that `where`, if it is given,
+/// accepts. Of the groups that a parameter is in, the scales multiply, and the last weight decay holds.
 struct Group {
   std::string prefix{};
   std::function<bool(const Parameter&)> where{};
@@ -27,7 +27,8 @@ struct StepReport {
   bool skipped = false;  ///< the norm was not finite, so nothing was changed
 };
 
-/// What the optimizers share: the schedule, groups, clipping, and refusing a step that is not finite.
+/// What the optimizers share: the schedule, groups, clipping, and refusing a step that is not finite. Each takes a
+/// ParameterStore, or a Scope for a part of one.
 class Optimizer {
  public:
   Optimizer(const Optimizer&) = delete;
@@ -67,13 +68,14 @@ class Optimizer {
   };
 
   struct Settings {
-    size_t moments;  ///< each parameter gets as many, which have its shape and start as zeros
+    std::string kind;  ///< names what the moments mean, in a saved state
+    size_t moments;    ///< each parameter gets as many, which have its shape and start as zeros
     double lr, weight_decay, max_grad_norm;
     Schedule schedule;
     std::vector<Group> groups;
   };
 
-  Optimizer(const ParameterStore& params, Settings settings);
+  Optimizer(const Scope& params, Settings settings);
   virtual void apply(const Update& update) const = 0;
 
  private:

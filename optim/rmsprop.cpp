@@ -4,9 +4,10 @@
 
 namespace reel::optim {
 
-RMSprop::RMSprop(const ParameterStore& params, const RMSpropOptions& options)
-    : Optimizer(params, {1U + options.centered + (options.momentum > 0), options.lr, options.weight_decay,
-                         options.max_grad_norm, options.schedule, options.groups}),
+RMSprop::RMSprop(const Scope& params, const RMSpropOptions& options)
+    : Optimizer(params,
+                {options.centered ? "centered RMSprop" : "RMSprop", 1U + options.centered + (options.momentum > 0),
+                 options.lr, options.weight_decay, options.max_grad_norm, options.schedule, options.groups}),
       options_(options) {
   check_not_negative("eps", options.eps);
   check_not_negative("momentum", options.momentum);

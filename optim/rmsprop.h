@@ -19,7 +19,7 @@ struct RMSpropOptions {
 /// Tieleman and Hinton 2012: divides each gradient by the root of a running mean of its square.
 class RMSprop : public Optimizer {
  public:
-  explicit RMSprop(const ParameterStore& params, const RMSpropOptions& options = {});
+  explicit RMSprop(const Scope& params, const RMSpropOptions& options = {});
 
  private:
   void apply(const Update& update) const override;

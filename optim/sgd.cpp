@@ -4,8 +4,8 @@
 
 namespace reel::optim {
 
-SGD::SGD(const ParameterStore& params, const SGDOptions& options)
-    : Optimizer(params, {options.momentum > 0 ? 1U : 0U, options.lr, options.weight_decay, options.max_grad_norm,
+SGD::SGD(const Scope& params, const SGDOptions& options)
+    : Optimizer(params, {"SGD", options.momentum > 0 ? 1U : 0U, options.lr, options.weight_decay, options.max_grad_norm,
                          options.schedule, options.groups}),
       options_(options) {
   check_not_negative("momentum", options.momentum);

@@ -18,7 +18,7 @@ struct SGDOptions {
 /// Stochastic gradient descent, with PyTorch's form of momentum.
 class SGD : public Optimizer {
  public:
-  explicit SGD(const ParameterStore& params, const SGDOptions& options = {});
+  explicit SGD(const Scope& params, const SGDOptions& options = {});
 
  private:
   void apply(const Update& update) const override;

@@ -20,9 +20,11 @@ class Sweep {
   void seed(size_t node, const Tensor& upstream) { accumulate(node, upstream); }
   void run();
 
+  using Inspector = std::function<void(Sweep&, size_t record, FunctionRef<void()> differentiate)>;
+
   /// If set, it is called for each record in turn, and calls `differentiate`. No product is then deferred, so the
   /// record's whole contribution is in its inputs' gradients afterwards.
-  std::function<void(Sweep&, size_t record, FunctionRef<void()> differentiate)> inspector;
+  Inspector inspector;
 
   const TapeState& tape() const { return tape_; }
 
@@ -60,6 +62,7 @@ class Sweep {
   void run_back_to(size_t first_record);
   void visit(size_t record);
   void differentiate(size_t record);
+  void schedule_new_hooks();
   void call_hooks(size_t passed);
   void accumulate(size_t node, const Tensor& gradient);
   Destination destination(size_t node);
@@ -71,6 +74,7 @@ class Sweep {
   std::vector<Slot> slots_;                           // one for each node
   size_t first_record_;                               // the earliest that reads a wanted node
   std::vector<std::pair<size_t, size_t>> hooks_due_;  // after which record, and which hook; the next is last
+  size_t hooks_seen_ = 0;
 };
 
 /// `Tape::grad`, for those who know a tape by its state.

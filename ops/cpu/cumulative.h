@@ -4,7 +4,8 @@
 
 namespace reel::kernels {
 
-/// Of floats or i64.
-Tensor cumsum(const Tensor& x, int64_t dim, bool from_the_end);
+/// y[i] = factors[i] * y[i - 1] + terms[i] along `dim`, or with i + 1 from the end. The first factor is not read, and
+/// factors that are left out are 1. Of floats or i64.
+Tensor scan(const Tensor& factors, const Tensor& terms, int64_t dim, bool from_the_end);
 
 }  // namespace reel::kernels

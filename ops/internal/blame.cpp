@@ -1,7 +1,6 @@
 // Finds the faulty op without calling any op by itself. Nudging one input element and tracing the function again gives
 // the true rate of change of every value on the tape. A right derivative conserves gradient times rate: that sum over
 // an op's outputs is what the op adds to it over its inputs. What the ops leak adds up to the mismatch.
-#include <reel/core/creation.h>
 #include <reel/core/internal/sweep.h>
 #include <reel/ops/arithmetic.h>
 #include <reel/ops/internal/blame.h>
@@ -32,7 +31,7 @@ struct Trace {
     for (size_t record = 0; record < tape.records.size(); ++record) {
       ops.emplace_back(tape.records[record].name);
       const auto keep = [&](size_t node, const Tensor& x) {
-        if (!x.defined() || !is_floating(x.dtype())) return;
+        if (!holds_floats(x)) return;
         if (node == TapeState::no_node) return constants[record].push_back(clone(x));
         if (!nodes.contains(node)) nodes[node] = clone(x);
       };
@@ -78,8 +77,8 @@ struct Leak {
 
 class Audit {
  public:
-  Audit(const Trace& below, const Trace& centre, const Trace& above, double eps)
-      : sides_{&below, &above}, centre_(centre), eps_(eps) {}
+  Audit(const Trace& below, const Trace& centre, const Trace& above, double unit)
+      : sides_{&below, &above}, centre_(centre), unit_(unit) {}
 
   void operator()(Sweep& sweep, size_t record, FunctionRef<void()> differentiate) {
     if (record >= centre_.ops.size()) return differentiate();  // a fused op's reference
@@ -89,8 +88,8 @@ class Audit {
     const auto count = [&](size_t node, double sign) {
       if (!centre_.nodes.contains(node) || !sweep.gradient(node).defined()) return;
       const Tensor &g = sweep.gradient(node), &x = centre_.nodes.at(node);
-      leak[0] += sign * flow(g, sides_[0]->nodes.at(node), x) / eps_;
-      leak[1] += sign * flow(g, x, sides_[1]->nodes.at(node)) / eps_;
+      leak[0] += sign * flow(g, sides_[0]->nodes.at(node), x) / unit_;
+      leak[1] += sign * flow(g, x, sides_[1]->nodes.at(node)) / unit_;
     };
     for (size_t node = first; node < first + size; ++node) count(node, 1);
     for (size_t node : inputs) count(node, 1);
@@ -112,7 +111,7 @@ class Audit {
 
   std::array<const Trace*, 2> sides_;
   const Trace& centre_;
-  double eps_;
+  double unit_;  // of flow
 };
 
 /// A kink leaks too, and so does a detach that does no harm, as of a maximum that is subtracted and added again. So
@@ -138,29 +137,19 @@ const Leak* likeliest(const std::vector<Leak>& leaks, const Trace& trace, double
 }  // namespace
 
 void blame(GradcheckMismatch& mismatch, const Objective& objective, size_t input, int64_t element, double eps,
-           bool create_graph) {
+           Route route) {
   const Tensor& x = objective.inputs[input];
   const Trace below = nudged_trace(objective, x, element, -eps), above = nudged_trace(objective, x, element, eps);
   Tape own;
   TapeState& tape = *TapeState::innermost;
   tape.is_traced = true;
-  const auto [y, watched] = objective.record(own);
-  mismatch.is_cut = !y.is_tracked();
+  const Objective::Recorded recorded = objective.record(own);
+  mismatch.is_cut = !recorded.outputs.is_tracked();
   const Trace centre(tape);
   if (mismatch.is_cut || !centre.is_like(below) || !centre.is_like(above)) return;
 
-  std::vector<size_t> wanted;
-  for (const Tensor& leaf : watched) wanted.push_back(tape.node_of("gradcheck", leaf));
-  const size_t output = tape.node_of("gradcheck", y);
-  Tensor upstream = own.watch(ones_like(y));
-  std::optional<NoGrad> no_grad;
-  if (!create_graph) no_grad.emplace();
-  Audit audit(below, centre, above, eps);
-  Sweep sweep(tape, create_graph ? Sweep::Mode::record : Sweep::Mode::keep, wanted);
-  sweep.inspector = std::ref(audit);
-  sweep.seed(output, upstream);
-  sweep.run();
-
+  Audit audit(below, centre, above, eps * Objective::upstream_scale);
+  objective.gradients(recorded, route, std::ref(audit));
   const Leak* leak = likeliest(audit.leaks, centre, mismatch.numeric - mismatch.analytic);
   if (!leak) return;
   const TapeState::Note note = tape.note_on(leak->record);

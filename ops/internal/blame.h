@@ -7,6 +7,6 @@ namespace reel {
 
 /// Fills in the op behind a mismatch, which is at `element` of the objective's `input`.
 void blame(GradcheckMismatch& mismatch, const Objective& objective, size_t input, int64_t element, double eps,
-           bool create_graph);
+           Route route);
 
 }  // namespace reel

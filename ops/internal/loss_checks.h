@@ -15,7 +15,8 @@ inline void check_targets(const char* op, const char* role, const Tensor& x, int
   check_dtype(op, "the targets", targets, DType::i64);
   check_probability(op, "label_smoothing", options.label_smoothing);
   if (classes == 0 || sizes_between(x.shape(), 0, x.dim() - 1) != targets.shape()) {
-    throw Error("{}: {} need targets [...] and a class, but got {} and {}", op, role, x.shape(), targets.shape());
+    throw Error("{}: {} need targets [...], but got {} and {}; the classes go on the last axis", op, role, x.shape(),
+                targets.shape());
   }
   if (const auto bad = kernels::first_out_of_range(targets, classes, options.ignore_index)) {
     throw Error("{}: class {} is out of range for {} classes", op, *bad, classes);

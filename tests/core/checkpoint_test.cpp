@@ -87,3 +87,29 @@ TEST_CASE("checkpoint refuses a function that has changed by the time of backwar
   w.assign(ones({}));
   CHECK_THROWS_WITH(tape.backward(z), Says("checkpoint", "changed since"));
 }
+
+TEST_CASE("checkpoint refuses a capture that has been detached since") {
+  for (bool create_graph : {false, true}) {
+    Tape tape;
+    const Tensor w = tape.watch(ones({}));
+    Tensor state = 2 * w;
+    const Tensor y = checkpoint([&](const Tensor& x) { return x * state; }, w);
+    state = detach(state);
+    CHECK_THROWS_WITH(tape.grad(y, {w}, {create_graph}), Says("checkpoint", "other tensors"));
+  }
+}
+
+TEST_CASE("hooks within a checkpoint act as they do without it") {
+  const auto block = [](const Tensor& x) {
+    register_hook(x, [](Tensor& g) { g = clamp(g, -1, 1); });
+    Tensor inner = x * x, y = 3 * inner;
+    register_hook(inner, [](Tensor& g) { g = -g; });
+    register_hook(y, [](Tensor& g) { g = 2 * g; });
+    return y;
+  };
+  for (bool create_graph : {false, true}) {
+    Tape tape;
+    const Tensor x = tape.watch(f64({0.5, 1}));  // the gradient is 5.5 - 12 x, clamped
+    CHECK_THAT(tape.grad(sum(checkpoint(block, x) + 5.5 * x), {x}, {create_graph})[0], Near({-0.5, -1}));
+  }
+}

@@ -209,3 +209,15 @@ TEST_CASE("a detached state carries its value from window to window and no gradi
     state = result.state;
   }
 }
+
+TEST_CASE("the slips that would lose a gradient silently are refused or made to work") {
+  STATIC_REQUIRE_FALSE(std::is_assignable_v<Tensor, Tensor>);
+  const Weight model;
+  Tape tape;
+  const Tensor y = 2 * model.w;
+  CHECK_THROWS_WITH(zeros({}).assign(y), Says("assign", "gradient would be lost"));
+  register_hook(y, [](const Tensor& g) { return 10 * g; });
+  CHECK_THAT(tape.backward(y)[model.w], Near({20}));
+  model.w.assign(model.w - 1);
+  CHECK_THAT(model.w, Near({2}));
+}

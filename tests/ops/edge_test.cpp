@@ -142,8 +142,8 @@ TEST_CASE("dropout acts only in training and its masks do not depend on the thre
 
 TEST_CASE("activations and their gradients are finite at the ends of f32") {
   const Tensor x = f32({-3e38, -1e20, -200, 200, 1e20, 3e38});
-  for (const nn::Layer& f : {nn::Layer(gelu), nn::Layer(gelu_tanh), nn::Layer(silu), nn::Layer(mish),
-                             nn::Layer(softplus), nn::Layer(hardswish)}) {
+  for (const Function& f :
+       {Function(gelu), Function(gelu_tanh), Function(silu), Function(mish), Function(softplus), Function(hardswish)}) {
     CHECK_THAT(f(x), Near(relu(x)));
     CHECK_THAT(gradient(f, x), Near({0, 0, 0, 1, 1, 1}));
   }
@@ -220,4 +220,41 @@ TEST_CASE("einsum and the rearranging ops name what is wrong") {
   CHECK_THROWS_WITH(split(a, {1, 1}, 1), Says("[1, 1]", "[2, 3]"));
   CHECK_THROWS_WITH(scatter(a, 1, i64({3, 0}, {2, 1}), ones({})), Says("scatter", "index 3"));
   CHECK_THROWS_WITH(one_hot(i64({-1}), 4), Says("id -1"));
+}
+
+TEST_CASE("products are finite wherever the running product is") {
+  CHECK_THAT(prod(cat({zeros({1}), full({600}, 5)})), Near({0}));
+  CHECK_THAT(cumprod(f32({1e-30, 1e30, 1e30}), 0), Near({1e-30, 1, 1e30}));
+  CHECK_THAT(gradient([](const Tensor& x) { return prod(x); }, f32({1e-20, 1e20, 1e20, 1e-20})),
+             Near({1e20, 1e-20, 1e-20, 1e20}));
+  CHECK_THAT(cumprod(i64({2, -3, 4}), 0), Near({2, -6, -24}));
+}
+
+TEST_CASE("the edges of some ops are PyTorch's") {
+  const auto entropy = [](const Tensor& p) { return binary_cross_entropy(p, f32({1, 0})); };
+  CHECK_THAT(gradient(entropy, f32({0, 1})), Near({-5e11, 5e11}));
+  CHECK_THROWS_WITH(binary_cross_entropy(f32({1}), f32({2})), Says("target"));
+  CHECK_THAT(pad(f32({1, 2, 3, 4}), {-1, 1}, {Padding::circular}), Near({2, 3, 4, 2}));
+  CHECK_THAT(diagonal(reshape(arange(6), {3, 2}), -1), Near({2, 5}));
+  CHECK_THAT(var(zeros({0})), Near({not_a_number}));
+  CHECK_THAT(rms_norm(f32({3e38, 3e38})), Near({1, 1}));
+  CHECK_THROWS_WITH(flip(zeros({2}), {0, -1}), Says("twice"));
+}
+
+TEST_CASE("multinomial draws in proportion and without replacement draws no class twice") {
+  Generator generator(1);
+  const Tensor weights = f32({1, 0, 3, 6}), pairs = multinomial(expand(weights, {20'000, 4}), 2, generator);
+  const auto shares = [](const Tensor& ids) { return sum(one_hot(ids, 4), 0) / ids.numel(); };
+  CHECK_THAT(shares(multinomial(weights, 20'000, generator, true)), Near({0.1, 0, 0.3, 0.6}, 0.01));
+  CHECK_THAT(shares(select(pairs, 1, 1)),
+             Near({0.3 / 7 + 0.6 / 4, 0, 0.1 / 3 + 0.6 * 3 / 4, 0.1 * 6 / 9 + 0.3 * 6 / 7}, 0.01));
+  CHECK_FALSE(any(select(pairs, 1, 0) == select(pairs, 1, 1)).item<bool>());
+  CHECK_THROWS_WITH(multinomial(weights, 4, generator), Says("4 above 0"));
+  CHECK_THROWS_WITH(multinomial(f32({1, -1}), 1, generator), Says("at least 0"));
+}
+
+TEST_CASE("allclose takes its tolerances from its second argument") {
+  CHECK(allclose(f64({100.0009, inf}), f64({100, inf})));
+  CHECK_FALSE(allclose(f64({100.0011}), f64({100})));
+  CHECK_FALSE(allclose(f64({0}), f64({inf})));
 }

@@ -89,6 +89,7 @@ std::vector<OpRecord> elementwise_records() {
       {"isnan", special, OP(isnan(x[0])), {5}, ORACLE(std::isnan(x[0][i]))},
       {"isinf", special, OP(isinf(x[0])), {5}, ORACLE(std::isinf(x[0][i]))},
       {"isfinite", special, OP(isfinite(x[0])), {5}, ORACLE(std::isfinite(x[0][i]))},
+      {"allclose", special, OP(tensor({allclose(x[0], x[0]), allclose(x[0] == 1, isfinite(x[0]) & (x[0] != 0))})), {2}, ORACLE(i[0] == 1 || !std::isnan(x[0][{2}]))},
       {"tril", one, OP(tril(x[0], 3)), s, ORACLE(i[2] <= i[1] + 3 ? x[0][i] : 0)},
       {"triu", one, OP(triu(x[0], 1)), s, ORACLE(i[2] > i[1] ? x[0][i] : 0)},
       {"operator==", integers, OP(x[0] == x[1]), s, ORACLE(x[0][i] == x[1][i])},

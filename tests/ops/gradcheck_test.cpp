@@ -175,3 +175,36 @@ TEST_CASE("gradcheck finds what is wrong only at second order") {
   CHECK(gradcheck(two_faced, x, {.order = 2}).mismatches.at(0).op == "two_faced");
   CHECK_THAT(gradcheck([](const Tensor& x) { return custom_square(x, 2); }, x, {.order = 3}), Passes());
 }
+
+TEST_CASE("gradcheck catches a derivative that mishandles its upstream gradient or its destination") {
+  const auto with = [](const std::function<void(Backward&, const Tensor&)>& derivative, bool summed) {
+    const auto f = [=](const Tensor& x) {
+      return record("mine", {x}, summed ? sum(detach(x)) : clone(detach(x)), saving(x), derivative);
+    };
+    return gradcheck(f, f64({1, 2, 3, 4, 5, 6})).mismatches.at(0).op;
+  };
+  CHECK(with([](Backward& b, const Tensor& x) { b.add(0, ones_like(x)); }, true) == "mine");
+  CHECK(with([](Backward& b, const Tensor&) { b.add(0, relu(b.grad())); }, false) == "mine");
+  CHECK(with([](Backward& b, const Tensor&) { b.add(0, -relu(-b.grad())); }, false) == "mine");
+  CHECK(with([](Backward& b, const Tensor&) { b.destination(0).tensor.assign(b.grad()); }, false) == "mine");
+}
+
+TEST_CASE("large outputs neither fail a right gradient nor pass a missing one") {
+  const Tensor x = f64({1, 2, 3});
+  CHECK_THAT(gradcheck([](const Tensor& x) { return exp(x); }, linspace(-10, 10, 9, DType::f64)), Passes());
+  CHECK_THAT(gradcheck(silu, 10 * noise({1000})), Passes());
+  CHECK_THAT(gradcheck([](const Tensor& x) { return masked_fill(x, x > 2.5, -1e9); }, x), Passes());
+  CHECK(gradcheck([](const Tensor& x) { return masked_fill(detach(x), x > 2.5, -1e12); }, x).mismatches.size() == 1);
+  CHECK_THAT(gradcheck([](const Tensor& x) { return sum(sin(x)) + 1e9; }, x).problem, Says("1e+09", "rounding"));
+  CHECK_THAT(gradcheck([](const Tensor& x) { return sum(detach(x)) + 1e14; }, x).problem, Says("rounding"));
+}
+
+TEST_CASE("gradcheck passes an undefined input through") {
+  const auto f = [](const std::vector<Tensor>& x) { return linear(x[0], x[1], x[2]); };
+  CHECK_THAT(gradcheck(f, {noise({2}), noise({3, 2}), Tensor()}), Passes());
+}
+
+TEST_CASE("rounding does not fail a gradient that is truly zero") {
+  const auto cancelling = [](const Tensor& x) { return sum(3000 * softmax(x, 0)); };
+  CHECK_THAT(gradcheck(cancelling, noise({30})), Passes());
+}

@@ -45,7 +45,7 @@ Inputs evaluate(const OpRecord& record, Inputs inputs, const Change& layout = as
   Inputs results;
   if (is_floating(y.dtype())) results = tape.grad(y, watched, {create_graph, layout(upstream_for(y))});
   results.insert(results.begin(), y);
-  return changed(results, nn::Layer(detach));
+  return changed(results, Function(detach));
 }
 
 void check_alike(const Inputs& actual, const Inputs& expected, double tolerance) {

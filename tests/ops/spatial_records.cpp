@@ -68,6 +68,12 @@ double average(const std::vector<double>& values, int64_t count) {
 }
 double average(const std::vector<double>& values) { return average(values, std::ssize(values)); }
 
+/// From 5 x 6 to 10 x 3: a row is three parts its own and one part its nearest neighbour, and a column the mean of two.
+double blended(const Values& x, const Shape& i) {
+  const auto row = [&](int64_t r) { return (x[{i[0], i[1], r, 2 * i[3]}] + x[{i[0], i[1], r, 2 * i[3] + 1}]) / 2; };
+  return 0.75 * row(i[2] / 2) + 0.25 * row(std::clamp<int64_t>(i[2] / 2 + (i[2] % 2 == 0 ? -1 : 1), 0, 4));
+}
+
 /// x [batch, 4, 5], standardised over the elements that are `alike` to the one at `i`, then scaled and shifted
 double standardised(const All& x, const Shape& i, const std::function<bool(const Shape&)>& alike) {
   std::vector<double> values;
@@ -114,6 +120,8 @@ std::vector<OpRecord> spatial_records() {
        ORACLE(total(wide, TERM((x[0][{i[0], i[1], k}]))) / wide)},
       {"adaptive_avg_pool2d", images, OP(adaptive_avg_pool2d(x[0], {2, 3})), {batch, 2, 2, 3},
        ORACLE(average(window({windows.input, {2, 1, 3, 2}, {2, 2}, {0, 0}, {1, 1}, 2}, x[0], i)))},
+      {"interpolate", images, OP(interpolate(x[0], {7, 4})), {batch, 2, 7, 4}, ORACLE((x[0][{i[0], i[1], i[2] * 5 / 7, i[3] * 6 / 4}]))},
+      {"interpolate linearly", images, OP(interpolate(x[0], {10, 3}, Interpolation::linear)), {batch, 2, 10, 3}, ORACLE(blended(x[0], i))},
 
       {"group_norm", channels, OP(group_norm(x[0], 2, x[1], x[2])), {batch, 4, 5},
        ORACLE(standardised(x, i, [&](const Shape& k) { return k[0] == i[0] && k[1] / 2 == i[1] / 2; }))},

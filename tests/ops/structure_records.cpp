@@ -31,6 +31,11 @@ double last_sent(const std::vector<Values>& x, const Shape& i) {
   return x[0][i];
 }
 
+Tensor drawn(const Tensor& ids) {
+  Generator generator;
+  return multinomial(cast(one_hot(ids, 4), DType::f32), 2, generator, true);
+}
+
 /// Pads rows of 4 by 2 before and 3 after, which then hold these positions.
 OpRecord pad_record(const std::string& name, Padding mode, const Ids& positions) {
   return {
@@ -99,7 +104,7 @@ std::vector<OpRecord> structure_records() {
       {"roll", matrix, OP(roll(x[0], -21, 1)), {batch, wide}, ORACLE((x[0][{i[0], (i[1] + 2) % wide}]))},
       {"tile", {pair[0]}, OP(tile(x[0], {2, 1, 3})), {2, batch, 12}, ORACLE((x[0][{i[1], i[2] % 4}]))},
       {"repeat_interleave", {pair[0]}, OP(repeat_interleave(x[0], 3, 1)), {batch, 12}, ORACLE((x[0][{i[0], i[1] / 3}]))},
-      {"diagonal", cube, OP(diagonal(x[0], 2, 1)), {batch, 4}, ORACLE((x[0][{i[0], i[1], i[1]}]))},
+      {"diagonal", cube, OP(diagonal(x[0], 1, 2, 1)), {batch, 3}, ORACLE((x[0][{i[0], i[1] + 1, i[1]}]))},
       {"pad", cube, OP(pad(x[0], {-1, 2, 1, -2}, {.value = 7})), {batch, 3, wide + 1},
        ORACLE((i[1] < 1 || i[2] >= wide - 1 ? 7 : x[0][{i[0], i[1] - 1, i[2] + 1}]))},
       pad_record("pad by reflection", Padding::reflect, {2, 1, 0, 1, 2, 3, 2, 1, 0}),
@@ -119,6 +124,8 @@ std::vector<OpRecord> structure_records() {
       {"one_hot", {sent[1]}, OP(one_hot(x[0], 5)), {batch, 2, 5}, ORACLE((x[0].id({i[0], i[1]}) == i[2]))},
       {"masked_select", {pair[0], chosen}, OP(masked_select(x[0], x[1])), {2 * batch}, ORACLE((x[0][{i[0] / 2, i[0] % 2 * 3}]))},
       {"nonzero", {flags}, OP(nonzero(x[0])), {3, 2}, [](const auto&, const Shape& i) { return std::array{0, 0, 0, 1, 1, 1}[2 * i[0] + i[1]]; }},
+      {"multinomial of a certainty", {i64({2, 0, 3})}, OP(drawn(x[0])), {batch, 2},
+       ORACLE(x[0][{i[0]}])},
       {"sort", matrix, OP(sort(x[0]).values), {batch, wide}, ORACLE(ranked(x[0], i[0], wide - 1 - i[1]))},
       {"argsort", matrix, OP(argsort(x[0], 1, true)), {batch, wide}, ORACLE(ranking(x[0], i[0])[i[1]])},
       {"topk of the least", matrix, OP(topk(x[0], 4, 1, false).values), {batch, 4}, ORACLE(ranked(x[0], i[0], wide - 1 - i[1]))},

@@ -79,10 +79,11 @@ TEST_CASE_METHOD(Weights, "an optimizer goes on from its saved state and refuses
   CHECK(after.steps() == 2);
 
   optim::SGD sgd(params, {.momentum = 0.9});
-  CHECK_THROWS_WITH(sgd.load_state_dict(before.state_dict()), Says("w.moment1"));
+  CHECK_THROWS_WITH(sgd.load_state_dict(before.state_dict()), Says("not that of SGD"));
   CHECK(sgd.steps() == 0);
   step(sgd, 1);
-  CHECK_THROWS_WITH(after.load_state_dict(sgd.state_dict()), Says("w.moment1"));
+  CHECK_THROWS_WITH(after.load_state_dict(sgd.state_dict()), Says("not that of Adam"));
+  CHECK_THROWS_WITH(optim::SGD(params).load_state_dict(sgd.state_dict()), Says("w.moment0"));
 }
 
 TEST_CASE_METHOD(Weights, "an optimizer refuses bad settings and another model's gradients") {
@@ -186,4 +187,19 @@ TEST_CASE("a moving average follows the weights and swaps with them") {
   CHECK_THAT(w, Near({5}));
   average.swap();
   CHECK_THAT(w, Near({2}));
+}
+
+TEST_CASE("an optimizer refuses another kind's state even with as many moments") {
+  const ParameterStore params;
+  const optim::SGD sgd(params, {.momentum = 0.9});
+  CHECK_THROWS_WITH(optim::Adagrad(params).load_state_dict(sgd.state_dict()), Says("not that of Adagrad"));
+}
+
+TEST_CASE("an optimizer on a scope leaves the rest of the store alone") {
+  ParameterStore params;
+  const Tensor a = params.root().parameter("a.w", {}, init::constant(1)),
+               b = params.root().parameter("b.w", {}, init::constant(1));
+  Tape tape;
+  CHECK(optim::SGD(params.root() / "a", {.lr = 1}).step(tape.backward(3 * a + 4 * b)).grad_norm == 3);
+  CHECK_THAT(stack({a, b}), Near({-2, 1}));
 }

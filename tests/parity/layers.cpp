@@ -6,19 +6,19 @@ namespace {
 struct LayerCase {
   std::string name;
   Tensor input;
-  std::function<nn::Layer(const Scope&)> make;
+  std::function<Function(const Scope&)> make;
 };
 
 template <class Recurrent>
-nn::Layer outputs_of(Recurrent layer) {
+Function outputs_of(Recurrent layer) {
   return [=](const Tensor& x) { return layer(x).output; };
 }
 
-nn::Layer attend(const nn::Attention& layer) {
+Function attend(const nn::Attention& layer) {
   return [=](const Tensor& x) { return layer(tanh(x), layer.remember(x)).context; };
 }
 
-#define MAKE(...) [=]([[maybe_unused]] const Scope& s) -> nn::Layer { return __VA_ARGS__; }
+#define MAKE(...) [=]([[maybe_unused]] const Scope& s) -> Function { return __VA_ARGS__; }
 
 // clang-format off
 std::vector<LayerCase> layer_cases() {
@@ -59,7 +59,7 @@ void write_layers(const std::string& folder) {
       all[prefix + what] = clone(detach(x));
     };
     ParameterStore params({.dtype = DType::f64});
-    const nn::Layer layer = make(params.root());
+    const Function layer = make(params.root());
     for (const Parameter& p : params.parameters()) p.value.assign(noise(p.value.shape()) / 2);
     for (const Parameter& p : params.state()) note("weight " + p.name, p.value);
     note("input", input);

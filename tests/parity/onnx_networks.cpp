@@ -69,6 +69,17 @@ Outputs avg_pooled(const Node& n) {
   return {s.is_plain() || options.count_include_pad ? pool(n[0]) : pool(n[0]) / pool(ones_like(n[0]))};
 }
 
+Outputs resized(const Node& n) {
+  const bool is_old = n.inputs.contains("1") && n.inputs.size() == 2;  // Upsample, which has only PyTorch's conventions
+  const Tensor sizes = n[3].defined() ? n[3] : n[is_old ? 1 : 2] * i64({n[0].shape().begin(), n[0].shape().end()});
+  const std::string mode = n.text("mode", "nearest"), grid = n.text("coordinate_transformation_mode", "half_pixel");
+  const bool is_pytorchs =
+      mode == "linear" ? grid == "half_pixel" : mode == "nearest" && (is_old || grid == "asymmetric");
+  if (!is_pytorchs || !allclose(sizes, cast(sizes, DType::i64))) throw Skip{"a way of resizing that interpolate lacks"};
+  const Ids size = sizes.to_vector<int64_t>();
+  return {interpolate(n[0], {size[2], size[3]}, mode == "linear" ? Interpolation::linear : Interpolation::nearest)};
+}
+
 Outputs batch_normed(const Node& n) {
   Generator generator;
   std::optional<Training> training;
@@ -191,6 +202,7 @@ Adapters network_adapters() {
       {"Gemm", product}, {"Conv", convolved}, {"ConvTranspose", convolved_back},
       {"MaxPool", max_pooled}, {"GlobalMaxPool", ONE(max_pool2d(n[0], {n[0].size(2), n[0].size(3)}))},
       {"AveragePool", avg_pooled}, {"GlobalAveragePool", ONE(adaptive_avg_pool2d(n[0], 1))},
+      {"Resize", resized}, {"Upsample", resized},
       {"BatchNormalization", batch_normed}, {"LayerNormalization", layer_normed},
       {"InstanceNormalization", ONE(group_norm(n[0], n[0].size(1), n[1], n[2], n.real("epsilon", 1e-5)))},
 
