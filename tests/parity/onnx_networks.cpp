@@ -71,10 +71,13 @@ Outputs avg_pooled(const Node& n) {
 
 Outputs resized(const Node& n) {
   const bool is_old = n.inputs.contains("1") && n.inputs.size() == 2;  // Upsample, which has only PyTorch's conventions
-  const Tensor sizes = n[3].defined() ? n[3] : n[is_old ? 1 : 2] * i64({n[0].shape().begin(), n[0].shape().end()});
+  const Shape shape = n[0].shape();
+  const Tensor sizes = n[3].defined() ? n[3] : n[is_old ? 1 : 2] * i64(Ids(shape.begin(), shape.end()));
   const std::string mode = n.text("mode", "nearest"), grid = n.text("coordinate_transformation_mode", "half_pixel");
   const bool is_pytorchs =
-      mode == "linear" ? grid == "half_pixel" : mode == "nearest" && (is_old || grid == "asymmetric");
+      mode == "linear"
+          ? grid == "half_pixel"
+          : mode == "nearest" && (is_old || (grid == "asymmetric" && n.text("nearest_mode", "") == "floor"));
   if (!is_pytorchs || !allclose(sizes, cast(sizes, DType::i64))) throw Skip{"a way of resizing that interpolate lacks"};
   const Ids size = sizes.to_vector<int64_t>();
   return {interpolate(n[0], {size[2], size[3]}, mode == "linear" ? Interpolation::linear : Interpolation::nearest)};
