@@ -10,8 +10,8 @@ Usage: ./run.sh COMMAND
   test [OPTIONS]   build, then run the tests; the options go to ctest
   demo             train a letters-to-sounds model for about a minute, and try it
   demo attention   train it with and without attention, and compare by input length
-  parity [SUITES]  compare with PyTorch, ONNX, sacreBLEU and TensorBoard, which go into build/venv
-  bench [OPTIONS]  time Reel beside PyTorch and JAX; --help lists the options
+  parity [SUITES]  compare with PyTorch, transformers and others, which go into build/venv; --help lists more
+  bench [OPTIONS]  time Reel beside PyTorch, JAX and others; --help lists the options
   lint             clang-format, clang-tidy, shellcheck, ruff and mypy
   sanitize         run the tests under ASan and UBSan, in build-sanitize/
   races            run the tests that use threads under ThreadSanitizer, in build-races/
@@ -89,7 +89,7 @@ case $verb in
     ;;
   bench)
     need dataset-fashion-mnist
-    build reel-bench reel-bench-checkpoint cnn
+    build reel-bench reel-bench-{checkpoint,pretrained} cnn
     python_with -r tests/peer/requirements.txt
     PYTHONPATH=tests build/venv/bin/python tests/bench/bench.py build/bin/reel-bench "$@"
     ;;

@@ -28,9 +28,12 @@
 #include <reel/nn/embedding.h>
 #include <reel/nn/init.h>
 #include <reel/nn/linear.h>
+#include <reel/nn/multihead_attention.h>
 #include <reel/nn/normalization.h>
+#include <reel/nn/positions.h>
 #include <reel/nn/recurrent.h>
 #include <reel/nn/sequential.h>
+#include <reel/nn/transformer.h>
 #include <reel/ops/activation.h>
 #include <reel/ops/arithmetic.h>
 #include <reel/ops/attention.h>

@@ -1,3 +1,4 @@
+#include <reel/core/cpu/basic.h>
 #include <reel/core/file.h>
 #include <reel/core/internal/names.h>
 #include <reel/core/internal/safetensors_format.h>
@@ -15,9 +16,8 @@ bool is_under_any(const std::string& name, const std::vector<std::string>& prefi
   return std::ranges::any_of(prefixes, [&](const std::string& prefix) { return is_under(name, prefix); });
 }
 
-void load_parameters(const ParameterStore& params, std::string_view bytes, const std::string& source,
+void load_parameters(const ParameterStore& params, std::map<std::string, Stored> stored, const std::string& source,
                      const LoadOptions& options) {
-  std::map<std::string, Stored> stored = safetensors::decode(bytes, source).stored;
   std::vector<std::pair<Tensor, Stored>> assignments;
   std::string problems;
   for (const auto& [first_name, value, aliases] : params.state()) {
@@ -71,12 +71,20 @@ void save(const ParameterStore& params, const std::string& path) {
 }
 
 void load(ParameterStore& params, const std::string& path, const LoadOptions& options) {
-  load_parameters(params, read_file(path), path, options);
+  load_parameters(params, safetensors::decode(read_file(path), path).stored, path, options);
 }
 
 void load(ParameterStore& params, std::span<const std::byte> bytes, const LoadOptions& options) {
-  load_parameters(params, {reinterpret_cast<const char*>(bytes.data()), bytes.size()}, "the weights in memory",
-                  options);
+  const std::string source = "the weights in memory";
+  const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  load_parameters(params, safetensors::decode(text, source).stored, source, options);
+}
+
+void load(ParameterStore& params, const NamedTensors& tensors, const LoadOptions& options) {
+  NamedTensors dense;
+  std::map<std::string, Stored> stored;
+  for (const auto& [name, x] : tensors) stored[name] = Stored::of(dense[name] = kernels::dense(x));
+  load_parameters(params, std::move(stored), "the weights", options);
 }
 
 }  // namespace reel

@@ -9,7 +9,7 @@
 #include <vector>
 
 // Tensors and parameters in safetensors files, which PyTorch reads and writes too. Reel's files carry a format version
-// and a checksum, and appear whole or not at all.
+// and a checksum, and appear whole or not at all. 16-bit floats are read as f32.
 namespace reel {
 
 using NamedTensors = std::map<std::string, Tensor>;
@@ -28,5 +28,6 @@ void save(const ParameterStore& params, const std::string& path);
 /// another shape, it lists them all and changes nothing.
 void load(ParameterStore& params, const std::string& path, const LoadOptions& options = {});
 void load(ParameterStore& params, std::span<const std::byte> bytes, const LoadOptions& options = {});
+void load(ParameterStore& params, const NamedTensors& tensors, const LoadOptions& options = {});
 
 }  // namespace reel

@@ -55,6 +55,7 @@ struct Entry {
   Shape shape;
   int64_t begin;
   int64_t end;
+  Half half;
 };
 
 std::vector<int64_t> sizes_in(const Json& list) {
@@ -66,11 +67,14 @@ std::vector<int64_t> sizes_in(const Json& list) {
 
 Entry parse_entry(const std::string& name, const Json& fields) {
   const std::string dtype = fields.at("dtype");
-  const auto* const known = std::find(dtype_names.begin(), dtype_names.end(), dtype);
-  if (known == dtype_names.end()) throw Error("'{}' is {}, and Reel reads F32, F64, I64 and BOOL", name, dtype);
+  const Half half = dtype == "F16" ? Half::f16 : dtype == "BF16" ? Half::bf16 : Half::none;
+  const auto* const known = std::find(dtype_names.begin(), dtype_names.end(), half == Half::none ? dtype : "F32");
+  if (known == dtype_names.end())
+    throw Error("'{}' is {}, and Reel reads F16, BF16, F32, F64, I64 and BOOL", name, dtype);
   const std::vector<int64_t> offsets = sizes_in(fields.at("data_offsets"));
   if (offsets.size() != 2) throw Error("'{}' has {} offsets, not two", name, offsets.size());
-  return {name, static_cast<DType>(known - dtype_names.begin()), sizes_in(fields.at("shape")), offsets[0], offsets[1]};
+  return {name, static_cast<DType>(known - dtype_names.begin()), sizes_in(fields.at("shape")), offsets[0], offsets[1],
+          half};
 }
 
 Json parse_header(std::string_view text) {
@@ -96,7 +100,7 @@ StoredTensors read_tensors(const Json& header, std::string_view data) {
   StoredTensors tensors;
   int64_t at = 0;
   for (const Entry& entry : entries) {
-    const int64_t size = checked_numel(entry.shape) * element_size(entry.dtype);
+    const int64_t size = checked_numel(entry.shape) * (entry.half == Half::none ? element_size(entry.dtype) : 2);
     if (entry.begin != at || entry.end != at + size)
       throw Error("the offsets of '{}' do not fit its shape", entry.name);
     if (entry.end > std::ssize(data)) throw Error("it is cut short, inside '{}'", entry.name);
@@ -104,7 +108,7 @@ StoredTensors read_tensors(const Json& header, std::string_view data) {
     if (entry.dtype == DType::boolean && bytes.find_first_not_of({"\0\1", 2}) != std::string_view::npos) {
       throw Error("'{}' holds a boolean that is neither 0 nor 1", entry.name);
     }
-    tensors[entry.name] = {entry.dtype, entry.shape, bytes};
+    tensors[entry.name] = {entry.dtype, entry.shape, bytes, entry.half};
     at = entry.end;
   }
   if (at != std::ssize(data)) throw Error("{} bytes follow its last tensor", std::ssize(data) - at);
@@ -133,6 +137,8 @@ Contents read(std::string_view bytes) {
 
 }  // namespace
 
+Stored Stored::of(const Tensor& x) { return {x.dtype(), x.shape(), bytes_of(x)}; }
+
 Tensor Stored::tensor() const {
   Tensor x = empty(shape, dtype);
   copy_to(x);
@@ -141,7 +147,8 @@ Tensor Stored::tensor() const {
 
 void Stored::copy_to(const Tensor& x) const {
   if (x.dtype() != dtype || !x.is_contiguous()) return x.assign(tensor());
-  std::memcpy(detail::Access::mutable_bytes(x), bytes.data(), bytes.size());
+  if (half != Half::none) return kernels::widen_halves(bytes.data(), half == Half::bf16, x);
+  std::memmove(detail::Access::mutable_bytes(x), bytes.data(), bytes.size());
 }
 
 NamedTensors Contents::tensors() const {
@@ -153,8 +160,7 @@ NamedTensors Contents::tensors() const {
 std::string encode(const NamedTensors& tensors, Metadata metadata) {
   NamedTensors dense;
   StoredTensors stored;
-  for (const auto& [name, x] : tensors)
-    stored[name] = {x.dtype(), x.shape(), bytes_of(dense[name] = kernels::dense(x))};
+  for (const auto& [name, x] : tensors) stored[name] = Stored::of(dense[name] = kernels::dense(x));
   if (dense.contains(metadata_key)) throw Error("save: the name {} is reserved", metadata_key);
   metadata["format"] = "pt";  // without it, Hugging Face's transformers refuses a file that has metadata
   metadata[version_key] = version;

@@ -8,13 +8,16 @@ set_target_properties(reel-seq2seq PROPERTIES INSTALL_RPATH $ORIGIN/../${CMAKE_I
 install(TARGETS reel-seq2seq)
 
 if(REEL_EXAMPLES)
-  foreach(name regression custom_op cnn tree_lstm physics exchange attention_from_scratch pointer_generator)
+  foreach(name regression custom_op cnn tree_lstm physics exchange attention_from_scratch gpt)
     add_executable(${name} ${name}.cpp)
     target_link_libraries(${name} PRIVATE reel::reel)
   endforeach()
   target_compile_options(custom_op PRIVATE -g1)  # for gradcheck to name the line
   target_link_libraries(cnn PRIVATE ZLIB::ZLIB)
-  target_link_libraries(pointer_generator PRIVATE reel::models)
+  foreach(name pointer_generator semantic_search sentiment albert)
+    add_executable(${name} ${name}.cpp)
+    target_link_libraries(${name} PRIVATE reel::models)
+  endforeach()
 
   add_executable(reel-demo demo.cpp seq2seq/progress_bar.cpp)
   target_link_libraries(reel-demo PRIVATE reel::models)

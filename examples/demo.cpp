@@ -41,7 +41,7 @@ Dictionary read_dictionary(const std::string& path, Generator& generator) {
 
 Translator train(const Pairs& pairs, int64_t steps, std::optional<nn::Score> attention) {
   ProgressBar bar;
-  seq2seq::TrainOptions options{.model = {.hidden = 128, .attention = attention, .dropout = 0},
+  seq2seq::TrainOptions options{.model = seq2seq::RecurrentConfig{.hidden = 128, .attention = attention, .dropout = 0},
                                 .source_tokens = text::Tokens::character,
                                 .target_tokens = text::Tokens::word,
                                 .lr = 8e-3,

@@ -1,6 +1,7 @@
 #include <reel/core/internal/geometry.h>
 #include <reel/core/record.h>
 #include <reel/ops/activation.h>
+#include <reel/ops/cpu/elementwise.h>
 #include <reel/ops/internal/checks.h>
 #include <reel/ops/logic.h>
 #include <reel/ops/math.h>
@@ -9,6 +10,29 @@
 #include <numbers>
 
 namespace reel {
+namespace {
+
+using kernels::Binary;
+using kernels::Unary;
+
+Tensor reference_gelu(const Tensor& x) { return x * (0.5 + 0.5 * erf(x / std::numbers::sqrt2)); }
+
+/// (1 + tanh(u)) / 2 is sigmoid(2 u), which is flat long before the cube could overflow.
+Tensor reference_gelu_tanh(const Tensor& x) {
+  const Tensor u = clamp(x, -30, 30);
+  return x * sigmoid(2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi * u * (1 + 0.044715 * square(u)));
+}
+
+Tensor fused(const char* name, const Tensor& x, Unary forward, Binary gradient, Tensor (*reference)(const Tensor&)) {
+  check_floats(name, {x});
+  const Profiled profiled(name);
+  return record(name, {x}, kernels::unary(forward, x), saving(x), [=](Backward& b, const Tensor& x) {
+    if (b.recording()) return b.delegate({reference(x)});
+    b.add(0, kernels::binary(gradient, b.grad(), x, x.shape()));
+  });
+}
+
+}  // namespace
 
 Tensor leaky_relu(const Tensor& x, const Operand& slope) {
   check_floats("leaky_relu", {x});
@@ -24,16 +48,10 @@ Tensor elu(const Tensor& x, double alpha) {
 
 Tensor selu(const Tensor& x) { return 1.0507009873554805 * elu(x, 1.6732632423543772); }
 
-Tensor gelu(const Tensor& x) {
-  check_floats("gelu", {x});
-  return x * (0.5 + 0.5 * erf(x / std::numbers::sqrt2));
-}
+Tensor gelu(const Tensor& x) { return fused("gelu", x, Unary::gelu, Binary::gelu_gradient, reference_gelu); }
 
-/// (1 + tanh(u)) / 2 is sigmoid(2 u), which is flat long before the cube could overflow.
 Tensor gelu_tanh(const Tensor& x) {
-  check_floats("gelu_tanh", {x});
-  const Tensor u = clamp(x, -30, 30);
-  return x * sigmoid(2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi * u * (1 + 0.044715 * square(u)));
+  return fused("gelu_tanh", x, Unary::gelu_tanh, Binary::gelu_tanh_gradient, reference_gelu_tanh);
 }
 
 Tensor silu(const Tensor& x) { return x * sigmoid(x); }

@@ -5,7 +5,7 @@
 #include <reel/ops/cpu/gemm.h>
 #include <reel/ops/cpu/logic.h>
 #include <reel/ops/cpu/softmax.h>
-#include <reel/ops/internal/checks.h>
+#include <reel/ops/internal/attention_checks.h>
 #include <reel/ops/internal/derivatives.h>
 #include <reel/ops/matmul.h>
 #include <reel/ops/shape.h>
@@ -22,24 +22,11 @@ std::vector<Tensor> reference_attention(const Tensor& query, const Tensor& keys,
   return {matmul(weights, values), weights};
 }
 
-void check_attention(const Tensor& query, const Tensor& keys, const Tensor& values, const Tensor& mask) {
-  check_floats("attention", {query, keys, values});
-  const int64_t last = query.dim() - 1;
-  if (last < 1 || keys.dim() != query.dim() || values.dim() != query.dim() ||
-      keys.shape() != resized(query.shape(), last - 1, keys.size(-2)) ||
-      values.shape() != resized(keys.shape(), last, values.size(-1))) {
-    throw Error("attention: needs a query [..., q, d], keys [..., s, d] and values [..., s, v], but got {}, {} and {}",
-                query.shape(), keys.shape(), values.shape());
-  }
-  if (!mask.defined()) return;
-  check_dtype("attention", "the mask", mask, DType::boolean);
-  check_broadcasts_to("attention", mask.shape(), resized(query.shape(), last, keys.size(-2)));
-}
-
 }  // namespace
 
 Attended attention(const Tensor& query, const Tensor& keys, const Tensor& values, const AttentionOptions& options) {
-  check_attention(query, keys, values, options.mask);
+  check_attention("attention", query, keys, values);
+  check_mask("attention", options.mask, resized(query.shape(), query.dim() - 1, keys.size(-2)));
   const Profiled profiled("attention");
   Tensor scores = kernels::gemm(query, view::transposed(keys));
   if (options.scale != 1) kernels::scale(scores, options.scale, scores);

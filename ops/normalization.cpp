@@ -15,18 +15,30 @@
 namespace reel {
 namespace {
 
-Tensor reference_standardize(const Tensor& x, double eps) {
-  const Tensor centred = x - mean(x, -1, true);
-  return centred / sqrt(mean(square(centred), -1, true) + eps);
+using kernels::Standardization;
+
+Tensor affine(Tensor x, const Tensor& weight, const Tensor& bias) {
+  if (weight.defined()) x = x * weight;
+  return bias.defined() ? x + bias : x;
+}
+
+Tensor reference_standardize(const Tensor& x, const Tensor& weight, const Tensor& bias, Standardization how) {
+  const Tensor centred = how.centres ? x - mean(x, -1, true) : x;
+  return affine(centred / sqrt(mean(square(centred), -1, true) + how.eps), weight, bias);
 }
 
 /// Along the last dimension.
-Tensor standardize(const char* op, const Tensor& x, double eps) {
+Tensor standardize(const char* op, const Tensor& x, Standardization how, const Tensor& weight = {},
+                   const Tensor& bias = {}) {
   const Profiled profiled(op);
-  return record(op, {x}, kernels::standardize(x, eps), saving(x), [eps](Backward& b, const Tensor& x) {
-    if (b.recording()) return b.delegate({reference_standardize(x, eps)});
-    b.add(0, kernels::standardize_gradient(b.grad(), x, eps));
-  });
+  const auto derivative = [how](Backward& b, const Tensor& x, const Tensor& weight, const Tensor& bias) {
+    if (b.recording()) return b.delegate({reference_standardize(x, weight, bias, how)});
+    const auto d = kernels::standardize_gradient(b.grad(), x, weight, how, b.needs(1) || b.needs(2));
+    b.add(0, d.x);
+    if (b.needs(1)) b.add(1, sum(d.weight, 0));
+    if (b.needs(2)) b.add(2, sum(d.bias, 0));
+  };
+  return record(op, {x, weight, bias}, kernels::standardize(x, weight, bias, how), saving(x, weight, bias), derivative);
 }
 
 /// The weight and the bias are for dimension `dim`.
@@ -40,11 +52,6 @@ void check_norm(const char* op, const Tensor& x, int64_t dim, const Tensor& weig
   check_shape(op, "the bias", bias, {x.size(dim)});
 }
 
-Tensor affine(Tensor x, const Tensor& weight, const Tensor& bias) {
-  if (weight.defined()) x = x * weight;
-  return bias.defined() ? x + bias : x;
-}
-
 Tensor column(const Tensor& x) { return x.defined() ? unsqueeze(x, 1) : x; }
 
 /// [batch, channels, positions]
@@ -56,14 +63,13 @@ Tensor as_planes(const Tensor& x) {
 
 Tensor layer_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, double eps) {
   check_norm("layer_norm", x, -1, weight, bias, eps);
-  return affine(standardize("layer_norm", x, eps), weight, bias);
+  return standardize("layer_norm", x, {eps}, weight, bias);
 }
 
 Tensor rms_norm(const Tensor& x, const Tensor& weight, std::optional<double> eps) {
   eps = eps.value_or(x.dtype() == DType::f32 ? FLT_EPSILON : DBL_EPSILON);
   check_norm("rms_norm", x, -1, weight, {}, *eps);
-  const Tensor squares = square(cast(norm(x / std::sqrt(x.size(-1)), -1, true), DType::f64));  // which f32 may not hold
-  return affine(x / cast(sqrt(squares + *eps), x.dtype()), weight, {});
+  return standardize("rms_norm", x, {.eps = *eps, .centres = false}, weight);
 }
 
 Tensor group_norm(const Tensor& x, int64_t groups, const Tensor& weight, const Tensor& bias, double eps) {
@@ -71,7 +77,7 @@ Tensor group_norm(const Tensor& x, int64_t groups, const Tensor& weight, const T
   if (groups < 1 || x.size(1) % groups != 0)
     throw Error("group_norm: {} channels do not make {} groups", x.size(1), groups);
   const Tensor planes = as_planes(x), rows = reshape(planes, {x.size(0), groups, x.size(1) / groups * planes.size(2)});
-  const Tensor y = reshape(standardize("group_norm", rows, eps), planes.shape());
+  const Tensor y = reshape(standardize("group_norm", rows, {eps}), planes.shape());
   return reshape(affine(y, column(weight), column(bias)), x.shape());
 }
 
@@ -101,7 +107,7 @@ Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& run
     blend(running_mean, mean(detach(rows), 1));
     blend(running_var, square(stddev(detach(rows), 1)));
   }
-  const Tensor y = affine(standardize(op, rows, options.eps), column(weight), column(bias));
+  const Tensor y = affine(standardize(op, rows, {options.eps}), column(weight), column(bias));
   return reshape(contiguous(transpose(reshape(y, by_channel.shape()), 0, 1)), x.shape());
 }
 

@@ -10,8 +10,10 @@ add_executable(reel-bench bench/main.cpp bench/peak.cpp)
 target_compile_definitions(reel-bench PRIVATE $<TARGET_PROPERTY:reel,COMPILE_DEFINITIONS>)
 target_link_libraries(reel-bench PRIVATE reel-workloads CLI11::CLI11 hwy::hwy nlohmann_json::nlohmann_json)
 
-add_executable(reel-bench-checkpoint bench/checkpoint.cpp)
-target_link_libraries(reel-bench-checkpoint PRIVATE reel)
+foreach(name checkpoint pretrained)
+  add_executable(reel-bench-${name} bench/${name}.cpp)
+  target_link_libraries(reel-bench-${name} PRIVATE reel::models)
+endforeach()
 
 file(GLOB records CONFIGURE_DEPENDS ops/*_records.cpp)
 add_library(reel-records OBJECT ${records} support/values.cpp)
@@ -39,7 +41,8 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp core/*.cpp ops/*_test.cpp nn/*.cpp opt
 include(manual.cmake)
 write_manual_test(${CMAKE_CURRENT_BINARY_DIR}/manual_test.cpp)
 set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/manual_test.cpp PROPERTIES COMPILE_OPTIONS -Wno-unused)
-add_executable(reel-tests ${sources} support/testing.cpp ${CMAKE_CURRENT_BINARY_DIR}/manual_test.cpp)
+add_executable(reel-tests ${sources} support/testing.cpp support/tiny_folders.cpp
+                          ${CMAKE_CURRENT_BINARY_DIR}/manual_test.cpp)
 target_include_directories(reel-tests PRIVATE bench)
 target_precompile_headers(reel-tests PRIVATE support/testing.h)
 target_compile_options(reel-tests PRIVATE -O0 -g1)  # the time goes into the library; errors name source lines
@@ -75,6 +78,9 @@ if(REEL_EXAMPLES)
   example_test("the Tree-LSTM evaluates expressions" "depth 3: ${over_95}" tree_lstm)
   add_test(NAME "the physics-informed network matches the exact solution" COMMAND physics)
   example_test("the from-scratch example learns to spell backwards" "attention -> noitnetta\n" attention_from_scratch)
+  set(prose ${PROJECT_SOURCE_DIR}/docs/architecture.md)
+  example_test("the GPT beats a guess by letter counts" "dev loss 2\\." gpt ${prose} 60)
+  example_test("the tiny ALBERT learns something of masked words" "step 60 .*words [0-5]\\." albert ${prose} 60)
   example_test("the embedded example translates with the model that is compiled in" "^sieben\nzwei\n$" reel-embedded seven two)
 endif()
 

@@ -13,6 +13,9 @@ void fill_range(const Tensor& out, int64_t start, int64_t step);
 /// Broadcasts, and converts between dtypes.
 void copy(const Tensor& x, const Tensor& out);
 
+/// Fills a contiguous f32 `out` from 16-bit floats: bfloat16, or else IEEE's.
+void widen_halves(const char* bytes, bool is_bf16, const Tensor& out);
+
 /// A contiguous copy.
 Tensor clone(const Tensor& x, DType dtype);
 inline Tensor clone(const Tensor& x) { return clone(x, x.dtype()); }

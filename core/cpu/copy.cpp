@@ -1,9 +1,11 @@
 #include <reel/core/cpu/basic.h>
 #include <reel/core/cpu/loops.h>
 #include <reel/core/creation.h>
-#include <cmath>
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
 #include <limits>
 
 namespace reel::kernels {
@@ -65,6 +67,20 @@ Worst worst_element(const Tensor& x) {
     if (std::any_of(begin, end, [](T v) { return std::isnan(v); })) worst = Worst::nan;
   });
   return worst;
+}
+
+void widen_halves(const char* bytes, bool is_bf16, const Tensor& out) {
+  parallel_for(out.numel(), 4, [=, y = out.mutable_data<float>()](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      uint16_t bits = 0;
+      std::memcpy(&bits, bytes + 2 * i, 2);
+      const auto as_bf16 = std::bit_cast<float>(uint32_t{bits} << 16);
+      const uint32_t size = bits & 0x7FFFU, exponent = size < 0x7C00 ? 127 - 15 : 255 - 31;  // what its field gains
+      const float magnitude =
+          size < 0x400 ? static_cast<float>(size) * 0x1p-24F : std::bit_cast<float>((size << 13) + (exponent << 23));
+      y[i] = is_bf16 ? as_bf16 : std::copysign(magnitude, as_bf16);
+    }
+  });
 }
 
 }  // namespace reel::kernels

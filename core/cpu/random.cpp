@@ -37,14 +37,6 @@ void fill_normal(const Tensor& out, uint64_t key, double mean, double std) {
   });
 }
 
-void fill_bernoulli(const Tensor& out, uint64_t key, double probability, double value) {
-  const auto threshold = static_cast<uint64_t>(probability * 0x1p53);
-  with_float(out.dtype(), [&]<class T>() {
-    const std::array<T, 2> outcomes{0, static_cast<T>(value)};  // indexed, because a branch would be mispredicted
-    generate<T>(out, 8, [=](uint64_t i) { return outcomes[(random_word(key, i) >> 11) < threshold]; });
-  });
-}
-
 void fill_integers(const Tensor& out, uint64_t key, int64_t low, int64_t high) {
   const auto first = static_cast<uint64_t>(low), range = static_cast<uint64_t>(high) - first;
   generate<int64_t>(out, 16, [=](uint64_t i) { return first + random_word(key, i) % range; });

@@ -13,13 +13,19 @@ constexpr uint64_t random_word(uint64_t key, uint64_t index) {
   return z ^ (z >> 31);
 }
 
+/// Whether element `index` of a Bernoulli draw comes up.
+struct Coin {
+  Coin(uint64_t key, double probability) : key(key), threshold(static_cast<int64_t>(probability * 0x1p53)) {}
+  bool operator()(uint64_t index) const { return static_cast<int64_t>(random_word(key, index) >> 11) < threshold; }
+
+  uint64_t key;
+  int64_t threshold;
+};
+
 /// Floats in [low, high).
 void fill_uniform(const Tensor& out, uint64_t key, double low, double high);
 
 void fill_normal(const Tensor& out, uint64_t key, double mean, double std);
-
-/// `value` with the given probability, and otherwise 0.
-void fill_bernoulli(const Tensor& out, uint64_t key, double probability, double value);
 
 /// Integers in [low, high).
 void fill_integers(const Tensor& out, uint64_t key, int64_t low, int64_t high);

@@ -8,11 +8,18 @@ namespace reel::safetensors {
 
 using Metadata = std::map<std::string, std::string>;
 
+/// The 16-bit floats, which are read as f32.
+enum class Half { none, f16, bf16 };
+
 /// A tensor as it lies in a file.
 struct Stored {
   DType dtype;
   Shape shape;
   std::string_view bytes;
+  Half half = Half::none;
+
+  /// `x` is contiguous, and must outlive it.
+  static Stored of(const Tensor& x);
 
   Tensor tensor() const;
 

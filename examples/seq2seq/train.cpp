@@ -16,16 +16,13 @@ struct Flags {
   std::vector<std::string> train, dev;
   text::TableOptions table;
   std::string separator;
-  std::string arch = "luong", attention, source_tokens, target_tokens;
-  int64_t hidden = 256, layers = 0;
+  std::string arch = "luong", attention, positions = "sinusoidal", source_tokens, target_tokens;
+  int64_t hidden = 256, layers = 0, window = 0;
+  seq2seq::TransformerConfig transformer;
   double minutes = 0;
   Precision precision{};
   seq2seq::TrainOptions options;
 };
-
-std::map<std::string, seq2seq::Config (*)(int64_t)> presets() {
-  return {{"luong", seq2seq::luong_preset}, {"dot", seq2seq::dot_preset}, {"bahdanau", seq2seq::bahdanau_preset}};
-}
 
 std::atomic<int> stop_signal = 0;
 
@@ -49,13 +46,26 @@ text::Corpus read(const std::vector<std::string>& paths, const Flags& flags, Pro
   return corpus;
 }
 
+seq2seq::Config model_of(const Flags& flags) {
+  if (flags.arch == "transformer") {
+    seq2seq::TransformerConfig config = flags.transformer;
+    config.hidden = flags.hidden, config.positions = seq2seq::position_names().at(flags.positions);
+    if (flags.layers > 0) config.layers = flags.layers;
+    return config;
+  }
+  const auto preset = flags.arch == "luong" ? seq2seq::luong_preset
+                      : flags.arch == "dot" ? seq2seq::dot_preset
+                                            : seq2seq::bahdanau_preset;
+  seq2seq::RecurrentConfig config = preset(flags.hidden);
+  config.window = flags.window;
+  if (flags.layers > 0) config.layers = flags.layers;
+  if (!flags.attention.empty()) config.attention = seq2seq::attention_names().at(flags.attention);
+  return config;
+}
+
 seq2seq::TrainOptions options_of(const Flags& flags) {
   seq2seq::TrainOptions options = flags.options;
-  options.model = presets().at(flags.arch)(flags.hidden);
-  options.model.dropout = flags.options.model.dropout;
-  options.model.window = flags.options.model.window;
-  if (flags.layers > 0) options.model.layers = flags.layers;
-  if (!flags.attention.empty()) options.model.attention = seq2seq::attention_names().at(flags.attention);
+  options.model = model_of(flags);
   if (!flags.source_tokens.empty()) options.source_tokens = seq2seq::token_names().at(flags.source_tokens);
   if (!flags.target_tokens.empty()) options.target_tokens = seq2seq::token_names().at(flags.target_tokens);
   options.fit.seconds = 60 * flags.minutes;
@@ -138,23 +148,24 @@ void declare_files(CLI::App& app, Flags& flags) {
       ->check([](const std::string& value) { return value.empty() ? "it must name a folder" : ""; });
   app.add_flag("--resume", flags.options.resume, "Continue the run that is there, or begin one if there is none");
   app.add_flag("--overwrite", flags.options.overwrite, "Replace a model or a run that is there");
-  app.add_option("--init-from", flags.options.init_from, "Fine-tune the model in this folder")->type_name("DIR");
+  app.add_option("--init-from", flags.options.init_from, "Fine-tune the model in this folder, or a Hugging Face T5")
+      ->type_name("DIR");
+  app.add_option("--prefix", flags.options.prefix, "Text before each source, which the model remembers");
   app.set_config("--config", "", "A TOML file of these flags; a flag given here wins")->type_name("FILE");
   app.config_formatter(std::make_shared<Recipe>(app));
 }
+
+constexpr auto lstm_group = "Model, if an LSTM", transformer_group = "Model, if a Transformer";
 
 void declare_model(CLI::App& app, Flags& flags) {
   seq2seq::TrainOptions& options = flags.options;
   app.option_defaults()->group("Model");
   app.add_option("--arch", flags.arch, "The preset")
-      ->transform(CLI::IsMember(presets(), CLI::ignore_case))
+      ->transform(CLI::IsMember({"luong", "dot", "bahdanau", "transformer"}, CLI::ignore_case))
       ->capture_default_str();
-  app.add_option("--attention", flags.attention, "The score; by default the preset's")
-      ->transform(CLI::IsMember(seq2seq::attention_names(), CLI::ignore_case));
-  app.add_option("--window", options.model.window, "Local attention, within this many tokens of a predicted position")
-      ->check(count(seq2seq::max_tokens));
   app.add_option("--hidden", flags.hidden, "The size of the states")->check(count(4096))->capture_default_str();
-  app.add_option("--layers", flags.layers, "Of each LSTM; by default the preset's")->check(count(16));
+  app.add_option("--layers", flags.layers, "Of the encoder, and of the decoder; by default the preset's")
+      ->check(count(16));
   app.add_option("--src-tokens", flags.source_tokens, "By default they follow the corpus")
       ->transform(CLI::IsMember(seq2seq::token_names(), CLI::ignore_case));
   app.add_option("--tgt-tokens", flags.target_tokens, "By default they follow the corpus")
@@ -164,6 +175,24 @@ void declare_model(CLI::App& app, Flags& flags) {
   app.add_flag("--lowercase", options.lowercase, "Lower-case the source");
   app.add_flag("--nfd", options.decompose, "Decompose the source's accents and Hangul");
   app.add_flag("--reverse-source", options.reverse_source, "Read the source from its last token to its first");
+
+  app.option_defaults()->group(lstm_group);
+  app.add_option("--attention", flags.attention, "The score; by default the preset's")
+      ->transform(CLI::IsMember(seq2seq::attention_names(), CLI::ignore_case));
+  app.add_option("--window", flags.window, "Local attention, within this many tokens of a predicted position")
+      ->check(count(seq2seq::max_tokens));
+
+  app.option_defaults()->group(transformer_group);
+  seq2seq::TransformerConfig& transformer = flags.transformer;
+  app.add_option("--heads", transformer.heads)->check(count(256))->capture_default_str();
+  app.add_option("--feed-forward", transformer.feed_forward, "Its size; by default four times --hidden")
+      ->check(count(65536));
+  app.add_option("--positions", flags.positions)
+      ->transform(CLI::IsMember(seq2seq::position_names(), CLI::ignore_case))
+      ->capture_default_str();
+  app.add_option("--inner-dropout", transformer.inner_dropout, "Of the attention weights and the feed-forward units")
+      ->check(CLI::Range(0.0, 1.0))
+      ->capture_default_str();
 }
 
 void declare_training(CLI::App& app, Flags& flags) {
@@ -177,9 +206,10 @@ void declare_training(CLI::App& app, Flags& flags) {
   app.add_option("--batch", options.batch.rows, "Sentences in a batch")->check(count(65536))->capture_default_str();
   app.add_option("--batch-tokens", options.batch.tokens, "Tokens in a batch, in place of --batch")
       ->check(count(1'000'000));
-  app.add_option_function<double>(
-         "--lr", [&](double lr) { options.lr = lr; },
-         "Adam's learning rate at its peak; by default 0.003, or 0.001 with --init-from")
+  app.add_option("--dropout", options.dropout, "By default 0.3, a Transformer's 0.2, or that of the model to fine-tune")
+      ->check(share);
+  app.add_option("--lr", options.lr,
+                 "Adam's learning rate at its peak; by default 0.003, a Transformer's 0.002, and less with --init-from")
       ->check(share)
       ->check(command::positive());
   app.add_option("--validate-every", fit.validate_every, "Steps; by default an epoch, or 5000 if that is less")
@@ -193,7 +223,6 @@ void declare_training(CLI::App& app, Flags& flags) {
   app.add_option("--dev-metric", options.metric, "What makes weights the best")
       ->transform(CLI::IsMember({"loss", "bleu", "chrf", "wer", "per"}, CLI::ignore_case));
   app.add_option("--average", fit.average, "End with the mean of so many best weights")->check(count(32));
-  app.add_option("--dropout", options.model.dropout)->check(share);
   app.add_option("--label-smoothing", options.label_smoothing)->check(share);
   app.add_option("--seed", fit.seed);
   app.option_defaults()->always_capture_default(false);
@@ -222,7 +251,11 @@ void command::train(CLI::App& app) {
     choose(app, "--batch", options.batch.rows, "--batch-tokens", options.batch.tokens);
     for (const CLI::Option* flag : app.parse_order()) {
       const std::string name = flag->get_name();
-      if (flag->get_group() == "Model" && !options.init_from.empty()) throw CLI::ExcludesError("--init-from", name);
+      if (flag->get_group().starts_with("Model") && !options.init_from.empty())
+        throw CLI::ExcludesError("--init-from", name);
+      if (flag->get_group() == (flags->arch == "transformer" ? lstm_group : transformer_group)) {
+        throw CLI::ValidationError(name, "it is not for --arch " + flags->arch);
+      }
       if ((name == "--columns" || name == "--header" || name == "--separator") && flags->train.size() != 1 &&
           flags->dev.size() != 1) {
         throw CLI::ValidationError(name, "it is for a table, not for two aligned files");

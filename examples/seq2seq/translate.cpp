@@ -148,7 +148,7 @@ void run(const Flags& flags) {
   const PrecisionGuard guard(flags.precision);
   const Translator translator =
       Translator::load(flags.model, flags.last ? Translator::Weights::last : Translator::Weights::best);
-  if (!flags.page.empty() && !translator.parts().config.attention) {
+  if (!flags.page.empty() && !translator.has_attention()) {
     throw Error("the model in {} has no attention, so there is no page to draw", flags.model);
   }
   flags.targets.empty() ? translate_input(translator, flags) : score_targets(translator, flags);
@@ -159,7 +159,11 @@ void run(const Flags& flags) {
 void command::translate(CLI::App& app) {
   const auto flags = std::make_shared<Flags>();
   search::Options& search = flags->options.search;
-  app.add_option("--model", flags->model, "The folder that train made")->required()->type_name("DIR");
+  app.add_option("--model", flags->model, "The folder that train made, or a Hugging Face T5")
+      ->required()
+      ->type_name("DIR");
+  app.add_option("--prefix", flags->options.prefix,
+                 "Text before each line, such as T5's task; by default the one from training");
   app.add_flag("--last", flags->last, "Use the weights of the last checkpoint, and not the best");
   auto* targets =
       app.add_option("--targets", flags->targets, "Score these lines as the translations, and give the perplexity")
@@ -185,6 +189,8 @@ void command::translate(CLI::App& app) {
 
   app.option_defaults()->group("Search")->always_capture_default();
   auto* beam = app.add_option("--beam", search.beam, "1 is greedy search")->check(CLI::Range(1, 256));
+  app.add_option("--max-length", flags->options.max_length, "Of an output, in tokens; 0 follows the source's length")
+      ->check(CLI::Range(int64_t{0}, seq2seq::max_tokens));
   app.add_option("--length-penalty", search.length_penalty,
                  "A score is the log-probability over the length to this power")
       ->check(CLI::Range(0.0, 10.0));

@@ -139,7 +139,8 @@ std::vector<std::vector<Hypothesis>> detail::beam_search(const Decoder& decoder,
       places.push_back(place);
       still_open.push_back(open[place]);
     }
-    if (!next.empty()) {
+    const bool rows_stay = beam == 1 && places.size() == open.size();
+    if (!next.empty() && !rows_stay) {
       decoder.reorder({tensor(column(next, &Extension::row)), places.size() < open.size() ? tensor(places) : Tensor()});
     }
     open = std::move(still_open);

@@ -1,7 +1,8 @@
 // The model folder.
 #include <reel/core/file.h>
 #include <reel/core/safetensors.h>
-#include <reel/models/seq2seq/internal/encoding.h>
+#include <reel/models/pretrained/internal/folder.h>
+#include <reel/models/seq2seq/internal/config.h>
 #include <reel/models/seq2seq/internal/folder.h>
 #include <reel/models/seq2seq/names.h>
 #include <reel/optim/run_folder.h>
@@ -24,37 +25,6 @@ using Files = std::map<std::string, std::string_view>;
 
 std::string tokenizer_file(const std::string& side) { return side + ".tokenizer"; }
 
-std::map<std::string, Decoder> decoder_names() {
-  return {{"plain", Decoder::plain}, {"input_feeding", Decoder::input_feeding}, {"bahdanau", Decoder::bahdanau}};
-}
-
-template <class T>
-T named(const std::map<std::string, T>& names, const Json& name) {
-  const auto found = names.find(name.get<std::string>());
-  if (found == names.end()) throw Error("{} has the unknown setting {}", config_file, name.dump());
-  return found->second;
-}
-
-/// Calls `visit` with the name and the value of each plain field.
-template <class Visit>
-void each_field(auto& config, const Visit& visit) {
-  visit("hidden", config.hidden);
-  visit("layers", config.layers);
-  visit("embedding", config.embedding);
-  visit("bidirectional", config.bidirectional);
-  visit("start_from_encoder", config.start_from_encoder);
-  visit("window", config.window);
-  visit("dropout", config.dropout);
-}
-
-Json to_json(const Config& config) {
-  Json json;
-  each_field(config, [&](const char* name, const auto& value) { json[name] = value; });
-  json["decoder"] = name_of(decoder_names(), config.decoder);
-  json["attention"] = name_of(attention_names(), config.attention);
-  return json;
-}
-
 Json save_side(const Path& folder, const std::string& side, const text::Tokenizer& tokenizer) {
   const std::string bytes = tokenizer.serialize();
   write_file(folder / tokenizer_file(side), bytes);
@@ -62,6 +32,7 @@ Json save_side(const Path& folder, const std::string& side, const text::Tokenize
   return {{"tokens", name_of(token_names(), rules.kind)},
           {"lowercase", rules.lowercase},
           {"decompose", rules.decompose},
+          {"pretrained", rules.pretrained},
           {"crc32", checksum(bytes)}};
 }
 
@@ -69,8 +40,9 @@ std::shared_ptr<const text::Tokenizer> load_side(const Files& files, const std::
   const std::string_view bytes = files.at(tokenizer_file(side));
   if (json.at("crc32") != checksum(bytes))
     throw Error("{} is damaged, or belongs to another model", tokenizer_file(side));
-  return text::load_tokenizer({named(token_names(), json.at("tokens")), json.at("lowercase"), json.at("decompose")},
-                              bytes);
+  return text::load_tokenizer(
+      {named(token_names(), json.at("tokens")), json.at("lowercase"), json.at("decompose"), json.at("pretrained")},
+      bytes);
 }
 
 Translator::Parts load_parts(const Files& files) try {
@@ -82,17 +54,13 @@ Translator::Parts load_parts(const Files& files) try {
   if (json.at("version") != format_version) {
     throw Error("it has format version {}, but this Reel reads version {}", json["version"].dump(), format_version);
   }
-  const Json& model = json.at("model");
   Translator::Parts parts{{},
                           load_side(files, "source", json.at("source")),
                           load_side(files, "target", json.at("target")),
                           json.at("length_ratio"),
-                          json.at("reverse_source")};
-  each_field(parts.config, [&](const char* name, auto& value) { model.at(name).get_to(value); });
-  parts.config.decoder = named(decoder_names(), model.at("decoder"));
-  parts.config.attention = named(attention_names(), model.at("attention"));
-  parts.config.source_vocab = parts.source->size();
-  parts.config.target_vocab = parts.target->size();
+                          json.at("reverse_source"),
+                          json.at("prefix")};
+  parts.config = with_vocabularies(config_from(json.at("model")), parts.source->size(), parts.target->size());
   // A weight has more than a byte, so a damaged size is caught before it is allocated.
   if (least_weights(parts.config) > static_cast<double>(files.at(weights_file).size())) {
     throw Error("{} is too short for the sizes in {}; one of them is damaged", weights_file, config_file);
@@ -104,28 +72,8 @@ Translator::Parts load_parts(const Files& files) try {
 
 }  // namespace
 
-const std::map<std::string, std::optional<nn::Score>>& attention_names() {
-  static const std::map<std::string, std::optional<nn::Score>> names{
-      {"dot", nn::Score::dot}, {"general", nn::Score::general}, {"concat", nn::Score::concat}, {"none", std::nullopt}};
-  return names;
-}
-
-const std::map<std::string, text::Tokens>& token_names() {
-  static const std::map<std::string, text::Tokens> names{
-      {"subword", text::Tokens::subword}, {"char", text::Tokens::character}, {"word", text::Tokens::word}};
-  return names;
-}
-
 uint64_t checksum(std::string_view bytes, uint64_t so_far) {
   return crc32_z(so_far, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
-}
-
-std::map<std::string, std::string> settings_of(const Config& config) {
-  std::map<std::string, std::string> settings;
-  const Json json = to_json(config);
-  for (const auto& [name, value] : json.items())
-    settings[name] = value.is_string() ? value.get<std::string>() : value.dump();
-  return settings;
 }
 
 void Translator::save(const std::string& folder) const {
@@ -139,7 +87,8 @@ void Translator::save(const std::string& folder) const {
                   {"source", save_side(folder, "source", *parts_.source)},
                   {"target", save_side(folder, "target", *parts_.target)},
                   {"length_ratio", parts_.length_ratio},
-                  {"reverse_source", parts_.reverse_source}};
+                  {"reverse_source", parts_.reverse_source},
+                  {"prefix", parts_.prefix}};
   write_file(Path(folder) / config_file, json.dump(2) + '\n');
 }
 
@@ -160,14 +109,21 @@ Translator Translator::from_files(const Files& files) {
   return {files, weights_file};
 }
 
-Translator Translator::load(const std::string& folder, Weights weights) try {
+Translator Translator::load(const std::string& folder, Weights weights) {
+  if (pretrained::with_folder(folder,
+                              [](const pretrained::Folder& files) { return files.config().contains("model_type"); })) {
+    if (weights == Weights::last) throw Error("{} is a Hugging Face folder, which has no checkpoint", folder);
+    return load_t5(folder);
+  }
   const std::string weights_name = weights == Weights::best ? weights_file : optim::RunFolder::checkpoint_file;
-  std::map<std::string, std::string> bytes;
-  for (const std::string name : model_files)
-    bytes[name] = read_file(Path(folder) / (name == weights_file ? weights_name : name));
-  return {Files(bytes.begin(), bytes.end()), weights_name};
-} catch (const Error& error) {
-  throw Error("the model in {} does not open: {}", folder, error.what());
+  try {
+    std::map<std::string, std::string> bytes;
+    for (const std::string name : model_files)
+      bytes[name] = read_file(Path(folder) / (name == weights_file ? weights_name : name));
+    return {Files(bytes.begin(), bytes.end()), weights_name};
+  } catch (const Error& error) {
+    throw Error("the model in {} does not open: {}", folder, error.what());
+  }
 }
 
 }  // namespace reel::seq2seq

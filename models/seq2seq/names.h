@@ -1,6 +1,7 @@
 #pragma once
 
-#include <reel/models/seq2seq/model.h>
+#include <reel/models/seq2seq/recurrent.h>
+#include <reel/models/seq2seq/transformer.h>
 #include <reel/models/text/tokenizer.h>
 
 #include <map>
@@ -10,6 +11,7 @@
 namespace reel::seq2seq {
 
 const std::map<std::string, std::optional<nn::Score>>& attention_names();
+const std::map<std::string, Positions>& position_names();
 const std::map<std::string, text::Tokens>& token_names();
 
 }  // namespace reel::seq2seq

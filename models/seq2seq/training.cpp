@@ -1,3 +1,4 @@
+#include <reel/models/seq2seq/internal/config.h>
 #include <reel/models/seq2seq/internal/folder.h>
 #include <reel/models/seq2seq/internal/run_files.h>
 #include <reel/models/seq2seq/names.h>
@@ -32,18 +33,28 @@ const std::map<std::string, Metric>& metrics() {
 
 int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
-std::shared_ptr<const text::Tokenizer> new_tokenizer(const text::Lines& lines, std::optional<text::Tokens> kind,
-                                                     text::TokenRules rules, int64_t vocab) {
-  rules.kind = kind ? *kind : text::suitable_tokens(lines);
-  return text::train_tokenizer(rules, lines, vocab);
-}
+bool is_transformer(const TrainOptions& o) { return holds_alternative<TransformerConfig>(o.model); }
 
 Parts new_parts(const Subset& pairs, const TrainOptions& o) {
-  return {.config = o.model,
-          .source = new_tokenizer(pairs.side(&text::Pair::source), o.source_tokens,
-                                  {.lowercase = o.lowercase, .decompose = o.decompose}, o.vocab),
-          .target = new_tokenizer(pairs.side(&text::Pair::target), o.target_tokens, {}, o.vocab),
-          .reverse_source = o.reverse_source};
+  const text::Lines sources = pairs.side(&text::Pair::source), targets = pairs.side(&text::Pair::target);
+  const text::TokenRules from{o.source_tokens ? *o.source_tokens : text::suitable_tokens(sources), o.lowercase,
+                              o.decompose};
+  const text::TokenRules to{o.target_tokens ? *o.target_tokens : text::suitable_tokens(targets)};
+  Parts parts{.config = o.model, .source = {}, .target = {}, .reverse_source = o.reverse_source};
+  auto* transformer = get_if<TransformerConfig>(&parts.config);
+  if (transformer)
+    transformer->shared_table &= from.kind == text::Tokens::subword && to.kind == from.kind && !o.decompose;
+  if (transformer && transformer->shared_table) {
+    const auto line = [&](int64_t i) {
+      return i < pairs.size() ? from.normalize(sources.line(i)) : targets.line(i - pairs.size());
+    };
+    parts.target = text::train_tokenizer(to, {2 * pairs.size(), line}, o.vocab);
+    parts.source = text::load_tokenizer(from, parts.target->serialize());
+  } else {
+    parts.source = text::train_tokenizer(from, sources, o.vocab);
+    parts.target = text::train_tokenizer(to, targets, o.vocab);
+  }
+  return parts;
 }
 
 void report_on(const Examples& examples, const Subset& pairs, const char* name, const TrainOptions& options) {
@@ -79,6 +90,7 @@ std::map<std::string, std::string> settings_of(const TrainOptions& o, const Exam
                    {"lowercase", fmt::format("{}", o.lowercase)},
                    {"nfd", fmt::format("{}", o.decompose)},
                    {"reverse_source", fmt::format("{}", o.reverse_source)},
+                   {"prefix", o.prefix.value_or("")},
                    {"batch", fmt::format("{}", o.batch.rows)},
                    {"batch_tokens", fmt::format("{}", o.batch.tokens)},
                    {"lr", fmt::format("{}", *o.lr)},
@@ -93,7 +105,7 @@ optim::Figures validate(const Translator& translator, const Subset& pairs, const
   double total = 0, tokens = 0;
   for (const Ids& group : examples.groups(options.batch, nullptr)) {
     const Batch batch = examples.batch(group);
-    total += translator.model().loss(batch.source, batch.target).item<double>() * batch.tokens;
+    total += translator.loss(batch.source, batch.target).item<double>() * batch.tokens;
     tokens += batch.tokens;
   }
   optim::Figures figures{{"loss", total / tokens}, {"perplexity", std::exp(total / tokens)}};
@@ -110,16 +122,23 @@ optim::Figures validate(const Translator& translator, const Subset& pairs, const
 
 void check(const TrainOptions& o) {
   if (!metrics().contains(o.metric)) throw Error("the metric must be loss, bleu, chrf, wer or per, not '{}'", o.metric);
-  for (double share : {*o.lr, o.model.dropout, o.label_smoothing}) {
+  const double dropout = std::visit([](const auto& c) { return c.dropout; }, o.model);
+  for (double share : {*o.lr, dropout, o.label_smoothing}) {
     if (!(share >= 0 && share <= 1)) throw Error("lr, dropout and label smoothing must be from 0 to 1, not {}", share);
   }
-  if (std::error_code absent; fs::equivalent(o.init_from, o.folder, absent)) {
-    throw Error("fine-tuning needs a folder other than {}, which it starts from", o.folder);
-  }
-  Config least = o.model;
-  least.source_vocab = least.target_vocab = text::first_text_id;
+  if (o.prefix && !text::is_utf8(*o.prefix)) throw Error("the prefix is not UTF-8");
+  const Config least = with_vocabularies(o.model, text::first_text_id, text::first_text_id);
   check_size(least);
-  Model(ParameterStore({.initialize = false}).root(), least);  // which checks the rest
+  make_model(ParameterStore({.initialize = false}).root(), least);  // which checks the rest
+}
+
+/// Settles what follows the model.
+void fill_in(TrainOptions& o) {
+  if (o.dropout) std::visit([&](auto& c) { c.dropout = *o.dropout; }, o.model);
+  if (auto* tuned = get_if<TransformerConfig>(&o.model); tuned && o.dropout && !o.init_from.empty()) {
+    tuned->inner_dropout = std::min(tuned->inner_dropout, *o.dropout);
+  }
+  if (!o.lr) o.lr = o.init_from.empty() ? (is_transformer(o) ? 2e-3 : 3e-3) : (is_transformer(o) ? 3e-4 : 1e-3);
 }
 
 /// Gives a resumed run its length, unless it has a new one, and says what has changed.
@@ -147,18 +166,21 @@ int64_t plan(optim::FitOptions& fit, int64_t batches) {
 Trainer::Trainer(const TrainOptions& options) : options_(options) {
   TrainOptions& o = options_;
   if (!o.on_notice) o.on_notice = [](const std::string&) {};
-  o.lr = o.lr.value_or(o.init_from.empty() ? 3e-3 : 1e-3);
+  if (std::error_code absent; fs::equivalent(o.init_from, o.folder, absent)) {
+    throw Error("fine-tuning needs a folder other than {}, which it starts from", o.folder);
+  }
+  const bool resumes = o.resume && !o.folder.empty() && has_file(o.folder, optim::RunFolder::checkpoint_file) &&
+                       has_file(o.folder, config_file);
+  const auto take_base = [&] {
+    base_ = resumes ? Translator::load(o.folder, Translator::Weights::last) : Translator::load(o.init_from);
+  };
+  if (!o.init_from.empty())
+    take_base(), o.model = base_->parts().config, o.prefix = o.prefix.value_or(base_->parts().prefix);
+  fill_in(o);
   check(o);
   if (!o.folder.empty()) folder_.emplace(o.folder);
   if (folder_) check_free(*folder_, o);
-  if (folder_ && o.resume && folder_->has_checkpoint() && has_file(o.folder, config_file)) {
-    base_ = Translator::load(o.folder, Translator::Weights::last);
-  } else if (!o.init_from.empty()) {
-    base_ = Translator::load(o.init_from);
-  }
-  if (o.init_from.empty()) return;
-  const double dropout = std::exchange(o.model, base_->parts().config).dropout;
-  o.model.dropout = dropout;
+  if (resumes && !base_) take_base();
 }
 
 Trained Trainer::train(const text::Corpus& pairs, const text::Corpus& dev) const {
@@ -177,9 +199,9 @@ Trained Trainer::train(const text::Corpus& pairs, const text::Corpus& dev) const
 
   if (pairs.size() > 500'000) o.on_notice(fmt::format("cutting {} pairs into tokens", pairs.size()));
   Parts parts = base_ ? base_->parts() : new_parts(split.train, o);
-  parts.config = o.model;
-  parts.config.source_vocab = parts.source->size();
-  parts.config.target_vocab = parts.target->size();
+  if (!o.init_from.empty()) parts.config = o.model;
+  parts.config = with_vocabularies(parts.config, parts.source->size(), parts.target->size());
+  parts.prefix = o.prefix.value_or("");
   check_size(parts.config);
   const Examples examples(split.train, parts), dev_examples(split.dev, parts);
   report_on(examples, split.train, "training", o);
@@ -198,15 +220,16 @@ Trained Trainer::train(const text::Corpus& pairs, const text::Corpus& dev) const
   optim::FitOptions fit = o.fit;
   if (resumes) take_over(folder_->saved_run(), fit, o);
   const int64_t steps = plan(fit, std::ssize(examples.groups(o.batch, nullptr)));
-  optim::Adam adam(translator.params(), {.lr = *o.lr,
-                                         .beta2 = 0.98,
-                                         .max_grad_norm = 1,
-                                         .schedule = optim::warmup(std::min<int64_t>(200, divide_up(steps, 10)),
-                                                                   optim::linear_decay(steps))});
+  optim::Adam adam(translator.params(),
+                   {.lr = *o.lr,
+                    .beta2 = 0.98,
+                    .max_grad_norm = 1,
+                    .schedule = optim::warmup(std::min<int64_t>(is_transformer(o) ? 1000 : 200, divide_up(steps, 10)),
+                                              optim::linear_decay(steps))});
   optim::Task<Ids> task{.batches = [&](Generator& generator) { return examples.groups(o.batch, &generator); },
                         .loss = [&](const Ids& group) -> optim::Loss {
                           const Batch batch = examples.batch(group);
-                          return {translator.model().loss(batch.source, batch.target, o.label_smoothing), batch.tokens};
+                          return {translator.loss(batch.source, batch.target, o.label_smoothing), batch.tokens};
                         },
                         .metric = o.metric,
                         .maximize = metrics().at(o.metric).maximize,

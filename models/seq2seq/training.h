@@ -9,6 +9,8 @@
 namespace reel::seq2seq {
 
 struct TrainOptions {
+  /// A Transformer keeps its shared table where both sides are subwords in one normal form. They then learn one
+  /// vocabulary.
   Config model{};
   std::optional<text::Tokens> source_tokens{};  ///< by default `text::suitable_tokens`
   std::optional<text::Tokens> target_tokens{};
@@ -17,13 +19,16 @@ struct TrainOptions {
   bool decompose = false;
   bool reverse_source = false;
 
-  /// A model folder to fine-tune. Its weights, tokenizers and settings replace all the above but the dropout.
+  /// A model folder to fine-tune, or a Hugging Face folder of T5. Its weights, tokenizers and settings replace all the
+  /// above.
   std::string init_from{};
+  std::optional<double> dropout{};      ///< in place of the model's own. In fine-tuning, it caps the inner dropout too
+  std::optional<std::string> prefix{};  ///< likewise; see `Translator::Parts`
 
   optim::BatchSize batch{.rows = 64};  ///< a pair has the tokens of its longer side
 
-  /// Adam's at its peak: it rises over up to 200 steps, then falls in a line to 0. By default 0.003, or 0.001 to
-  /// fine-tune.
+  /// Adam's at its peak. It rises over a tenth of the run, up to 200 steps or a Transformer's 1,000, then falls in a
+  /// line to 0. By default it is 0.003, or a Transformer's 0.002; to fine-tune, 0.001 or 0.0003.
   std::optional<double> lr{};
   double label_smoothing = 0.1;
 

@@ -1,6 +1,7 @@
 #include <reel/models/search/beam_search.h>
 #include <reel/models/search/sampling.h>
 #include <reel/models/seq2seq/internal/alignment.h>
+#include <reel/models/seq2seq/internal/config.h>
 #include <reel/models/seq2seq/internal/encoding.h>
 #include <reel/models/text/lines.h>
 #include <reel/models/text/unicode.h>
@@ -15,12 +16,16 @@ using Parts = Translator::Parts;
 /// Of one step of search, however wide the beam and the batch.
 constexpr int64_t most_rows = 4096;
 
-Parts with_vocabulary_sizes(Parts parts) {
+Parts with_vocabulary_sizes(Parts parts, bool is_to_train) {
   if (!parts.source || !parts.target) throw Error("Translator: it needs a source and a target tokenizer");
   if (!(parts.length_ratio > 0)) throw Error("Translator: length_ratio must be positive, not {}", parts.length_ratio);
-  parts.config.source_vocab = parts.source->size();
-  parts.config.target_vocab = parts.target->size();
+  parts.config = with_vocabularies(parts.config, parts.source->size(), parts.target->size());
+  if (!is_to_train) return parts;
   check_size(parts.config);
+  const auto* transformer = get_if<TransformerConfig>(&parts.config);
+  if (transformer && transformer->shared_table && parts.source->serialize() != parts.target->serialize()) {
+    throw Error("Translator: two vocabularies cannot have a shared table; set shared_table to false");
+  }
   return parts;
 }
 
@@ -30,8 +35,8 @@ struct Side {
   Ids ids;
   bool cut;
 
-  Side(const std::string& line, const text::Tokenizer& tokenizer)
-      : text(text::trim(text::head(line, text::max_line_bytes))),
+  Side(const std::string& line, const text::Tokenizer& tokenizer, const std::string& prefix = "")
+      : text(with_prefix(prefix, text::trim(text::head(line, text::max_line_bytes)))),
         ids(tokenizer.encode(text)),
         cut(line.size() > text::max_line_bytes || std::ssize(ids) > max_tokens) {
     ids.resize(std::min(std::ssize(ids), max_tokens));
@@ -45,26 +50,39 @@ struct Job {
   uint64_t seed = 0;
 };
 
-/// Calls `decode(source, request, positions in jobs)` on batches of like lengths.
+/// Calls `decode(model, source, request, positions in jobs)` on batches of like lengths.
 template <class Decode>
-void in_batches(const std::vector<Job>& jobs, int64_t size, const Parts& parts, const Decode& decode) {
+void in_batches(const std::vector<Job>& jobs, int64_t size, const Translator& translator, int64_t max_length,
+                const Decode& decode) {
+  if (max_length < 0 || max_length > max_tokens)
+    throw Error("max_length must be from 0 to {}, not {}", max_tokens, max_length);
+  const Parts& parts = translator.parts();
   Ids lengths(jobs.size());
   std::ranges::transform(jobs, lengths.begin(), [](const Job& job) { return std::ssize(job.source->ids) + 1; });
   for (const Ids& batch : optim::batches_by_length(lengths, {size})) {
-    search::Request request{{}, text::start_id, text::end_id, {text::pad_id, text::start_id}};
-    if (parts.target->rules().kind == text::Tokens::subword) request.banned.push_back(text::unknown_id);
+    const text::Controls& controls = parts.target->controls();
+    const text::TokenRules& rules = parts.target->rules();
+    search::Request request{{}, controls.start, controls.end, {controls.pad, controls.start}};
+    if (rules.kind == text::Tokens::subword && !rules.pretrained) request.banned.push_back(controls.unknown);
     std::vector<Ids> sources;
     for (int64_t i : batch) {
       sources.push_back(for_encoder(jobs[i].source->ids, parts));
       const double limit = std::min<double>(parts.length_ratio * static_cast<double>(lengths[i]) + 10, max_tokens + 1);
-      request.sentences.push_back({static_cast<int64_t>(limit), lengths[i], jobs[i].seed});
+      request.sentences.push_back(
+          {max_length > 0 ? max_length : static_cast<int64_t>(limit), lengths[i], jobs[i].seed});
     }
-    decode(optim::pad_sequences(sources), request, batch);
+    std::visit([&](const auto& model) { decode(model, optim::pad_sequences(sources), request, batch); },
+               translator.model());
   }
 }
 
+bool attends(const Parts& parts) {
+  const auto* recurrent = get_if<RecurrentConfig>(&parts.config);
+  return !recurrent || recurrent->attention;
+}
+
 bool replaces_unknown(const Parts& parts, const TranslateOptions& options) {
-  return !options.keep_unknown && parts.config.attention && parts.target->rules().kind != text::Tokens::subword;
+  return !options.keep_unknown && attends(parts) && parts.target->rules().kind != text::Tokens::subword;
 }
 
 Translation in_words(const search::Hypothesis& found, const Side& source, const Parts& parts,
@@ -90,25 +108,19 @@ Translation in_words(const search::Hypothesis& found, const Side& source, const 
 
 }  // namespace
 
-double least_weights(const Config& c) {
-  const auto real = [](int64_t size) { return static_cast<double>(size); };
-  const double hidden = real(c.hidden), width = c.embedding > 0 ? real(c.embedding) : hidden;
-  const double embeddings = (real(c.source_vocab) + real(c.target_vocab) + (c.embedding > 0 ? 3 * hidden : 0)) * width;
-  const double lstm_layer = (14 * hidden + 16) * hidden;  // of the encoder and the decoder together
-  return embeddings + real(c.layers) * lstm_layer + hidden * hidden;
-}
-
-void check_size(const Config& config) {
-  if (least_weights(config) <= max_weights) return;
-  throw Error("a model of these sizes has over {:.0f} million weights, and the limit is {} million",
-              std::floor(least_weights(config) / 1e6), max_weights / 1'000'000);
-}
-
 Translator::Translator(Parts parts, uint64_t seed)
     : Translator(std::move(parts), ParameterStoreOptions{.seed = seed}) {}
 
 Translator::Translator(Parts parts, const ParameterStoreOptions& store)
-    : parts_(with_vocabulary_sizes(std::move(parts))), params_(store), model_(params_.root(), parts_.config) {}
+    : parts_(with_vocabulary_sizes(std::move(parts), store.initialize)),
+      params_(store),
+      model_(make_model(params_.root(), parts_.config)) {}
+
+bool Translator::has_attention() const { return attends(parts_); }
+
+Tensor Translator::loss(const optim::Sequences& source, const optim::Sequences& target, double label_smoothing) const {
+  return std::visit([&](const auto& model) { return model.loss(source, target, label_smoothing); }, model_);
+}
 
 std::vector<Translation> Translator::translate(const std::vector<std::string>& lines,
                                                const TranslateOptions& options) const {
@@ -125,7 +137,7 @@ std::vector<std::vector<Translation>> Translator::n_best(const std::vector<std::
   sources.reserve(lines.size());
   std::vector<Job> jobs;
   for (size_t i = 0; i < lines.size(); ++i) {
-    if (sources.emplace_back(lines[i], *parts_.source).ids.empty()) continue;
+    if (sources.emplace_back(lines[i], *parts_.source, options.prefix.value_or(parts_.prefix)).ids.empty()) continue;
     Generator seeds(options.seed + i);
     for (int64_t k = options.sample ? std::max<int64_t>(search.n_best, 1) : 1; k > 0; --k)
       jobs.push_back({i, &sources[i], seeds()});
@@ -133,18 +145,18 @@ std::vector<std::vector<Translation>> Translator::n_best(const std::vector<std::
 
   std::vector<std::vector<Translation>> lists(lines.size());
   const int64_t width = options.sample ? 1 : std::clamp<int64_t>(std::max(search.beam, search.n_best), 1, most_rows);
-  in_batches(jobs, std::min(options.batch, most_rows / width), parts_,
-             [&](auto source, auto& request, const Ids& batch) {
+  in_batches(jobs, std::min(options.batch, most_rows / width), *this, options.max_length,
+             [&](auto& model, auto source, auto& request, const Ids& batch) {
                const auto keep = [&](size_t k, const search::Hypothesis& found) {
                  const Job& job = jobs[batch[k]];
                  lists[job.line].push_back(in_words(found, *job.source, parts_, options));
                };
                if (options.sample) {
-                 for (size_t k = 0; const search::Hypothesis& found : search::sample(model_, source, request, search))
+                 for (size_t k = 0; const search::Hypothesis& found : search::sample(model, source, request, search))
                    keep(k++, found);
                  return;
                }
-               const auto found = search::beam_search(model_, source, request, search);
+               const auto found = search::beam_search(model, source, request, search);
                for (size_t k = 0; k < batch.size(); ++k) {
                  for (const search::Hypothesis& hypothesis : found[k]) keep(k, hypothesis);
                }
@@ -161,23 +173,27 @@ std::vector<Translation> Translator::score(const std::vector<text::Pair>& pairs,
   sources.reserve(pairs.size());
   std::vector<Job> jobs;
   for (const text::Pair& pair : pairs) {
-    jobs.push_back({jobs.size(), &sources.emplace_back(pair.source, *parts_.source)});
+    jobs.push_back(
+        {jobs.size(), &sources.emplace_back(pair.source, *parts_.source, options.prefix.value_or(parts_.prefix))});
     targets.emplace_back(pair.target, *parts_.target);
   }
   std::vector<Translation> scored(pairs.size());
-  in_batches(jobs, std::min(options.batch, most_rows), parts_, [&](auto source, auto& request, const Ids& batch) {
-    std::vector<Ids> ids;
-    for (int64_t i : batch) ids.push_back(targets[i].ids);
-    for (size_t k = 0; const search::Hypothesis& found : search::force(model_, source, request, ids, options.search)) {
-      const int64_t i = batch[k++];
-      scored[i] = {targets[i].text, found.score, found.log_prob, found.length, sources[i].cut || targets[i].cut};
-      if (!found.attention.defined()) continue;
-      std::vector<std::string> tokens = parts_.target->split(targets[i].text);
-      tokens.resize(found.ids.size());
-      scored[i].alignment = with_whole_characters(
-          align(parts_.source->split(sources[i].text), std::move(tokens), found.attention, parts_));
-    }
-  });
+  in_batches(
+      jobs, std::min(options.batch, most_rows), *this, options.max_length,
+      [&](auto& model, auto source, auto& request, const Ids& batch) {
+        std::vector<Ids> ids;
+        for (int64_t i : batch) ids.push_back(targets[i].ids);
+        for (size_t k = 0;
+             const search::Hypothesis& found : search::force(model, source, request, ids, options.search)) {
+          const int64_t i = batch[k++];
+          scored[i] = {targets[i].text, found.score, found.log_prob, found.length, sources[i].cut || targets[i].cut};
+          if (!found.attention.defined()) continue;
+          std::vector<std::string> tokens = parts_.target->split(targets[i].text);
+          tokens.resize(found.ids.size());
+          scored[i].alignment = with_whole_characters(
+              align(parts_.source->split(sources[i].text), std::move(tokens), found.attention, parts_));
+        }
+      });
   return scored;
 }
 

@@ -1,28 +1,35 @@
 #pragma once
 
-#include <reel/models/seq2seq/model.h>
+#include <reel/models/seq2seq/recurrent.h>
+#include <reel/models/seq2seq/transformer.h>
 #include <reel/models/text/corpus.h>
 #include <reel/models/text/tokenizer.h>
 
 #include <map>
 #include <memory>
 #include <string>
+#include <variant>
 #include <vector>
 
 namespace reel::seq2seq {
 
+using Config = std::variant<RecurrentConfig, TransformerConfig>;
+using Model = std::variant<Recurrent, Transformer>;
+
 /// The most tokens on one side of a pair. Training drops a longer pair, and translation cuts a longer source.
 inline constexpr int64_t max_tokens = 512;
 
-/// The most weights in a translator. Training takes about 40 bytes of memory for each.
+/// The most weights in a model to train, which takes about 40 bytes of memory for each.
 inline constexpr int64_t max_weights = 250'000'000;
 
 struct TranslateOptions {
   search::Options search{};
-  bool sample = false;        ///< draws the outputs, in place of beam search
-  uint64_t seed = 0;          ///< line i is drawn by `seed + i` alone
-  int64_t batch = 32;         ///< sentences
-  bool keep_unknown = false;  ///< writes "<unk>", and not the source word that got the most attention
+  bool sample = false;                  ///< draws the outputs, in place of beam search
+  uint64_t seed = 0;                    ///< line i is drawn by `seed + i` alone
+  int64_t batch = 32;                   ///< sentences
+  bool keep_unknown = false;            ///< writes "<unk>", and not the source word that got the most attention
+  std::optional<std::string> prefix{};  ///< in place of the model's own
+  int64_t max_length = 0;               ///< of an output, in tokens; by default it follows `Parts::length_ratio`
 };
 
 /// Where the model looked. Tokens that are parts of one character are joined.
@@ -50,6 +57,7 @@ class Translator {
     std::shared_ptr<const text::Tokenizer> target;
     double length_ratio = 2;      ///< an output has at most this many tokens for each of its source, and ten more
     bool reverse_source = false;  ///< the encoder reads the tokens from last to first (Sutskever et al. 2014)
+    std::string prefix{};  ///< goes before each source, as T5 is told its task. A space follows it, if it lacks one
   };
 
   /// With fresh weights.
@@ -60,7 +68,8 @@ class Translator {
     last,  ///< those of the training checkpoint
   };
 
-  /// A model folder holds config.json, model.safetensors, source.tokenizer and target.tokenizer.
+  /// A model folder holds config.json, model.safetensors, source.tokenizer and target.tokenizer. A Hugging Face folder
+  /// of T5 loads too.
   static Translator load(const std::string& folder, Weights weights = Weights::best);
   void save(const std::string& folder) const;
 
@@ -77,6 +86,10 @@ class Translator {
   /// How likely the model finds each target, given its source.
   std::vector<Translation> score(const std::vector<text::Pair>& pairs, const TranslateOptions& options = {}) const;
 
+  /// The model's, on ids.
+  Tensor loss(const optim::Sequences& source, const optim::Sequences& target, double label_smoothing = 0) const;
+
+  bool has_attention() const;
   const Parts& parts() const { return parts_; }
   const Model& model() const { return model_; }
   const ParameterStore& params() const { return params_; }
@@ -84,6 +97,8 @@ class Translator {
  private:
   Translator(Parts parts, const ParameterStoreOptions& store);
   Translator(const std::map<std::string, std::string_view>& files, const std::string& weights_name);
+
+  static Translator load_t5(const std::string& folder);
 
   Parts parts_;
   ParameterStore params_;

@@ -1,4 +1,5 @@
 #include <reel/core/error.h>
+#include <reel/models/text/internal/pretrained.h>
 #include <reel/models/text/internal/subwords.h>
 #include <reel/models/text/tokenizer.h>
 #include <reel/models/text/unicode.h>
@@ -140,6 +141,7 @@ Tokens suitable_tokens(const Lines& lines) {
 }
 
 std::unique_ptr<Tokenizer> train_tokenizer(const TokenRules& rules, const Lines& lines, int64_t vocab) {
+  if (rules.pretrained) throw Error("a pretrained tokenizer is loaded, not trained");
   if (vocab != 0 && vocab <= first_text_id) throw Error("a vocabulary of {} leaves no room for text", vocab);
   if (vocab > max_vocab) throw Error("a vocabulary of {} is past the limit of {}", vocab, max_vocab);
   std::vector<std::string> some = sample(lines, rules.kind == Tokens::subword ? 8 << 20 : 1 << 16);
@@ -155,6 +157,7 @@ std::unique_ptr<Tokenizer> train_tokenizer(const TokenRules& rules, const Lines&
 }
 
 std::unique_ptr<Tokenizer> load_tokenizer(const TokenRules& rules, std::string_view bytes) {
+  if (rules.pretrained) return load_pretrained(bytes);
   if (rules.kind == Tokens::subword) return load_subwords(rules, bytes);
   try {
     const auto json = nlohmann::json::parse(bytes);

@@ -12,6 +12,13 @@ namespace reel::text {
 /// The control ids. No text encodes to one, except to `unknown_id` for a character or word that training never saw.
 inline constexpr int64_t pad_id = 0, unknown_id = 1, start_id = 2, end_id = 3, first_text_id = 4;
 
+/// A tokenizer's own. Only a pretrained one has others than those above, and takes their text, such as [MASK], for
+/// them.
+struct Controls {
+  int64_t pad = pad_id, unknown = unknown_id, start = start_id, end = end_id;
+  int64_t mask = unknown_id;  ///< stands for a hidden token
+};
+
 inline constexpr int64_t max_vocab = 250'000;
 
 enum class Tokens {
@@ -23,7 +30,8 @@ enum class Tokens {
 struct TokenRules {
   Tokens kind = Tokens::subword;
   bool lowercase = false;
-  bool decompose = false;  ///< NFD in place of NFC
+  bool decompose = false;   ///< NFD in place of NFC
+  bool pretrained = false;  ///< subwords that follow their makers' rules, and no others
 
   /// What a tokenizer makes of text before it cuts it.
   std::string normalize(std::string_view text) const;
@@ -33,12 +41,13 @@ struct TokenRules {
 /// words out. Subwords turn a literal U+2581 into a space.
 class Tokenizer {
  public:
-  explicit Tokenizer(const TokenRules& rules) : rules_(rules) {}
+  explicit Tokenizer(const TokenRules& rules, const Controls& controls = {}) : rules_(rules), controls_(controls) {}
   Tokenizer(const Tokenizer&) = delete;
   Tokenizer& operator=(const Tokenizer&) = delete;
   virtual ~Tokenizer() = default;
 
   const TokenRules& rules() const { return rules_; }
+  const Controls& controls() const { return controls_; }
   virtual int64_t size() const = 0;
   virtual std::vector<int64_t> encode(std::string_view text) const = 0;
 
@@ -56,6 +65,7 @@ class Tokenizer {
 
  private:
   TokenRules rules_;
+  Controls controls_;
 };
 
 /// A parameter type for lines that need not all be in memory. It must not outlive the call.
@@ -76,5 +86,8 @@ Tokens suitable_tokens(const Lines& lines);
 std::unique_ptr<Tokenizer> train_tokenizer(const TokenRules& rules, const Lines& lines, int64_t vocab = 0);
 
 std::unique_ptr<Tokenizer> load_tokenizer(const TokenRules& rules, std::string_view bytes);
+
+/// That of a Hugging Face folder of BERT, ALBERT or T5. It adds no start or end.
+std::unique_ptr<Tokenizer> pretrained_tokenizer(const std::string& folder);
 
 }  // namespace reel::text

@@ -59,6 +59,24 @@ std::string nfc(std::string_view text) { return normal_form(text, UTF8PROC_COMPO
 
 std::string nfd(std::string_view text) { return normal_form(text, UTF8PROC_DECOMPOSE); }
 
+std::string without_accents(std::string_view text, bool compatible) {
+  const auto form = static_cast<utf8proc_option_t>(UTF8PROC_DECOMPOSE | (compatible ? UTF8PROC_COMPAT : 0));
+  std::u32string all = code_points(normal_form(text, form));
+  std::erase_if(all, [&](char32_t c) {
+    const utf8proc_category_t kind = utf8proc_category(static_cast<utf8proc_int32_t>(c));
+    return kind >= UTF8PROC_CATEGORY_MN && kind <= (compatible ? UTF8PROC_CATEGORY_ME : UTF8PROC_CATEGORY_MN);
+  });
+  return to_utf8(all);
+}
+
+std::string replaced(std::string_view text, std::string_view old, std::string_view with) {
+  std::string result;
+  for (size_t at = 0; !old.empty() && (at = text.find(old)) != std::string::npos; text.remove_prefix(at + old.size())) {
+    result.append(text.substr(0, at)).append(with);
+  }
+  return result.append(text);
+}
+
 std::string lowercase(std::string_view text) {
   std::u32string all = code_points(text);
   for (char32_t& c : all) c = utf8proc_tolower(static_cast<utf8proc_int32_t>(c));

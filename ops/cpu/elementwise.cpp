@@ -20,8 +20,8 @@ void map(const Tensor& y, const Tensor& x, int64_t cost, F f) {
 }
 
 template <class T, class F>
-void map(const Tensor& y, const Tensor& a, const Tensor& b, F f) {
-  for_each_row(y, {a, b}, 1, [f](const Row row) {
+void map(const Tensor& y, const Tensor& a, const Tensor& b, F f, int64_t cost = 1) {
+  for_each_row(y, {a, b}, cost, [f](const Row row) {
     for (auto block : Blocks<T>(row.size)) {
       block.store(row.out<T>(), f(block.load(row.in<T>(0)), block.load(row.in<T>(1))));
     }
@@ -34,6 +34,13 @@ void map_scalars(const Tensor& y, const Tensor& a, const Tensor& b, int64_t cost
   for_each_row(y, {a, b}, cost, [f](const Row row) {
     for (int64_t i = 0; i < row.size; ++i) row.out<T>()[i] = static_cast<T>(f(row.in<T>(0)[i], row.in<T>(1)[i]));
   });
+}
+
+/// Of x times a distribution's cumulative function.
+template <class Distribution, class V>
+HWY_INLINE V gelu_slope(V x) {
+  const Distribution at(x);
+  return hn::MulAdd(x, at.density, at.cumulative);
 }
 
 // clang-format off
@@ -56,6 +63,8 @@ void unary(Unary op, const Tensor& x, const Tensor& y) {
       case Unary::tanh:    return map<T>(y, x, 4, [](V v) { return vec::tanh(v); });
       case Unary::sigmoid: return map<T>(y, x, 4, [](V v) { return vec::sigmoid(v); });
       case Unary::relu:    return map<T>(y, x, 1, [](V v) { return vec::max(v, splat<T>(0)); });
+      case Unary::gelu:    return map<T>(y, x, 6, [](V v) { return v * vec::Normal<V>(v).cumulative; });
+      case Unary::gelu_tanh: return map<T>(y, x, 6, [](V v) { return v * vec::NearlyNormal<V>(v).cumulative; });
     }
   });
 }
@@ -88,6 +97,8 @@ void binary(Binary op, const Tensor& a, const Tensor& b, const Tensor& y) {
       case Binary::tanh_gradient:    return map<T>(y, a, b, [](V g, V v) { return g * (splat<T>(1) - v * v); });
       case Binary::sigmoid_gradient: return map<T>(y, a, b, [](V g, V v) { return g * v * (splat<T>(1) - v); });
       case Binary::relu_gradient:    return map<T>(y, a, b, [](V g, V v) { return hn::IfThenZeroElse(v == splat<T>(0), g); });
+      case Binary::gelu_gradient:    return map<T>(y, a, b, [](V g, V v) { return g * gelu_slope<vec::Normal<V>>(v); }, 6);
+      case Binary::gelu_tanh_gradient: return map<T>(y, a, b, [](V g, V v) { return g * gelu_slope<vec::NearlyNormal<V>>(v); }, 6);
     }
   });
 }

@@ -4,9 +4,27 @@
 
 namespace reel::kernels {
 
-enum class Unary { abs, sqrt, exp, log, expm1, log1p, sin, cos, erf, floor, ceil, round, tanh, sigmoid, relu };
+enum class Unary {
+  abs,
+  sqrt,
+  exp,
+  log,
+  expm1,
+  log1p,
+  sin,
+  cos,
+  erf,
+  floor,
+  ceil,
+  round,
+  tanh,
+  sigmoid,
+  relu,
+  gelu,
+  gelu_tanh
+};
 
-/// The gradients take the upstream gradient and the function's output.
+/// The gradients take the upstream gradient and the function's output or, for a GELU, its input.
 enum class Binary {
   add,
   subtract,
@@ -17,7 +35,9 @@ enum class Binary {
   pow,
   tanh_gradient,
   sigmoid_gradient,
-  relu_gradient
+  relu_gradient,
+  gelu_gradient,
+  gelu_tanh_gradient
 };
 
 /// On floats.

@@ -237,7 +237,7 @@ void multiply(const Product<T>& p, const T* panels) {
 }
 
 template <class F, class T = typename F::T>
-constexpr PackedKernel<T> kernel_of{tile_rows, panel_columns<T>, panel_size<F>, pack<F>, multiply<F>};
+constexpr PackedKernel<T> kernel_of{tile_rows, panel_columns<T>, lanes<T>, panel_size<F>, pack<F>, multiply<F>};
 
 const PackedKernel<double>* f64_kernel() { return &kernel_of<Real<double>>; }
 

@@ -11,6 +11,7 @@ template <class T>
 struct PackedKernel {
   int64_t tile_rows;
   int64_t panel_columns;
+  int64_t lanes;  ///< in a vector. Packing fills the last one up with zeros
 
   /// How many T one panel takes, of a right factor with k rows.
   int64_t (*panel_size)(int64_t k);

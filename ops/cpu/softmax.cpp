@@ -12,19 +12,40 @@
 HWY_BEFORE_NAMESPACE();
 namespace reel::kernels::HWY_NAMESPACE {
 
+template <class T>
+HWY_INLINE void softmax_of_row(const T* x, int64_t n, T* y) {
+  const T shift = shift_of(x, n);
+  const double total = sum_over<T>(n, [=](Block<T> block) {
+    const auto e = shifted_exp(block, x, shift);
+    block.store(y, e);
+    return e;
+  });
+  const auto scale = splat<T>(1 / nonzero(total));
+  for (auto block : Blocks<T>(n)) block.store(y, block.load(y) * scale);
+}
+
+template <class T>
+HWY_INLINE void softmax_gradient_of_row(const T* g, const T* y, int64_t n, T* dx) {
+  const auto mean = splat<T>(sum_over<T>(n, [=](Block<T> block) { return block.load(g) * block.load(y); }));
+  for (auto block : Blocks<T>(n)) block.store(dx, block.load(y) * (block.load(g) - mean));
+}
+
 void softmax(const Tensor& input, const Tensor& output) {
   with_float(input.dtype(), [&]<class T>() {
     each_row(input, 6, [n = input.size(-1), in = input.data<T>(), out = output.mutable_data<T>()](int64_t row) {
-      const T *x = in + row * n, shift = shift_of(x, n);
-      T* y = out + row * n;
-      const double total = sum_over<T>(n, [=](Block<T> block) {
-        const auto e = shifted_exp(block, x, shift);
-        block.store(y, e);
-        return e;
-      });
-      const auto scale = splat<T>(1 / nonzero(total));
-      for (auto block : Blocks<T>(n)) block.store(y, block.load(y) * scale);
+      softmax_of_row(in + row * n, n, out + row * n);
     });
+  });
+}
+
+/// The softmax of `x` or, given the probabilities, its gradient under `x`.
+void rows_in_place(DType dtype, void* x, const void* probabilities, int64_t rows, int64_t n, int64_t stride) {
+  with_float(dtype, [&]<class T>() {
+    const T* y = static_cast<const T*>(probabilities);
+    for (int64_t at = 0; at < rows * stride; at += stride) {
+      T* row = static_cast<T*>(x) + at;
+      y ? softmax_gradient_of_row(row, y + at, n, row) : softmax_of_row(row, n, row);
+    }
   });
 }
 
@@ -42,9 +63,7 @@ void log_softmax(const Tensor& input, const Tensor& output) {
 void softmax_gradient(const Tensor& upstream, const Tensor& probabilities, const Tensor& output) {
   with_float(output.dtype(), [&]<class T>() {
     each_row(output, 2, [&, n = output.size(-1), out = output.mutable_data<T>()](int64_t row) {
-      const T *g = upstream.data<T>() + row * n, *y = probabilities.data<T>() + row * n;
-      const auto mean = splat<T>(sum_over<T>(n, [=](Block<T> block) { return block.load(g) * block.load(y); }));
-      for (auto block : Blocks<T>(n)) block.store(out + row * n, block.load(y) * (block.load(g) - mean));
+      softmax_gradient_of_row(upstream.data<T>() + row * n, probabilities.data<T>() + row * n, n, out + row * n);
     });
   });
 }
@@ -137,6 +156,21 @@ Tensor softmax_gradient(const Tensor& g, const Tensor& y) {
   REEL_DISPATCH(softmax_gradient)(dense(g), dense(y), dx);
   return dx;
 }
+
+HWY_EXPORT(rows_in_place);
+template <class T>
+void softmax_in_place(T* x, int64_t rows, int64_t size, int64_t stride) {
+  REEL_DISPATCH(rows_in_place)(dtype_of<T>, x, nullptr, rows, size, stride);
+}
+template void softmax_in_place(float*, int64_t, int64_t, int64_t);
+template void softmax_in_place(double*, int64_t, int64_t, int64_t);
+
+template <class T>
+void softmax_gradient_in_place(T* g, const T* y, int64_t rows, int64_t size, int64_t stride) {
+  REEL_DISPATCH(rows_in_place)(dtype_of<T>, g, y, rows, size, stride);
+}
+template void softmax_gradient_in_place(float*, const float*, int64_t, int64_t, int64_t);
+template void softmax_gradient_in_place(double*, const double*, int64_t, int64_t, int64_t);
 
 HWY_EXPORT(cross_entropy);
 Losses cross_entropy(const Tensor& logits, const Tensor& targets, CrossEntropy options) {

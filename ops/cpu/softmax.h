@@ -11,6 +11,12 @@ Tensor log_softmax(const Tensor& x);
 /// y * (g - sum(g * y))
 Tensor softmax_gradient(const Tensor& g, const Tensor& y);
 
+/// The same two on one thread, in place of `x` and of `g`. The rows are `stride` apart.
+template <class T>
+void softmax_in_place(T* x, int64_t rows, int64_t size, int64_t stride);
+template <class T>
+void softmax_gradient_in_place(T* g, const T* y, int64_t rows, int64_t size, int64_t stride);
+
 struct CrossEntropy {
   double smoothing;
   int64_t ignored;

@@ -99,6 +99,54 @@ HWY_INLINE V sigmoid(V x) {
   return one / (one + Exponential<V>(hn::Neg(within)).value());
 }
 
+/// The standard normal distribution at x.
+template <class V, class T = hn::TFromV<V>>
+struct Normal {
+  V density, cumulative;
+
+  HWY_INLINE explicit Normal(V x) {
+    const V one = splat<T>(1), bell = exp_nonpositive(x * x * splat<T>(-0.5));
+    const V t = one / hn::MulAdd(hn::Abs(x), splat<T>(0.25), one), u = t + t - one;
+    V sum = splat<T>(0);
+#pragma GCC unroll 24
+    for (double coefficient : coefficients()) sum = hn::MulAdd(sum, u, splat<T>(coefficient));
+    const V tail = bell * t * sum;
+    density = bell * splat<T>(std::numbers::inv_sqrtpi / std::numbers::sqrt2);
+    cumulative = hn::IfThenElse(x < splat<T>(0), tail, one - tail);
+  }
+
+ private:
+  /// Of the polynomial in u that interpolates tail / (bell t) at Chebyshev's nodes, from the highest power down. Its
+  /// relative error is under 9e-8 for f32, and 2e-16 for f64.
+  static constexpr auto coefficients() {
+    if constexpr (sizeof(T) == 4) {
+      return std::array{4.065407891e-5, 3.233503077e-5, -3.939380203e-4, -8.690491151e-4, 1.880313883e-3,
+                        1.509882836e-2, 4.663104608e-2, 9.678438987e-2,  0.1519741489,    0.1888212818};
+    } else {
+      return std::array{
+          3.73411987748875742e-11, -4.21462048431971901e-10, 1.04437096310835683e-10, 4.01298562857063125e-9,
+          -4.35478129486472836e-9, -1.9686736076177095e-8,   3.97910984794872573e-8,  6.61711403161758924e-8,
+          -2.56059224714135067e-7, -1.56228542022516475e-7,  1.48032235552875712e-6,  1.78645064804827529e-7,
+          -8.78624703290085905e-6, -4.76917128330053642e-7,  5.77737466871371169e-5,  3.33360518878842813e-5,
+          -4.07704615694742203e-4, -8.69923089112694418e-4,  1.88504724174915577e-3,  1.509914372258702e-2,
+          4.66304644899129431e-2,  9.67843501855567305e-2,   0.151974160492973031,    0.188821282603937863};
+    }
+  }
+};
+
+/// The same, as Hendrycks and Gimpel 2016 approximate it: (1 + tanh(u)) / 2, which is sigmoid(2 u), for a cubic u.
+template <class V, class T = hn::TFromV<V>>
+struct NearlyNormal {
+  V density, cumulative;
+
+  HWY_INLINE explicit NearlyNormal(V x) {
+    constexpr double linear = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi, cubic = 0.044715 * linear;
+    const V squared = hn::Min(x * x, splat<T>(900));  // it is flat long before the cube could overflow
+    cumulative = sigmoid(x * hn::MulAdd(squared, splat<T>(cubic), splat<T>(linear)));
+    density = cumulative * (splat<T>(1) - cumulative) * hn::MulAdd(squared, splat<T>(3 * cubic), splat<T>(linear));
+  }
+};
+
 }  // namespace reel::kernels::HWY_NAMESPACE::vec
 HWY_AFTER_NAMESPACE();
 

@@ -6,6 +6,7 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -30,6 +31,7 @@ WORKLOADS = {
     "train-luong": Workload("tokens/s", 20.6, ("PyTorch", "JAX")),
     "train-handwritten": Workload("tokens/s", 20.6, ("fused",)),
     "train-small": Workload("tokens/s", 2.14, ("PyTorch", "JAX")),
+    "train-transformer": Workload("tokens/s", 45.9),
     "decode-one": Workload("sentences/s", 491),
     "decode-batch": Workload("sentences/s", 491),
     "small-ops": Workload("steps/s", 0.0205, ("PyTorch", "JAX")),
@@ -143,6 +145,35 @@ def checkpointing(args: argparse.Namespace) -> None:
         row(int(size) or "None", middle(rounds, size, "peak_mib"), f"{ratio(rounds, size, '0', 'seconds'):.2f}x")
 
 
+def pretrained(args: argparse.Namespace) -> None:
+    """t5-small beside CTranslate2, and MiniLM beside ONNX Runtime, on the first lines of a file."""
+    from peer import hub
+    from peer.pretrained import prepare
+
+    print(f"CTranslate2 {version('ctranslate2')}, ONNX Runtime {version('onnxruntime')}")
+    english = args.pretrained.read_text(encoding="utf-8").splitlines(keepends=True)
+    with tempfile.TemporaryDirectory() as folder:
+        prepare(Path(folder))
+        header("Work", *(f"{precision}: Reel, its peer, the ratio" for precision in ("f32", "int8")))
+        for title, name, task, count, batch, beam in (
+            ("`t5-small`, greedy, 32 at a time", hub.T5, "translate", 192, 32, 1),
+            ("`t5-small`, beam 4, 32 at a time", hub.T5, "translate", 64, 32, 4),
+            ("`t5-small`, greedy, one by one", hub.T5, "translate", 16, 1, 1),
+            ("MiniLM, in batches", hub.MINILM, "embed", 1000, 32, 1),
+            ("MiniLM, one by one", hub.MINILM, "embed", 300, 1, 1),
+        ):
+            lines, cells = Path(folder, "lines"), []
+            lines.write_text("".join(english[:count]), encoding="utf-8")
+            for precision in ("f32", "int8"):
+                work = (lines, precision, args.threads, batch, beam)
+                ours = partial(figures, f"{args.program}-pretrained", task, hub.download(name), *work)
+                theirs = partial(figures, sys.executable, "-m", "peer.pretrained", task, folder, *work)
+                rounds = alternately({"Reel": ours, "peer": theirs}, args.rounds)
+                rates = f"{middle(rounds, 'Reel'):.1f}, {middle(rounds, 'peer'):.1f}"
+                cells.append(f"{rates}: **{ratio(rounds, 'Reel', 'peer'):.2f}x**")
+            row(title, *cells)
+
+
 def cpu_ticks() -> list[int]:
     """The time that the CPUs have spent in each state. The last is what a virtual machine's host has stolen."""
     return [int(ticks) for ticks in Path("/proc/stat").read_text().split()[1:9]]
@@ -162,6 +193,7 @@ def main() -> None:
         (checkpointing, "measure what activation checkpointing saves instead"),
     ):
         parser.add_argument(f"--{suite.__name__}", dest="suite", action="store_const", const=suite, help=purpose)
+    parser.add_argument("--pretrained", type=Path, metavar="FILE", help="time t5-small and MiniLM instead, on English lines")
     args = parser.parse_intermixed_args()
     args.workloads = args.workloads or list(WORKLOADS)
     if unknown := set(args.workloads) - set(WORKLOADS):
@@ -173,7 +205,7 @@ def main() -> None:
     machine = subprocess.run(command, capture_output=True, text=True, check=True).stderr.strip()
     print(f"{cpu.get('model name', 'CPU')} (family {cpu.get('cpu family')}, model {cpu.get('model')}): {machine}")
     before = cpu_ticks()
-    (args.suite or against_peers)(args)
+    (pretrained if args.pretrained else args.suite or against_peers)(args)
     ticks = [now - then for now, then in zip(cpu_ticks(), before, strict=True)]
     print(f"\nThe host took {ticks[-1] / sum(ticks):.0%} of this machine's CPU time meanwhile")
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <reel/models/seq2seq/model.h>
+#include <reel/models/seq2seq/recurrent.h>
 #include <reel/reel.h>
 
 namespace bench {
@@ -10,7 +10,7 @@ using namespace reel;
 /// The luong preset as a user would write it with no recurrent or attention op: padded batches, and a loop over time.
 class Handwritten {
  public:
-  Handwritten(const Scope& scope, const seq2seq::Config& c)
+  Handwritten(const Scope& scope, const seq2seq::RecurrentConfig& c)
       : dropout_(c.dropout),
         source_(scope / "src_emb", c.source_vocab, c.hidden, {.init = init::normal(0, 0.1)}),
         target_(scope / "tgt_emb", c.target_vocab, c.hidden, {.init = init::normal(0, 0.1)}),

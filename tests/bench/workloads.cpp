@@ -1,7 +1,8 @@
 #include "workloads.h"
+#include <reel/models/seq2seq/transformer.h>
 
 #include <reel/models/search/beam_search.h>
-#include <reel/models/seq2seq/model.h>
+#include <reel/models/seq2seq/recurrent.h>
 #include <reel/models/text/tokenizer.h>
 
 #include <algorithm>
@@ -25,15 +26,17 @@ Rows token_rows(int64_t count, int64_t shortest, int64_t longest, int64_t vocab,
   return rows;
 }
 
-seq2seq::Config sized(seq2seq::Config config, int64_t vocab, double dropout) {
+template <class Config>
+Config sized(Config config, int64_t vocab, double dropout) {
   config.source_vocab = config.target_vocab = vocab;
   config.dropout = dropout;
+  if constexpr (requires { config.inner_dropout; }) config.inner_dropout = dropout;
   return config;
 }
 
 template <class Model>
-Work training(const seq2seq::Config& preset, int64_t shortest, int64_t longest, const Variation& v) {
-  const seq2seq::Config config = sized(preset, preset.source_vocab * v.vocab, v.dropout ? preset.dropout : 0);
+Work training(const auto& preset, int64_t shortest, int64_t longest, const Variation& v) {
+  const auto config = sized(preset, preset.source_vocab * v.vocab, v.dropout ? preset.dropout : 0);
   const auto params = std::make_shared<ParameterStore>();
   const Model model(params->root(), config);
   const auto adam = std::make_shared<optim::Adam>(*params, optim::AdamOptions{.lr = 1e-4, .max_grad_norm = 1});
@@ -63,7 +66,7 @@ Work training(const seq2seq::Config& preset, int64_t shortest, int64_t longest, 
 Work decoding(int64_t sentences, const Variation& v) {
   const int64_t rows = sentences * v.batch, length = 16 * v.length, vocab = 8000 * v.vocab;
   const auto params = std::make_shared<ParameterStore>();
-  const seq2seq::Model model(params->root(), sized(seq2seq::luong_preset(256), vocab, 0));
+  const seq2seq::Recurrent model(params->root(), sized(seq2seq::luong_preset(256), vocab, 0));
   Generator generator;
   const optim::Sequences source = optim::pad_sequences(token_rows(rows, length, length, vocab, generator));
   const auto decode = [=] {
@@ -102,13 +105,19 @@ Work small_ops(const Variation& v) {
 }  // namespace
 
 std::vector<Workload> workloads() {
-  using seq2seq::dot_preset, seq2seq::luong_preset, seq2seq::Model;
+  using seq2seq::dot_preset, seq2seq::luong_preset, seq2seq::Recurrent;
   return {
-      {"train-dot", [](auto& v) { return training<Model>(sized(dot_preset(256), 8000, 0), 12, 19, v); }},
-      {"train-luong", [](auto& v) { return training<Model>(sized(luong_preset(256), 8000, 0.3), 12, 19, v); }},
+      {"train-dot", [](auto& v) { return training<Recurrent>(sized(dot_preset(256), 8000, 0), 12, 19, v); }},
+      {"train-luong", [](auto& v) { return training<Recurrent>(sized(luong_preset(256), 8000, 0.3), 12, 19, v); }},
       {"train-handwritten",
        [](auto& v) { return training<Handwritten>(sized(luong_preset(256), 8000, 0.3), 12, 19, v); }},
-      {"train-small", [](auto& v) { return training<Model>(sized(luong_preset(128), 64, 0.1), 6, 9, v); }},
+      {"train-small", [](auto& v) { return training<Recurrent>(sized(luong_preset(128), 64, 0.1), 6, 9, v); }},
+      {"train-transformer",
+       [](auto& v) {
+         const seq2seq::TransformerConfig config{.positions = seq2seq::Positions::learned,
+                                                 .max_positions = 256 * v.length};
+         return training<seq2seq::Transformer>(sized(config, 8000, 0.1), 12, 19, v);
+       }},
       {"decode-one", [](auto& v) { return decoding(1, v); }},
       {"decode-batch", [](auto& v) { return decoding(32, v); }},
       {"small-ops", small_ops},

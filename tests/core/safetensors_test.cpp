@@ -49,6 +49,28 @@ TEST_CASE("a header that breaks the format's rules is refused") {
   CHECK_THROWS_WITH(load_tensors(scratch / "absent"), Says("absent", "No such file"));
 }
 
+TEST_CASE("16-bit floats are read as f32") {
+  const Scratch scratch;
+  const std::string bytes(
+      "\x00\x3C"
+      "\x00\xC1"
+      "\xFF\x7B"
+      "\x01\x80"
+      "\x00\x04"
+      "\x00\xFC"
+      "\x00\x7E"
+      "\x20\xC0",
+      16);
+  const std::string path = scratch.write("halves", file_of(R"({"h":{"dtype":"F16","shape":[7],"data_offsets":[0,14]},)"
+                                                           R"("b":{"dtype":"BF16","shape":[],"data_offsets":[14,16]}})",
+                                                           bytes));
+  CHECK_THAT(load_tensors(path).at("h"), Near({1, -2.5, 65504, -0x1p-24, 0x1p-14, -inf, not_a_number}, 0));
+  ParameterStore params({.dtype = DType::f64});
+  const Tensor b = params.root().parameter("b", {}, init::constant(0));
+  load(params, path, {.allow_extra = {"h"}});
+  CHECK_THAT(b, Near({-2.5}, 0));
+}
+
 TEST_CASE("a file that is cut or altered at any byte is refused by name or gives the same tensors") {
   const Scratch scratch;
   save_tensors({{"w", f32({1, 2, 3})}}, scratch / "good");

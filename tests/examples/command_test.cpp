@@ -151,7 +151,7 @@ TEST_CASE_METHOD(Shell, "each recipe trains") {
     ++recipes;
     train(fmt::format("--steps 2 --dev a.src a.tgt --overwrite --config '{}'", file.path().string()));
   }
-  CHECK(recipes == 5);
+  CHECK(recipes == 6);
 }
 
 TEST_CASE_METHOD(Shell, "a terminal gets a prompt that outlives a bad line") {

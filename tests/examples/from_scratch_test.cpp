@@ -1,4 +1,4 @@
-#include <reel/models/seq2seq/model.h>
+#include <reel/models/seq2seq/recurrent.h>
 
 #include "testing.h"
 
@@ -16,9 +16,9 @@ TEST_CASE("the from-scratch model gives the dot preset's loss on the same weight
   const Scratch scratch;
   ParameterStore mine({.seed = 1, .dtype = DType::f64}), presets({.seed = 2, .dtype = DType::f64});
   const example::Seq2Seq from_scratch(mine.root(), 4, 8, 2);
-  seq2seq::Config config = seq2seq::dot_preset(8);
+  seq2seq::RecurrentConfig config = seq2seq::dot_preset(8);
   config.source_vocab = config.target_vocab = example::vocab;
-  const seq2seq::Model preset(presets.root(), config);
+  const seq2seq::Recurrent preset(presets.root(), config);
   for (const Parameter& p : mine.parameters()) p.value.assign(noise(p.value.shape()));
   save(mine, scratch / "weights");
   load(presets, scratch / "weights");

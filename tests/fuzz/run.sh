@@ -21,6 +21,7 @@ seed() {
 }
 seed local --window 2 --reverse-source --nfd
 seed words --arch dot --tgt-tokens word --vocab 8
+seed transformer --arch transformer --heads 2 --layers 1 --positions relative
 seed subwords --arch bahdanau --src-tokens subword --tgt-tokens subword
 
 for mode in 00 02 04 10 18 20; do

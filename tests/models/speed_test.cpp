@@ -1,13 +1,13 @@
 // What speed rests on and needs no clock to check.
-#include <reel/models/seq2seq/model.h>
+#include <reel/models/seq2seq/recurrent.h>
 
 #include "handwritten.h"
 #include "testing.h"
 
 namespace {
 
-seq2seq::Config tiny(int64_t hidden) {
-  seq2seq::Config config = seq2seq::luong_preset(hidden);
+seq2seq::RecurrentConfig tiny(int64_t hidden) {
+  seq2seq::RecurrentConfig config = seq2seq::luong_preset(hidden);
   config.source_vocab = config.target_vocab = 20;
   return config;
 }
@@ -26,7 +26,7 @@ TEST_CASE("the benchmark's handwritten model gives the luong preset's loss and g
   const Scratch scratch;
   ParameterStore mine({.dtype = DType::f64}), presets({.seed = 1, .dtype = DType::f64});
   const bench::Handwritten handwritten(mine.root(), tiny(8));
-  const seq2seq::Model preset(presets.root(), tiny(8));
+  const seq2seq::Recurrent preset(presets.root(), tiny(8));
   save(mine, scratch / "weights");
   load(presets, scratch / "weights");
   Generator generator;
@@ -42,7 +42,7 @@ TEST_CASE("the benchmark's handwritten model gives the luong preset's loss and g
 
 TEST_CASE("memory is flat over ten thousand steps of varying shapes") {
   ParameterStore params;
-  const seq2seq::Model model(params.root(), tiny(8));
+  const seq2seq::Recurrent model(params.root(), tiny(8));
   optim::Adam adam(params);
   Generator generator;
   const auto train = [&](int64_t steps) {

@@ -27,7 +27,11 @@ Pairs reversals(int count) {
 }
 
 TrainOptions quick(int64_t steps) {
-  return {.model = {.hidden = 32, .dropout = 0.05}, .batch = {32}, .lr = 2e-2, .dev_size = 0, .fit = {.steps = steps}};
+  return {.model = seq2seq::RecurrentConfig{.hidden = 32, .dropout = 0.05},
+          .batch = {32},
+          .lr = 2e-2,
+          .dev_size = 0,
+          .fit = {.steps = steps}};
 }
 
 Translator train(const Pairs& pairs, const TrainOptions& options, const Pairs& dev = {}) {
@@ -47,7 +51,13 @@ TEST_CASE("a trained translator reverses words that it never saw and survives it
   TrainOptions options = quick(400);
   options.lowercase = true;
   SECTION("luong") {}
-  SECTION("reversed and local") { options.reverse_source = true, options.model.window = 3; }
+  SECTION("reversed and local") {
+    options.reverse_source = true, get<seq2seq::RecurrentConfig>(options.model).window = 3;
+  }
+  SECTION("transformer") {
+    options.model = seq2seq::TransformerConfig{.hidden = 32, .layers = 2, .dropout = 0, .inner_dropout = 0},
+    options.lr = 1e-2, options.fit.steps = 700;
+  }
   SECTION("bahdanau") { options.model = seq2seq::bahdanau_preset(32); }
   train(reversals(1500), options).save(scratch / "model");
   const Translator translator = Translator::load(scratch / "model");
@@ -157,7 +167,7 @@ TEST_CASE("the dev loss is that of scoring the pairs one by one whatever spaces 
     Ids from = translator.parts().source->encode(source), to = translator.parts().target->encode(target);
     from.push_back(text::end_id), to.push_back(text::end_id), to.insert(to.begin(), text::start_id);
     const auto count = static_cast<double>(to.size() - 1);
-    total += count * translator.model().loss(optim::pad_sequences({from}), optim::pad_sequences({to})).item<double>();
+    total += count * translator.loss(optim::pad_sequences({from}), optim::pad_sequences({to})).item<double>();
     tokens += count;
   }
   CHECK(*report.metric == Approx(total / tokens).epsilon(1e-5));
@@ -206,7 +216,13 @@ TEST_CASE("fine-tuning starts from the weights and the tokenizers of a model") {
 }
 
 TEST_CASE("a model past the limit is refused before any text is read") {
-  CHECK_THROWS_WITH(seq2seq::Trainer({.model = {.hidden = 4096, .layers = 16}}), Says("limit is 250 million"));
+  CHECK_THROWS_WITH(seq2seq::Trainer({.model = seq2seq::RecurrentConfig{.hidden = 4096, .layers = 16}}),
+                    Says("limit is 250 million"));
+  CHECK_THROWS_WITH(seq2seq::Trainer({.model = seq2seq::TransformerConfig{.hidden = 4096}}),
+                    Says("limit is 250 million"));
+  const auto letters = [](const char* text) { return text::train_tokenizer({Tokens::character}, Strings{text}); };
+  CHECK_THROWS_WITH(Translator({seq2seq::TransformerConfig{}, letters("ab"), letters("xy")}), Says("shared_table"));
+  CHECK_THROWS_WITH(seq2seq::Trainer({.model = seq2seq::TransformerConfig{.hidden = 30}}), Says("30", "4 heads"));
 }
 
 TEST_CASE("a damaged model folder is refused with the file's name") {

@@ -34,6 +34,42 @@ double attention_weight(const All& x, int64_t row, int64_t query, int64_t at) {
   });
 }
 
+/// x[0] query [batch, 2, wide], x[1] keys, x[2] values, x[3] mask, x[4] bias [2, 4]. The two queries are the last of
+/// four.
+double causal_context(const All& x, const Shape& i, const std::function<double(int64_t)>& kept) {
+  const auto score = [&](int64_t j) {
+    if (j > i[1] + 2 || x[3][{i[0], i[1], j}] == 0) return -inf;
+    return total(wide, TERM((x[0][{i[0], i[1], k}] * x[1][{i[0], j, k}]))) / std::sqrt(wide) + x[4][{i[1], j}];
+  };
+  return total(4, TERM((share(4, k, score) * kept(k) * x[2][{i[0], k, i[2]}])));
+}
+
+/// x[0] query [2 heads, 4 + 0 + 1 + 2, 5], x[1] keys and x[2] values [2, 2 + 1 + 0 + 3, 5], x[3] bias [4 sequences, 1,
+/// 1, 3]
+double packed_context(const All& x, const Shape& i) {
+  const int64_t sequence = i[1] < 4   ? 0
+                           : i[1] < 5 ? 2
+                                      : 3,
+                first = sequence == 0 ? 0 : 3, count = Ids{2, 1, 0, 3}[sequence];
+  const auto score = [&](int64_t j) {
+    return 0.5 * total(5, TERM((x[0][{i[0], i[1], k}] * x[1][{i[0], first + j, k}]))) + x[3][{sequence, 0, 0, j}];
+  };
+  return total(count, TERM((share(count, k, score) * x[2][{i[0], first + k, i[2]}])));
+}
+
+Tensor causal_attention(const Inputs& x, double dropout) {
+  Generator generator(5);  // as in `dropped`
+  const Training training(generator);
+  return scaled_dot_product_attention(x[0], x[1], x[2],
+                                      {.mask = x[3], .bias = x[4], .causal = true, .dropout = dropout});
+}
+
+Tensor packed_attention(const Inputs& x) {
+  return scaled_dot_product_attention(
+      x[0], x[1], x[2],
+      {.bias = x[3], .scale = 0.5, .query_lengths = i64({4, 0, 1, 2}), .key_lengths = i64({2, 1, 0, 3})});
+}
+
 constexpr int64_t steps = 4, features = 2, hidden = 5;
 
 struct State {
@@ -153,6 +189,9 @@ std::vector<OpRecord> network_records() {
   const Inputs labelled{rows, i64({18, 1, 0})}, layer{noise({batch, 4}), labelled[1], noise({wide, 4}), noise({wide})};
   const Inputs attended{cube, noise({batch, 4, wide}) / 2, noise({batch, 4, 5}), unsqueeze(length_mask(i64({4, 0, 2}), 4), 1)};
   const auto attend = [](const Inputs& x) { return attention(x[0], x[1], x[2], {.mask = x[3], .scale = 0.5}); };
+  const Inputs biased{attended[0], attended[1], attended[2], attended[3], noise({2, 4})};
+  const Inputs packed{noise({2, 7, 5}), noise({2, 6, 5}), noise({2, 6, 5}), noise({4, 1, 1, 3})};
+  const Values kept_weights(dropped(ones({batch, 2, 4})) != 0);
   const Values kept(dropped(ones({batch, wide})) != 0);
   return {
       {"matmul", {cube, noise({wide, 5})}, OP(matmul(x[0], x[1])), {batch, 2, 5},
@@ -200,6 +239,12 @@ std::vector<OpRecord> network_records() {
       {"attention weights", attended, OP(attend(x).weights), {batch, 2, 4}, ORACLE(attention_weight(x, i[0], i[1], i[2]))},
       {"attention context", attended, OP(attend(x).context), {batch, 2, 5},
        ORACLE(total(4, TERM((attention_weight(x, i[0], i[1], k) * x[2][{i[0], k, i[2]}]))))},
+
+      {"scaled_dot_product_attention", biased, OP(causal_attention(x, 0)), {batch, 2, 5},
+       ORACLE(causal_context(x, i, [](int64_t) { return 1; }))},
+      {"scaled_dot_product_attention with dropout", biased, OP(causal_attention(x, 0.25)), {batch, 2, 5},
+       ORACLE(causal_context(x, i, TERM((kept_weights[{i[0], i[1], k}] / 0.75))))},
+      {"scaled_dot_product_attention of packed sequences", packed, packed_attention, {2, 7, 5}, packed_context},
 
       cell_record("lstm_cell", 4),
       cell_record("gru_cell", 3),

@@ -1,10 +1,12 @@
-"""Compares Reel with PyTorch, ONNX, sacreBLEU and TensorBoard:  python -m parity PROGRAMS_FOLDER [SUITE ...]"""
+"""Compares Reel with PyTorch, transformers, ONNX, sacreBLEU and TensorBoard."""
 
+import argparse
 import json
 import random
 import subprocess
 import sys
 import tempfile
+import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -18,6 +20,7 @@ from parity.layers import layers
 from parity.onnx_nodes import onnx_nodes
 from parity.ops import ops
 from parity.optimizers import optimizers
+from parity.pretrained import pretrained
 from parity.results import Result, compare
 from peer import models, speed
 
@@ -25,6 +28,7 @@ VOCAB, HIDDEN, ROWS = 500, 64, 16
 PRESETS: dict[str, Callable[[], nn.Module]] = {
     "dot": lambda: models.DotSeq2Seq(VOCAB, VOCAB, HIDDEN // 2, HIDDEN, 2),
     "luong": lambda: models.LuongSeq2Seq(VOCAB, VOCAB, HIDDEN, 0.0),
+    "transformer": lambda: models.Transformer(VOCAB, HIDDEN, 4, 2, 4 * HIDDEN, 0.0),
 }
 
 
@@ -141,11 +145,20 @@ def exchange(programs: Path) -> Iterator[Result]:
 
 
 def main() -> int:
+    plain = (ops, layers, optimizers, onnx_nodes, exchange, seq2seq, workloads, metrics, event_file)
+    suites: dict[str, Callable[[Path], Iterator[Result]]] = {suite.__name__: suite for suite in plain}
+    suites["pretrained"] = lambda programs: pretrained(programs, args.data)
+    parser = argparse.ArgumentParser(prog="./run.sh parity", description=__doc__)
+    parser.add_argument("programs", type=Path, help=argparse.SUPPRESS)
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help=", ".join(suites))
+    parser.add_argument("--data", type=Path, metavar="FOLDER", help="the data sets, for real lines of text")
+    args = parser.parse_intermixed_args()
+    if unknown := set(args.suites) - set(suites):
+        parser.error(f"no such suite: {', '.join(sorted(unknown))}")
+    warnings.filterwarnings("ignore", "enable_nested_tensor")
     outcomes = []
-    suites = (ops, layers, optimizers, onnx_nodes, exchange, seq2seq, workloads, metrics, event_file)
-    by_name = {suite.__name__: suite for suite in suites}
-    for name in sys.argv[2:] or by_name:
-        for what, agrees, detail in by_name[name](Path(sys.argv[1]).resolve()):
+    for name in args.suites or suites:
+        for what, agrees, detail in suites[name](args.programs.resolve()):
             print(f"{'ok  ' if agrees else 'FAIL'} {what}: {detail}", flush=True)
             outcomes.append(agrees)
     print(f"{outcomes.count(True)} passed, {outcomes.count(False)} failed")

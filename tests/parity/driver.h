@@ -15,3 +15,6 @@ void write_optimizers(const std::string& folder);
 
 /// Runs each of the ONNX nodes that the folder describes.
 void run_onnx_nodes(const std::string& folder);
+
+/// Does what the folder's job.json asks of a Hugging Face model.
+void run_pretrained(const std::string& folder);

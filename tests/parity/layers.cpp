@@ -18,12 +18,24 @@ Function attend(const nn::Attention& layer) {
   return [=](const Tensor& x) { return layer(tanh(x), layer.remember(x)).context; };
 }
 
+/// The rows of the input have these lengths, and so have those of a memory.
+Tensor lengths() { return i64({6, 2, 4}); }
+
+Function attend(const nn::MultiheadAttention& layer) {
+  return [=](const Tensor& x) {
+    const nn::KeyValues memory = layer.remember(tanh(x), lengths());
+    return cat({layer(x, {.causal = true}), layer.attend(x, memory), mean(layer.weights(x, memory), 1)}, 2);
+  };
+}
+
 #define MAKE(...) [=]([[maybe_unused]] const Scope& s) -> Function { return __VA_ARGS__; }
 
 // clang-format off
 std::vector<LayerCase> layer_cases() {
   const Tensor rows = noise({3, 4}), lines = noise({3, 6, 4}), images = noise({3, 6, 7, 5});
   const nn::RNNOptions deep{.num_layers = 2, .bidirectional = true};
+  const nn::TransformerOptions after{.feed_forward = 7, .dropout = 0};
+  const nn::TransformerOptions before{.feed_forward = 7, .dropout = 0, .activation = nn::Activation::gelu, .norm_first = true, .bias = false};
   return {
       {"Linear", lines, MAKE(nn::Linear(s, 4, 5))},
       {"Embedding", i64({4, 0, 4}), MAKE(nn::Embedding(s, 5, 2))},
@@ -45,6 +57,15 @@ std::vector<LayerCase> layer_cases() {
       {"GRU", lines, MAKE(outputs_of(nn::GRU(s, 4, 5, deep)))},
       {"LSTM", lines, MAKE(outputs_of(nn::LSTM(s, 4, 5, deep)))},
       {"Attention", lines, MAKE(attend(nn::Attention(s, 4, 4)))},
+      {"MultiheadAttention", lines, MAKE(attend(nn::MultiheadAttention(s, 4, 2)))},
+      {"TransformerEncoder", lines,
+       MAKE([stack = nn::TransformerEncoder(s, 4, 2, 2, after)](const Tensor& x) { return stack(x, {lengths()}); })},
+      {"TransformerEncoder with norm_first", lines,
+       MAKE([stack = nn::TransformerEncoder(s, 4, 2, 2, before)](const Tensor& x) { return stack(x, {lengths()}); })},
+      {"TransformerDecoder", lines,
+       MAKE([stack = nn::TransformerDecoder(s, 4, 2, 2, after)](const Tensor& x) { return stack(x, sin(x), lengths()); })},
+      {"TransformerDecoder with norm_first", lines,
+       MAKE([stack = nn::TransformerDecoder(s, 4, 2, 2, before)](const Tensor& x) { return stack(x, sin(x), lengths()); })},
       {"Sequential", rows, MAKE(nn::Sequential{nn::Linear(s / 0, 4, 5), gelu, nn::LayerNorm(s / 2, 5)})},
   };
 }

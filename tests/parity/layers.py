@@ -23,6 +23,34 @@ class GeneralAttention(nn.Module):
         return nn.functional.scaled_dot_product_attention(x.tanh(), self.key(x), x, scale=1)
 
 
+PADDING = torch.arange(6) >= torch.tensor([[6], [2], [4]])
+AHEAD = torch.ones(6, 6, dtype=torch.bool).triu(1)
+
+
+class Multihead(nn.MultiheadAttention):
+    def forward(self, x: Tensor) -> Tensor:
+        own, _ = super().forward(x, x, x, attn_mask=AHEAD)
+        return torch.cat([own, *super().forward(x, x.tanh(), x.tanh(), PADDING)], 2)
+
+
+class Encoder(nn.TransformerEncoder):
+    def __init__(self, first: bool) -> None:
+        layer = nn.TransformerEncoderLayer(4, 2, 7, 0, "gelu" if first else "relu", 1e-5, True, first, not first)
+        super().__init__(layer, 2, nn.LayerNorm(4, bias=False) if first else None, enable_nested_tensor=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(x, src_key_padding_mask=PADDING) * ~PADDING[:, :, None]
+
+
+class Decoder(nn.TransformerDecoder):
+    def __init__(self, first: bool) -> None:
+        layer = nn.TransformerDecoderLayer(4, 2, 7, 0, "gelu" if first else "relu", 1e-5, True, first, not first)
+        super().__init__(layer, 2, nn.LayerNorm(4, bias=False) if first else None)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(x, x.sin(), AHEAD, memory_key_padding_mask=PADDING)
+
+
 LAYERS: dict[str, Callable[[], nn.Module]] = {
     "Linear": lambda: nn.Linear(4, 5),
     "Embedding": lambda: nn.Embedding(5, 2),
@@ -44,6 +72,11 @@ LAYERS: dict[str, Callable[[], nn.Module]] = {
     "GRU": lambda: nn.GRU(4, 5, 2, batch_first=True, bidirectional=True),
     "LSTM": lambda: nn.LSTM(4, 5, 2, batch_first=True, bidirectional=True),
     "Attention": GeneralAttention,
+    "MultiheadAttention": lambda: Multihead(4, 2, batch_first=True),
+    "TransformerEncoder": lambda: Encoder(False),
+    "TransformerEncoder with norm_first": lambda: Encoder(True),
+    "TransformerDecoder": lambda: Decoder(False),
+    "TransformerDecoder with norm_first": lambda: Decoder(True),
     "Sequential": lambda: nn.Sequential(nn.Linear(4, 5), nn.GELU(), nn.LayerNorm(5)),
 }
 

@@ -44,6 +44,16 @@ def attention(query: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Tens
     return f.scaled_dot_product_attention(query, keys, values, mask, scale=0.5)
 
 
+def causal_attention(query: Tensor, keys: Tensor, values: Tensor, mask: Tensor, bias: Tensor) -> Tensor:
+    allowed = mask & torch.ones(2, 4, dtype=torch.bool).tril(2)
+    return f.scaled_dot_product_attention(query, keys, values, bias.where(allowed, -math.inf))
+
+
+def packed_attention(query: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:
+    parts = zip(query.split([4, 0, 1, 2], 1), keys.split([2, 1, 0, 3], 1), values.split([2, 1, 0, 3], 1), bias)
+    return torch.cat([f.scaled_dot_product_attention(q, k, v, b[..., : k.size(1)], scale=0.5) for q, k, v, b in parts], 1)
+
+
 def entropy(smoothing: float, reduction: str) -> Op:
     def op(x: Tensor, targets: Tensor, *layer: Tensor) -> Tensor:
         logits = f.linear(x, *layer) if layer else x
@@ -170,6 +180,8 @@ OPS: dict[str, Op] = {
     "cosine_similarity": f.cosine_similarity,
     "attention context": attention,
     "attention weights": lambda query, keys, _, mask: attention(query, keys, torch.eye(4).double(), mask),
+    "scaled_dot_product_attention": causal_attention,
+    "scaled_dot_product_attention of packed sequences": packed_attention,
     **{f"{kind}_cell": cell(kind) for kind in ("lstm", "gru", "rnn")},
     **{kind.__name__.lower(): sequence(kind) for kind in (nn.LSTM, nn.GRU, nn.RNN)},
     "conv1d": lambda *x: f.conv1d(*x, 2, 3, 2, 2),
@@ -214,7 +226,13 @@ def ops(programs: Path) -> Iterator[Result]:
     cases = written(programs, "ops")
     # The two draw other masks, so PyTorch is given Reel's. Its own dropout gives the scale.
     scale = f.dropout(torch.ones(1000, dtype=torch.float64), 0.25).max()
-    table = OPS | {"dropout": lambda x: x * (cases["dropout"]["output"] != 0) * scale}
+    kept = (cases["dropout"]["output"] != 0) * scale
+
+    def dropped_attention(query: Tensor, keys: Tensor, values: Tensor, *rest: Tensor) -> Tensor:
+        weights = causal_attention(query, keys, torch.eye(4).double(), *rest)
+        return weights * kept.flatten()[: weights.numel()].view_as(weights) @ values
+
+    table = OPS | {"dropout": lambda x: x * kept, "scaled_dot_product_attention with dropout": dropped_attention}
     for name, ours in cases.items():
         if name not in table:
             yield f"op {name}", False, "it has no line in ops.py"

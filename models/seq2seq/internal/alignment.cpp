@@ -34,7 +34,7 @@ Alignment align(std::vector<std::string> source, std::vector<std::string> target
                 const Translator::Parts& parts) {
   const int64_t count = attention.size(1) - 1;
   source.resize(count);
-  source.push_back(parts.source->token(text::end_id));
+  source.push_back(parts.source->token(parts.source->controls().end));
   const Tensor order =
       cat({parts.reverse_source ? arange(count - 1, -1, -1) : arange(count), arange(count, count + 1)});
   return {std::move(source), std::move(target), index_select(attention, 1, order)};

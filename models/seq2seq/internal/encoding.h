@@ -8,17 +8,15 @@ namespace reel::seq2seq {
 
 using Ids = std::vector<int64_t>;
 
+inline std::string with_prefix(const std::string& prefix, const std::string& source) {
+  return prefix.empty() || source.empty() ? source : prefix + (prefix.ends_with(' ') ? "" : " ") + source;
+}
+
 /// A source's tokens as the encoder reads them.
 inline Ids for_encoder(Ids ids, const Translator::Parts& parts) {
   if (parts.reverse_source) std::ranges::reverse(ids);
-  ids.push_back(text::end_id);
+  ids.push_back(parts.source->controls().end);
   return ids;
 }
-
-/// No model of these sizes has fewer. It is a real number, which damaged sizes cannot overflow.
-double least_weights(const Config& config);
-
-/// Throws past `max_weights`, before anything is allocated.
-void check_size(const Config& config);
 
 }  // namespace reel::seq2seq

@@ -63,15 +63,16 @@ Split split_by_source(const text::Corpus& corpus, std::optional<int64_t> sources
 
 Examples::Examples(const Subset& pairs, const Translator::Parts& parts) {
   Encoder encode_source(*parts.source), encode_target(*parts.target);
+  const text::Controls& controls = parts.target->controls();
   for (int64_t i = 0; i < pairs.size(); ++i) {
     const text::Pair pair = pairs[i];
-    const Ids source = encode_source(pair.source), target = encode_target(pair.target);
+    const Ids source = encode_source(with_prefix(parts.prefix, pair.source)), target = encode_target(pair.target);
     if (std::max(std::ssize(source), std::ssize(target)) > max_tokens) {
       if (first_dropped < 0) first_dropped = i;
       continue;
     }
     std::vector<int32_t> ids;
-    for (const Ids& piece : {for_encoder(source, parts), Ids{text::start_id}, target, Ids{text::end_id}}) {
+    for (const Ids& piece : {for_encoder(source, parts), Ids{controls.start}, target, Ids{controls.end}}) {
       ids.insert(ids.end(), piece.begin(), piece.end());
     }
     const std::string_view bytes(reinterpret_cast<const char*>(ids.data()), ids.size() * sizeof ids[0]);
@@ -79,7 +80,7 @@ Examples::Examples(const Subset& pairs, const Translator::Parts& parts) {
     lengths_.push_back({static_cast<int16_t>(source.size() + 1), static_cast<int16_t>(target.size() + 2)});
     checksum = seq2seq::checksum(bytes, checksum);
     tokens += std::ssize(source) + std::ssize(target);
-    unknown_tokens += std::ranges::count(ids, text::unknown_id);
+    unknown_tokens += std::ranges::count(ids, controls.unknown);
   }
 }
 

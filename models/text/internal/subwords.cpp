@@ -11,14 +11,10 @@
 namespace reel::text {
 namespace {
 
-void check(const sentencepiece::util::Status& status) {
-  if (!status.ok()) throw Error("SentencePiece: {}", status.error_message());
-}
-
 class Subwords : public Tokenizer {
  public:
   Subwords(const TokenRules& rules, std::string_view bytes) : Tokenizer(rules) {
-    check(processor_.LoadFromSerializedProto(bytes));
+    check_sentencepiece(processor_.LoadFromSerializedProto(bytes));
   }
 
   int64_t size() const override { return processor_.GetPieceSize(); }
@@ -26,7 +22,7 @@ class Subwords : public Tokenizer {
 
   std::vector<int64_t> encode(std::string_view text) const override {
     std::vector<int> ids;
-    check(processor_.Encode(rules().normalize(text), &ids));
+    check_sentencepiece(processor_.Encode(rules().normalize(text), &ids));
     return {ids.begin(), ids.end()};
   }
 
@@ -34,17 +30,15 @@ class Subwords : public Tokenizer {
     std::vector<int> narrow(ids.size());
     std::ranges::transform(ids, narrow.begin(), [&](int64_t id) { return static_cast<int>(checked_id(*this, id)); });
     std::string text;
-    check(processor_.Decode(narrow, &text));
+    check_sentencepiece(processor_.Decode(narrow, &text));
     return text;
   }
 
   std::string token(int64_t id) const override {
-    constexpr std::string_view space = "\u2581";
-    std::string piece = processor_.IdToPiece(static_cast<int>(checked_id(*this, id)));
+    const std::string& piece = processor_.IdToPiece(static_cast<int>(checked_id(*this, id)));
     if (processor_.IsByte(static_cast<int>(id)))
       return {static_cast<char>(std::stoi(piece.substr(1), nullptr, 16))};  // <0x41>
-    for (size_t at = 0; (at = piece.find(space, at)) != std::string::npos;) piece.replace(at, space.size(), " ");
-    return piece;
+    return replaced(piece, "\u2581", " ");
   }
 
   std::vector<std::string> split(std::string_view text) const override {
@@ -116,7 +110,7 @@ std::unique_ptr<Tokenizer> train_subwords(const TokenRules& rules, const std::ve
   };
   LineIterator iterator(lines);
   std::string model;
-  check(sentencepiece::SentencePieceTrainer::Train(settings, &iterator, &model));
+  check_sentencepiece(sentencepiece::SentencePieceTrainer::Train(settings, &iterator, &model));
   return load_subwords(rules, model);
 }
 

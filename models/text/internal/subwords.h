@@ -1,5 +1,6 @@
 #pragma once
 
+#include <reel/core/error.h>
 #include <reel/models/text/tokenizer.h>
 
 namespace reel::text {
@@ -8,6 +9,11 @@ namespace reel::text {
 std::unique_ptr<Tokenizer> train_subwords(const TokenRules& rules, const std::vector<std::string>& lines,
                                           int64_t vocab);
 std::unique_ptr<Tokenizer> load_subwords(const TokenRules& rules, std::string_view bytes);
+
+/// Throws unless what a call of SentencePiece's returned is good.
+void check_sentencepiece(const auto& status) {
+  if (!status.ok()) throw Error("SentencePiece: {}", status.error_message());
+}
 
 /// Returns `id`, or throws if the tokenizer has none such.
 int64_t checked_id(const Tokenizer& tokenizer, int64_t id);

@@ -19,7 +19,7 @@ enum class Decoder {
 };
 
 /// The defaults are the model of Luong, Pham and Manning 2015.
-struct Config {
+struct RecurrentConfig {
   int64_t source_vocab = 0;
   int64_t target_vocab = 0;
   int64_t hidden = 256;
@@ -38,20 +38,20 @@ struct Config {
 };
 
 /// A two-way encoder that starts the decoder, general scores, input feeding and a tied output.
-Config luong_preset(int64_t hidden = 256);
+RecurrentConfig luong_preset(int64_t hidden = 256);
 
 /// Two one-way layers from zero states, dot scores, no input feeding, and embeddings of half the hidden size.
-Config dot_preset(int64_t hidden = 256);
+RecurrentConfig dot_preset(int64_t hidden = 256);
 
 /// A two-way encoder that starts Bahdanau's decoder, concat scores and a tied output.
-Config bahdanau_preset(int64_t hidden = 256);
+RecurrentConfig bahdanau_preset(int64_t hidden = 256);
 
 /// An LSTM encoder and decoder, joined by attention.
-class Model {
+class Recurrent {
  public:
-  Model(const Scope& scope, const Config& config);
+  Recurrent(const Scope& scope, const RecurrentConfig& config);
 
-  const Config& config() const { return config_; }
+  const RecurrentConfig& config() const { return config_; }
 
   /// The mean cross-entropy of each target token given those before it. A target's first token only starts the decoder.
   Tensor loss(const optim::Sequences& source, const optim::Sequences& target, double label_smoothing = 0) const;
@@ -70,7 +70,7 @@ class Model {
  private:
   /// ids [...] -> [..., hidden]
   struct Input {
-    Input(const Scope& scope, const std::string& side, int64_t vocab, const Config& config);
+    Input(const Scope& scope, const std::string& side, int64_t vocab, const RecurrentConfig& config);
     Tensor operator()(const Tensor& ids) const;
 
     nn::Embedding table;
@@ -86,7 +86,7 @@ class Model {
   Tensor decode_at_once(const State& state, const optim::Sequences& inputs, const Tensor& positions) const;
   Tensor features(const Tensor& states) const;
 
-  Config config_;
+  RecurrentConfig config_;
   Input source_, target_;
   nn::LSTM encoder_;
   std::vector<RecurrentWeights> decoder_;

@@ -1,4 +1,5 @@
-#include <reel/models/seq2seq/model.h>
+#include <reel/models/seq2seq/internal/pairs.h>
+#include <reel/models/seq2seq/recurrent.h>
 #include <reel/reel.h>
 
 #include <algorithm>
@@ -9,7 +10,7 @@ namespace {
 
 using optim::Sequences;
 
-const Config& checked(const Config& c) {
+const RecurrentConfig& checked(const RecurrentConfig& c) {
   if (std::min({c.source_vocab, c.target_vocab, c.hidden, c.layers}) < 1 || c.embedding < 0) {
     throw Error("seq2seq: sizes must be positive, not vocabularies {} and {}, hidden {}, layers {} and embedding {}",
                 c.source_vocab, c.target_vocab, c.hidden, c.layers, c.embedding);
@@ -22,7 +23,7 @@ const Config& checked(const Config& c) {
 }
 
 /// Under the names that PyTorch gives an LSTMCell or an LSTM, whichever such a decoder would be there.
-std::vector<RecurrentWeights> make_decoder(const Scope& scope, const Config& c) {
+std::vector<RecurrentWeights> make_decoder(const Scope& scope, const RecurrentConfig& c) {
   if (c.decoder == Decoder::plain)
     return nn::LSTM(scope / "decoder", c.hidden, c.hidden, {.num_layers = c.layers}).weights;
   const int64_t inputs = c.decoder == Decoder::bahdanau && !c.attention ? 1 : 2;
@@ -33,7 +34,7 @@ std::vector<RecurrentWeights> make_decoder(const Scope& scope, const Config& c) 
   return cells;
 }
 
-nn::Linear make_combine(const Scope& scope, const Config& c) {
+nn::Linear make_combine(const Scope& scope, const RecurrentConfig& c) {
   const int64_t inputs = c.attention ? 2 * c.hidden : c.hidden;
   if (c.decoder == Decoder::bahdanau) return {scope, inputs + c.hidden, 2 * c.hidden};
   return {scope, inputs, c.hidden};
@@ -42,14 +43,14 @@ nn::Linear make_combine(const Scope& scope, const Config& c) {
 /// [rows, hidden] each, but that there is no context without attention.
 Tensor with_context(const Tensor& x, const Tensor& context) { return context.defined() ? cat({x, context}, 1) : x; }
 
-std::vector<nn::Linear> make_output(const Scope& scope, const Config& c, const Tensor& table) {
+std::vector<nn::Linear> make_output(const Scope& scope, const RecurrentConfig& c, const Tensor& table) {
   if (c.embedding == 0) return {nn::Linear(scope, c.hidden, c.target_vocab, {.tied_weight = table})};
   return {nn::Linear(scope / "0", c.hidden, c.embedding), nn::Linear(scope / "1", c.embedding, c.target_vocab)};
 }
 
 /// Applies `per_sentence` or `per_row` to each tensor of a state.
 template <class PerSentence, class PerRow>
-Model::State transformed(Model::State state, const PerSentence& per_sentence, const PerRow& per_row) {
+Recurrent::State transformed(Recurrent::State state, const PerSentence& per_sentence, const PerRow& per_row) {
   for (Tensor* x : {&state.memory.keys, &state.memory.values, &state.memory.mask}) {
     if (x->defined()) *x = per_sentence(*x);
   }
@@ -67,10 +68,6 @@ struct Predicted {
   Predicted(const std::vector<int64_t>& lengths, int64_t time) : order(lengths.size()) {
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, std::greater(), [&](int64_t row) { return lengths[row]; });
-    if (order.empty() || lengths[order.back()] < 2 || lengths[order.front()] > time) {
-      throw Error("seq2seq: a loss needs targets whose lengths are from 2, a start and a token, to their width {}",
-                  time);
-    }
     for (int64_t t = 0; t + 1 < lengths[order[0]]; ++t) {
       sizes.push_back(std::ranges::count_if(lengths, [&](int64_t length) { return t + 1 < length; }));
       for (int64_t row = 0; row < sizes.back(); ++row) positions.push_back(row * time + t);
@@ -84,9 +81,9 @@ struct Predicted {
 
 }  // namespace
 
-Config luong_preset(int64_t hidden) { return {.hidden = hidden}; }
+RecurrentConfig luong_preset(int64_t hidden) { return {.hidden = hidden}; }
 
-Config dot_preset(int64_t hidden) {
+RecurrentConfig dot_preset(int64_t hidden) {
   return {.hidden = hidden,
           .layers = 2,
           .embedding = (hidden + 1) / 2,
@@ -96,23 +93,23 @@ Config dot_preset(int64_t hidden) {
           .attention = nn::Score::dot};
 }
 
-Config bahdanau_preset(int64_t hidden) {
+RecurrentConfig bahdanau_preset(int64_t hidden) {
   return {.hidden = hidden, .decoder = Decoder::bahdanau, .attention = nn::Score::concat};
 }
 
-Model::Input::Input(const Scope& scope, const std::string& side, int64_t vocab, const Config& c)
+Recurrent::Input::Input(const Scope& scope, const std::string& side, int64_t vocab, const RecurrentConfig& c)
     : table(scope / (side + "_emb"), vocab, c.embedding > 0 ? c.embedding : c.hidden,
             {.init = init::normal(0, c.embedding > 0 ? 1 : 0.1)}),
       dropout_rate(c.dropout) {
   if (c.embedding > 0) projection.emplace(scope / (side + "_proj"), c.embedding, c.hidden);
 }
 
-Tensor Model::Input::operator()(const Tensor& ids) const {
+Tensor Recurrent::Input::operator()(const Tensor& ids) const {
   const Tensor x = dropout(table(ids), dropout_rate);
   return projection ? (*projection)(x) : x;
 }
 
-Model::Model(const Scope& scope, const Config& c)
+Recurrent::Recurrent(const Scope& scope, const RecurrentConfig& c)
     : config_(checked(c)),
       source_(scope, "src", c.source_vocab, c),
       target_(scope, "tgt", c.target_vocab, c),
@@ -124,7 +121,7 @@ Model::Model(const Scope& scope, const Config& c)
   if (c.attention) attention_.emplace(scope, c.hidden, c.hidden, *c.attention, c.window);
 }
 
-Model::State Model::encode(const Sequences& source) const {
+Recurrent::State Recurrent::encode(const Sequences& source) const {
   const auto [states, last] = encoder_(source_(source.ids), source.lengths);
   const Tensor zero = zeros({states.size(0), config_.hidden}, states.type());
   State state{attention_ ? attention_->remember(states, source.lengths) : nn::Memory(),
@@ -136,19 +133,19 @@ Model::State Model::encode(const Sequences& source) const {
 }
 
 /// h [sentences * n, hidden] -> context [sentences * n, hidden] and weights [sentences * n, positions], or nothing
-Attended Model::attend(const Tensor& h, const nn::Memory& memory) const {
+Attended Recurrent::attend(const Tensor& h, const nn::Memory& memory) const {
   if (!attention_) return {};
   const auto [context, weights] = (*attention_)(reshape(h, {memory.keys.size(0), -1, config_.hidden}), memory);
   return {flatten(context, 0, 1), flatten(weights, 0, 1)};
 }
 
 /// Luong et al. 2015, eq. 5. [rows, hidden] each -> [rows, hidden]
-Tensor Model::attentional_state(const Tensor& h, const Tensor& context) const {
+Tensor Recurrent::attentional_state(const Tensor& h, const Tensor& context) const {
   return dropout(tanh(combine_(with_context(h, context))), config_.dropout);
 }
 
 /// One step of the stacked LSTM. Returns the top layer's output.
-Tensor Model::recur(State& state, Tensor x) const {
+Tensor Recurrent::recur(State& state, Tensor x) const {
   for (size_t i = 0; i < decoder_.size(); ++i) {
     state.layers[i] = lstm_cell(i == 0 ? x : dropout(x, config_.dropout), state.layers[i], decoder_[i]);
     x = state.layers[i].h;
@@ -157,7 +154,7 @@ Tensor Model::recur(State& state, Tensor x) const {
 }
 
 /// One step of the decoder on x [rows, hidden]. Returns the attention weights.
-Tensor Model::advance(State& state, const Tensor& x) const {
+Tensor Recurrent::advance(State& state, const Tensor& x) const {
   if (config_.decoder == Decoder::bahdanau) {  // Bahdanau et al. 2015, appendix A.2.2
     const auto [context, weights] = attend(state.layers.back().h, state.memory);
     const Tensor input = with_context(x, context);
@@ -172,7 +169,7 @@ Tensor Model::advance(State& state, const Tensor& x) const {
 }
 
 /// ids [tokens], of which step t takes the next `sizes[t]` -> their attentional states [tokens, hidden]
-Tensor Model::decode_stepwise(State state, const Tensor& ids, const std::vector<int64_t>& sizes) const {
+Tensor Recurrent::decode_stepwise(State state, const Tensor& ids, const std::vector<int64_t>& sizes) const {
   const Tensor x = target_(ids);
   const nn::Memory memory = state.memory;  // slices of slices would pass their gradients down the whole chain
   std::vector<Tensor> outputs;
@@ -188,7 +185,7 @@ Tensor Model::decode_stepwise(State state, const Tensor& ids, const std::vector<
 }
 
 /// The plain LSTM does not depend on attention, so each takes all the steps in one call.
-Tensor Model::decode_at_once(const State& state, const Sequences& inputs, const Tensor& positions) const {
+Tensor Recurrent::decode_at_once(const State& state, const Sequences& inputs, const Tensor& positions) const {
   std::vector<Tensor> h0, c0;
   for (const auto& [h, c] : state.layers) h0.push_back(h), c0.push_back(c);
   const Tensor h = flatten(
@@ -199,14 +196,10 @@ Tensor Model::decode_at_once(const State& state, const Sequences& inputs, const 
 }
 
 /// What the last layer reads.
-Tensor Model::features(const Tensor& states) const { return out_.size() == 1 ? states : out_.front()(states); }
+Tensor Recurrent::features(const Tensor& states) const { return out_.size() == 1 ? states : out_.front()(states); }
 
-Tensor Model::loss(const Sequences& source, const Sequences& target, double label_smoothing) const {
-  if (source.ids.dim() != 2 || target.ids.dim() != 2 || source.ids.size(0) != target.ids.size(0) ||
-      source.lengths.shape() != Shape{source.ids.size(0)} || target.lengths.shape() != source.lengths.shape()) {
-    throw Error("seq2seq: sources {} with lengths {} do not pair up with targets {} with lengths {}",
-                source.ids.shape(), source.lengths.shape(), target.ids.shape(), target.lengths.shape());
-  }
+Tensor Recurrent::loss(const Sequences& source, const Sequences& target, double label_smoothing) const {
+  check_pairs(source, target);
   const Predicted predicted(target.lengths.to_vector<int64_t>(), target.ids.size(1));
   const auto [ids, lengths] = predicted.reordered(target);
   const Tensor positions = tensor(predicted.positions);
@@ -218,12 +211,12 @@ Tensor Model::loss(const Sequences& source, const Sequences& target, double labe
                               index_select(flatten(ids), 0, positions + 1), {.label_smoothing = label_smoothing});
 }
 
-search::Prediction Model::step(State& state, const Tensor& tokens) const {
+search::Prediction Recurrent::step(State& state, const Tensor& tokens) const {
   const Tensor weights = advance(state, target_(tokens));
   return {.log_probs = out_.back()(features(state.attentional)), .attention = weights, .logits = true};
 }
 
-Model::State Model::reorder(const State& state, const search::Selection& selection) {
+Recurrent::State Recurrent::reorder(const State& state, const search::Selection& selection) {
   return transformed(
       state,
       [&](const Tensor& x) { return selection.sentences.defined() ? index_select(x, 0, selection.sentences) : x; },

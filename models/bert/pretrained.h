@@ -1,0 +1,52 @@
+#pragma once
+
+#include <reel/core/safetensors.h>
+#include <reel/models/bert/inputs.h>
+
+namespace reel::bert {
+
+/// A Hugging Face folder of BERT or ALBERT, read into memory.
+///
+///     bert::Pretrained pretrained(folder);
+///     pretrained.config.classes = 2;
+///     const bert::Model model(params.root(), pretrained.config);
+///     pretrained.load(params);
+class Pretrained {
+ public:
+  explicit Pretrained(const std::string& folder);
+
+  /// Fills the model whose scope is named `prefix`. A head that the folder lacks, or has for another number of
+  /// classes, keeps its initial weights; the folder's heads that the model lacks are passed over.
+  void load(ParameterStore& params, const std::string& prefix = "") const;
+
+  Config config;  ///< with the heads that the folder has
+  std::shared_ptr<const text::Tokenizer> tokenizer;
+  std::vector<std::string> labels;  ///< of the folder's classes
+
+ private:
+  NamedTensors weights_;
+};
+
+/// Turns sentences into vectors, as sentence-transformers does with the same folder. Threads may share one.
+class Embedder {
+ public:
+  /// A folder with no settings for it gets the mean of the states, not normalised.
+  explicit Embedder(const std::string& folder);
+
+  /// [sentences, hidden]. It reads `max_length` tokens of each.
+  Tensor operator()(const std::vector<std::string>& sentences) const;
+
+  int64_t max_length;
+
+ private:
+  Embedder(const std::string& folder, const Pretrained& pretrained);
+
+  std::shared_ptr<const text::Tokenizer> tokenizer_;
+  ParameterStore params_;
+  Model model_;
+  std::string prompt_;
+  Pooling pooling_ = Pooling::mean;
+  bool lowercase_ = false, normalizes_ = false;
+};
+
+}  // namespace reel::bert

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <reel/models/seq2seq/translator.h>
+
+#include <algorithm>
+#include <nlohmann/json_fwd.hpp>
+
+// What holds for a configuration of either architecture.
+namespace reel::seq2seq {
+
+template <class T>
+std::string name_of(const std::map<std::string, T>& names, const T& value) {
+  return std::ranges::find_if(names, [&](const auto& entry) { return entry.second == value; })->first;
+}
+
+template <class T>
+T named(const std::map<std::string, T>& names, const std::string& name) {
+  const auto found = names.find(name);
+  if (found == names.end()) throw Error("config.json has the unknown setting \"{}\"", name);
+  return found->second;
+}
+
+/// As config.json has it, without the sizes of the vocabularies.
+nlohmann::ordered_json to_json(const Config& config);
+Config config_from(const nlohmann::ordered_json& json);
+
+/// The same, with each value as text.
+std::map<std::string, std::string> settings_of(const Config& config);
+
+Config with_vocabularies(Config config, int64_t source, int64_t target);
+
+Model make_model(const Scope& scope, const Config& config);
+
+/// No model of these sizes has fewer. It is a real number, which damaged sizes cannot overflow.
+double least_weights(const Config& config);
+
+/// Throws past `max_weights`, before anything is allocated.
+void check_size(const Config& config);
+
+}  // namespace reel::seq2seq

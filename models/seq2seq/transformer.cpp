@@ -1,0 +1,108 @@
+#include <reel/models/seq2seq/internal/pairs.h>
+#include <reel/models/seq2seq/transformer.h>
+#include <reel/reel.h>
+
+#include <cmath>
+
+namespace reel::seq2seq {
+namespace {
+
+using optim::Sequences;
+
+const TransformerConfig& checked(const TransformerConfig& c) {
+  if (std::min({c.source_vocab, c.target_vocab, c.hidden}) < 1) {
+    throw Error("seq2seq: sizes must be positive, not vocabularies {} and {}, and hidden {}", c.source_vocab,
+                c.target_vocab, c.hidden);
+  }
+  if (c.shared_table && c.source_vocab != c.target_vocab) {
+    throw Error("seq2seq: vocabularies of {} and {} cannot have a shared table", c.source_vocab, c.target_vocab);
+  }
+  return c;
+}
+
+Tensor make_table(const Scope& scope, int64_t vocab, const TransformerConfig& c) {
+  return scope.parameter("weight", {vocab, c.hidden}, init::normal(0, c.t5 ? 1 : 1 / std::sqrt(c.hidden)));
+}
+
+nn::TransformerOptions layer_options(const TransformerConfig& c) {
+  return {.feed_forward = c.feed_forward,
+          .dropout = c.dropout,
+          .attention_dropout = c.inner_dropout,
+          .feed_forward_dropout = c.inner_dropout,
+          .activation = c.activation,
+          .gated = c.gated,
+          .norm_first = c.norm_first,
+          .rms_norm = c.t5,
+          .eps = c.eps,
+          .bias = !c.t5,
+          .head_size = c.head_size,
+          .scale = c.t5 ? std::optional(1.0) : std::nullopt};
+}
+
+Tensor bias_of(const std::optional<nn::RelativePositions>& distances, int64_t time, int64_t first = 0) {
+  return distances ? (*distances)(time, first) : Tensor();
+}
+
+}  // namespace
+
+Transformer::Transformer(const Scope& scope, const TransformerConfig& c)
+    : config_(checked(c)),
+      target_table_(make_table(scope / "emb", c.target_vocab, c)),
+      source_table_(c.shared_table ? target_table_ : make_table(scope / "src_emb", c.source_vocab, c)),
+      encoder_(scope / "body" / "encoder", c.hidden, c.heads, c.layers, layer_options(c)),
+      decoder_(scope / "body" / "decoder", c.hidden, c.heads, c.decoder_layers == 0 ? c.layers : c.decoder_layers,
+               layer_options(c)),
+      out_(scope / "out", c.hidden, c.target_vocab,
+           {.bias = !c.t5, .tied_weight = c.tied_output ? target_table_ : Tensor()}) {
+  if (c.positions == Positions::learned) learned_.emplace(scope / "pos", c.max_positions, c.hidden, init::normal(0, 1));
+  if (c.positions != Positions::relative) return;
+  source_distances_.emplace(scope / "src_distances", c.heads, nn::RelativeOptions{false, c.buckets, c.max_distance});
+  target_distances_.emplace(scope / "tgt_distances", c.heads, nn::RelativeOptions{true, c.buckets, c.max_distance});
+}
+
+/// Vaswani et al. 2017, sections 3.4 and 3.5. ids [batch, time], from position `first` -> [batch, time, hidden]
+Tensor Transformer::embed(const Tensor& ids, const Tensor& table, int64_t first) const {
+  Tensor x = embedding(ids, table);
+  if (!config_.t5) x = x * std::sqrt(config_.hidden);
+  if (learned_) x = (*learned_)(x, first);
+  if (config_.positions == Positions::sinusoidal) x = nn::SinusoidalPositions()(x, first);
+  return dropout(x, config_.dropout);
+}
+
+Tensor Transformer::memory_of(const Sequences& source) const {
+  const Tensor states = encoder_(embed(source.ids, source_table_),
+                                 {.lengths = source.lengths, .bias = bias_of(source_distances_, source.ids.size(1))});
+  return dropout(states, config_.t5 ? config_.dropout : 0);
+}
+
+/// What the last layer reads.
+Tensor Transformer::features(const Tensor& states) const {
+  return dropout(config_.scaled_output ? states / std::sqrt(config_.hidden) : states, config_.t5 ? config_.dropout : 0);
+}
+
+Tensor Transformer::loss(const Sequences& source, const Sequences& target, double label_smoothing) const {
+  check_pairs(source, target);
+  const Tensor inputs = slice(target.ids, 1, 0, -1), lengths = target.lengths - 1;
+  const Tensor states = decoder_(embed(inputs, target_table_), memory_of(source), source.lengths,
+                                 {.lengths = lengths, .bias = bias_of(target_distances_, inputs.size(1))});
+  const CrossEntropyOptions options{.label_smoothing = label_smoothing};
+  const Tensor next = where(length_mask(lengths, inputs.size(1)), slice(target.ids, 1, 1), options.ignore_index);
+  return linear_cross_entropy(features(states), out_.weight, out_.bias, next, options);
+}
+
+Transformer::State Transformer::encode(const Sequences& source) const {
+  return decoder_.remember(memory_of(source), source.lengths);
+}
+
+search::Prediction Transformer::step(State& state, const Tensor& tokens) const {
+  const int64_t first = state.length();
+  const auto [states, weights] = decoder_.step(embed(unsqueeze(tokens, 1), target_table_, first), state,
+                                               {.bias = bias_of(target_distances_, 1, first)});
+  return {.log_probs = out_(features(squeeze(states, 1))), .attention = squeeze(weights, 1), .logits = true};
+}
+
+Transformer::State Transformer::reorder(const State& state, const search::Selection& selection) {
+  return state.select(selection.rows, selection.sentences);
+}
+
+}  // namespace reel::seq2seq

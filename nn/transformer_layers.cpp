@@ -1,0 +1,93 @@
+#include <reel/nn/init.h>
+#include <reel/nn/normalization.h>
+#include <reel/nn/transformer.h>
+#include <reel/ops/activation.h>
+#include <reel/ops/dropout.h>
+#include <reel/ops/math.h>
+#include <reel/ops/reduce.h>
+#include <reel/ops/shape.h>
+
+namespace reel::nn {
+namespace {
+
+MultiheadOptions attention_options(const TransformerOptions& o) {
+  return {o.attention_dropout.value_or(o.dropout), o.bias, o.head_size, o.scale, o.init};
+}
+
+LinearOptions linear_options(const TransformerOptions& o) {
+  return {.bias = o.bias, .init = o.init ? o.init : init::xavier_uniform()};
+}
+
+}  // namespace
+
+Tensor activate(Activation activation, const Tensor& x) {
+  using enum Activation;
+  return activation == relu   ? reel::relu(x)
+         : activation == gelu ? reel::gelu(x)
+         : activation == silu ? reel::silu(x)
+                              : reel::gelu_tanh(x);
+}
+
+detail::Residual::Residual(const Scope& scope, int64_t width, const TransformerOptions& o)
+    : norm_first(o.norm_first), dropout_rate(o.dropout) {
+  if (o.rms_norm) {
+    norm = RMSNorm(scope, width, o.eps);
+  } else {
+    norm = LayerNorm(scope, width, {o.eps, o.bias});
+  }
+}
+
+Tensor detail::Residual::operator()(const Tensor& x, const std::function<Tensor(const Tensor&)>& sublayer) const {
+  return norm_first ? x + dropout(sublayer(norm(x)), dropout_rate) : norm(x + dropout(sublayer(x), dropout_rate));
+}
+
+detail::FeedForward::FeedForward(const Scope& scope, int64_t width, const TransformerOptions& o)
+    : linear1(scope / "linear1", width, o.feed_forward == 0 ? 4 * width : o.feed_forward, linear_options(o)),
+      linear2(scope / "linear2", linear1.weight.size(0), width, linear_options(o)),
+      activation(o.activation),
+      dropout_rate(o.feed_forward_dropout.value_or(o.dropout)) {
+  if (o.gated) linear3.emplace(scope / "linear3", width, linear1.weight.size(0), linear_options(o));
+}
+
+Tensor detail::FeedForward::operator()(const Tensor& x) const {
+  const Tensor hidden = activate(activation, linear1(x));
+  return linear2(dropout(linear3 ? hidden * (*linear3)(x) : hidden, dropout_rate));
+}
+
+TransformerEncoderLayer::TransformerEncoderLayer(const Scope& scope, int64_t width, int64_t heads,
+                                                 const TransformerOptions& options)
+    : self_attn(scope / "self_attn", width, heads, attention_options(options)),
+      feed_forward_(scope, width, options),
+      first_(scope / "norm1", width, options),
+      second_(scope / "norm2", width, options) {}
+
+Tensor TransformerEncoderLayer::operator()(const Tensor& x, const Masking& masking, KeyValues* cache) const {
+  return second_(first_(x, [&](const Tensor& h) { return self_attn(h, masking, cache); }), std::cref(feed_forward_));
+}
+
+TransformerDecoderLayer::TransformerDecoderLayer(const Scope& scope, int64_t width, int64_t heads,
+                                                 const TransformerOptions& options)
+    : self_attn(scope / "self_attn", width, heads, attention_options(options)),
+      multihead_attn(scope / "multihead_attn", width, heads, attention_options(options)),
+      feed_forward_(scope, width, options),
+      first_(scope / "norm1", width, options),
+      second_(scope / "norm2", width, options),
+      third_(scope / "norm3", width, options) {}
+
+Tensor TransformerDecoderLayer::operator()(const Tensor& x, const KeyValues& memory, Masking masking, KeyValues* cache,
+                                           Tensor* weights) const {
+  masking.causal = true;
+  const auto attend_to_memory = [&](const Tensor& h) {
+    const int64_t groups = memory.keys.size(0);
+    const bool shares = h.dim() == 3 && groups > 0 && h.size(0) % groups == 0;
+    const Tensor queries = shares ? reshape(h, {groups, h.size(0) / groups * h.size(1), h.size(2)}) : h;
+    if (weights) {
+      *weights = reshape(mean(multihead_attn.weights(queries, memory), 1), {h.size(0), h.size(1), memory.keys.size(1)});
+    }
+    return reshape(multihead_attn.attend(queries, memory, {h.dim() == 2 ? masking.lengths : Tensor()}), h.shape());
+  };
+  const Tensor y = first_(x, [&](const Tensor& h) { return self_attn(h, masking, cache); });
+  return third_(second_(y, attend_to_memory), std::cref(feed_forward_));
+}
+
+}  // namespace reel::nn

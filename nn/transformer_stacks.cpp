@@ -1,0 +1,145 @@
+#include <reel/core/creation.h>
+#include <reel/nn/internal/lengths.h>
+#include <reel/nn/transformer.h>
+#include <reel/ops/index.h>
+#include <reel/ops/reduce.h>
+#include <reel/ops/shape.h>
+#include <reel/ops/slice.h>
+
+namespace reel::nn {
+namespace {
+
+template <class Layer>
+std::vector<Layer> make_layers(const Scope& scope, int64_t width, int64_t heads, int64_t count,
+                               const TransformerOptions& options) {
+  if (count < 1 || count > 1000) throw Error("a Transformer has from 1 to 1000 layers, not {}", count);
+  std::vector<Layer> layers;
+  for (int64_t i = 0; i < count; ++i) {
+    layers.push_back(options.shared && i > 0 ? layers[0] : Layer(scope / "layers" / i, width, heads, options));
+  }
+  return layers;
+}
+
+std::function<Tensor(const Tensor&)> make_last_norm(const Scope& scope, int64_t width,
+                                                    const TransformerOptions& options) {
+  if (options.norm_first) return detail::Residual(scope / "norm", width, options).norm;
+  return [](const Tensor& x) { return x; };
+}
+
+/// The real positions of a padded batch, end to end. An input that is not [batch, time, width] stays as it is.
+class Packed {
+ public:
+  Packed(const char* layer, const Tensor& x, const Tensor& given) : rows(x), lengths(given), shape_(x.shape()) {
+    if (x.dim() != 3) return;
+    if (!given.defined()) lengths = full({x.size(0)}, static_cast<double>(x.size(1)), DType::i64);
+    positions_ = flatten(nonzero(flatten(real_positions(layer, x, lengths))));
+    rows = flatten(x, 0, 1);
+    if (positions_.numel() < rows.size(0)) rows = index_select(rows, 0, positions_);
+  }
+
+  /// For self-attention among the rows, whose weights end at the longest length.
+  Masking masking(Masking m) const {
+    m.lengths = lengths;
+    for (Tensor* x : {&m.mask, &m.bias}) {
+      if (!x->defined() || !positions_.defined() || lengths.numel() == 0) continue;
+      for (int64_t dim = std::max<int64_t>(x->dim() - 2, 0); dim < x->dim(); ++dim) {
+        if (x->size(dim) == shape_[1]) *x = slice(*x, dim, 0, max(lengths).item<int64_t>());
+      }
+    }
+    return m;
+  }
+
+  Tensor padded(const Tensor& y) const {
+    if (y.numel() == shape_.numel()) return reshape(y, shape_);
+    return reshape(index_add(zeros({shape_[0] * shape_[1], shape_[2]}, y.type()), 0, positions_, y), shape_);
+  }
+
+  Tensor rows, lengths;
+
+ private:
+  Shape shape_;
+  Tensor positions_;
+};
+
+std::vector<KeyValues> rows_of(std::vector<KeyValues> layers, const Tensor& rows) {
+  for (KeyValues& layer : layers) {
+    for (Tensor* x : {&layer.keys, &layer.values, &layer.lengths}) {
+      if (x->defined()) *x = index_select(*x, 0, rows);
+    }
+  }
+  return layers;
+}
+
+}  // namespace
+
+TransformerCache TransformerCache::select(const Tensor& rows, const Tensor& memory_rows) const {
+  if (!memory.empty() && !memory_rows.defined()) {
+    const int64_t groups = memory[0].keys.size(0), before = length() > 0 ? past[0].keys.size(0) : groups;
+    for (int64_t place = 0; int64_t row : rows.to_vector<int64_t>()) {
+      if (rows.numel() % groups == 0 && row * groups / before == place++ * groups / rows.numel()) continue;
+      throw Error("TransformerCache: row {} would read another row's memory; select the memory's rows too", row);
+    }
+  }
+  return {rows_of(past, rows), memory_rows.defined() ? rows_of(memory, memory_rows) : memory};
+}
+
+TransformerEncoder::TransformerEncoder(const Scope& scope, int64_t width, int64_t heads, int64_t layers,
+                                       const TransformerOptions& options)
+    : layers(make_layers<TransformerEncoderLayer>(scope, width, heads, layers, options)),
+      norm_(make_last_norm(scope, width, options)) {}
+
+Tensor TransformerEncoder::operator()(const Tensor& x, const Masking& masking, TransformerCache* cache) const {
+  if (cache) {
+    cache->past.resize(layers.size());
+    Tensor h = x;
+    for (size_t i = 0; i < layers.size(); ++i) h = layers[i](h, masking, &cache->past[i]);
+    return norm_(h);
+  }
+  const Packed packed("TransformerEncoder", x, masking.lengths);
+  const Masking among_rows = packed.masking(masking);
+  Tensor h = packed.rows;
+  for (const TransformerEncoderLayer& layer : layers) h = layer(h, among_rows);
+  return packed.padded(norm_(h));
+}
+
+TransformerDecoder::TransformerDecoder(const Scope& scope, int64_t width, int64_t heads, int64_t layers,
+                                       const TransformerOptions& options)
+    : layers(make_layers<TransformerDecoderLayer>(scope, width, heads, layers, options)),
+      norm_(make_last_norm(scope, width, options)) {}
+
+Tensor TransformerDecoder::operator()(const Tensor& x, const Tensor& memory, const Tensor& memory_lengths,
+                                      const Masking& masking) const {
+  if (x.dim() != memory.dim() || (x.dim() == 3 && x.size(0) != memory.size(0))) {
+    throw Error("TransformerDecoder: an input {} does not pair up with a memory {}", x.shape(), memory.shape());
+  }
+  const Packed packed("TransformerDecoder", x, masking.lengths), states("TransformerDecoder", memory, memory_lengths);
+  const Masking among_rows = packed.masking(masking);
+  Tensor h = packed.rows;
+  for (const TransformerDecoderLayer& layer : layers) {
+    h = layer(h, layer.multihead_attn.remember(states.rows, states.lengths), among_rows);
+  }
+  return packed.padded(norm_(h));
+}
+
+TransformerCache TransformerDecoder::remember(const Tensor& memory, const Tensor& memory_lengths) const {
+  TransformerCache cache{.past = std::vector<KeyValues>(layers.size())};
+  for (const TransformerDecoderLayer& layer : layers) {
+    cache.memory.push_back(layer.multihead_attn.remember(memory, memory_lengths));
+  }
+  return cache;
+}
+
+Attended TransformerDecoder::step(const Tensor& x, TransformerCache& cache, const Masking& masking) const {
+  if (x.dim() != 3 || cache.memory.size() != layers.size() || cache.past.size() != layers.size()) {
+    throw Error("TransformerDecoder: a step takes [batch, time, width], here {}, and the cache that remember made",
+                x.shape());
+  }
+  Tensor h = x, weights;
+  const size_t aligned = std::max<size_t>(layers.size(), 2) - 2;
+  for (size_t i = 0; i < layers.size(); ++i) {
+    h = layers[i](h, cache.memory[i], masking, &cache.past[i], i == aligned ? &weights : nullptr);
+  }
+  return {norm_(h), weights};
+}
+
+}  // namespace reel::nn

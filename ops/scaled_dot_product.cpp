@@ -1,0 +1,111 @@
+#include <reel/core/creation.h>
+#include <reel/core/mode.h>
+#include <reel/core/record.h>
+#include <reel/ops/attention.h>
+#include <reel/ops/cpu/attention.h>
+#include <reel/ops/cpu/dropout.h>
+#include <reel/ops/internal/attention_checks.h>
+#include <reel/ops/logic.h>
+#include <reel/ops/matmul.h>
+#include <reel/ops/shape.h>
+#include <reel/ops/slice.h>
+#include <reel/ops/softmax.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace reel {
+namespace {
+
+using kernels::AttentionInputs;
+using kernels::AttentionPlan;
+using kernels::Span;
+
+constexpr auto op = "scaled_dot_product_attention";
+
+Tensor reference_attention(const AttentionInputs& x, const AttentionPlan& plan) {
+  const Tensor kept =
+      kernels::dropout(ones(plan.weights, x.query.type()), {plan.key, 1 - plan.dropout}, plan.kept_scale()).y;
+  std::vector<Tensor> contexts;
+  for (int64_t i = 0; i < std::ssize(plan.queries); ++i) {
+    const Span queries = plan.queries[i], keys = plan.keys[i];
+    const auto rows = [](const Tensor& all, Span span) { return slice(all, -2, span.first, span.first + span.size); };
+    const auto own = [&](Tensor all) {
+      all = expand(all, plan.weights);
+      return slice(slice(all.dim() > x.query.dim() ? select(all, 0, i) : all, -2, 0, queries.size), -1, 0, keys.size);
+    };
+    Tensor scores = plan.scale * matmul(rows(x.query, queries), transpose(rows(x.keys, keys), -2, -1));
+    if (x.bias.defined()) scores = scores + own(x.bias);
+    Tensor allowed = ones({queries.size, keys.size}, DType::boolean);
+    if (plan.causal) allowed = tril(allowed, keys.size - queries.size);
+    if (x.mask.defined()) allowed = allowed & own(x.mask);
+    contexts.push_back(matmul(softmax(scores, -1, allowed) * own(kept), rows(x.values, keys)));
+  }
+  return cat(contexts, -2);
+}
+
+/// The sequences that `lengths` cut the rows of `x` into.
+std::vector<Span> spans_of(const char* role, const Tensor& lengths, const Tensor& x) {
+  check_dtype(op, role, lengths, DType::i64);
+  std::vector<Span> spans;
+  int64_t first = 0;
+  for (int64_t length : lengths.to_vector<int64_t>()) {
+    if (length < 0 || length > x.size(-2) - first) break;
+    spans.push_back({std::exchange(first, first + length), length});
+  }
+  if (lengths.shape() != Shape{std::ssize(spans)} || first != x.size(-2)) {
+    throw Error("{}: {} must be a list that adds up to the {} rows of shape {}", op, role, x.size(-2), x.shape());
+  }
+  return spans;
+}
+
+int64_t longest(const std::vector<Span>& spans) { return std::ranges::max(spans, {}, &Span::size).size; }
+
+AttentionPlan plan_of(const Tensor& query, const Tensor& keys, const ScaledDotProductOptions& o) {
+  AttentionPlan plan{.queries = {{0, query.size(-2)}},
+                     .keys = {{0, keys.size(-2)}},
+                     .weights = query.shape(),
+                     .causal = o.causal,
+                     .scale = o.scale.value_or(1 / std::sqrt(std::max<int64_t>(query.size(-1), 1)))};
+  if (o.query_lengths.defined() || o.key_lengths.defined()) {
+    const auto queries = spans_of("query_lengths", o.query_lengths, query),
+               positions = spans_of("key_lengths", o.key_lengths, keys);
+    check_shape(op, "key_lengths", o.key_lengths, o.query_lengths.shape());
+    if (!queries.empty()) plan.queries = queries, plan.keys = positions;  // otherwise the one empty sequence stays
+    plan.weights.insert(0, std::ssize(plan.queries));
+  }
+  plan.weights[plan.weights.size() - 2] = longest(plan.queries);
+  plan.weights[plan.weights.size() - 1] = longest(plan.keys);
+  check_probability(op, "dropout", o.dropout);
+  if (Generator* generator = training_generator(); generator && o.dropout > 0) {
+    plan.dropout = o.dropout, plan.key = (*generator)();
+  }
+  return plan;
+}
+
+}  // namespace
+
+Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& keys, const Tensor& values,
+                                    const ScaledDotProductOptions& options) {
+  check_attention(op, query, keys, values);
+  const AttentionPlan plan = plan_of(query, keys, options);
+  const Tensor &mask = options.mask, &bias = options.bias;
+  check_mask(op, mask, plan.weights);
+  check_floats(op, {query, bias});
+  if (bias.defined()) check_broadcasts_to(op, bias.shape(), plan.weights);
+  const AttentionInputs inputs{query, keys, values, mask, bias};
+  if (query.numel() == 0 || values.numel() == 0) return reference_attention(inputs, plan);
+
+  const Profiled profiled(op);
+  const auto derivative = [plan](Backward& b, const auto&... saved) {
+    if (b.recording()) return b.delegate({reference_attention({saved...}, plan)});
+    const auto d = kernels::attend_gradient({saved...}, plan, b.grad(), b.needs(3) ? b.accumulator(3) : Tensor());
+    b.add(0, d.query);
+    b.add(1, d.keys);
+    b.add(2, d.values);
+  };
+  return record(op, {query, keys, values, bias}, kernels::attend(inputs, plan), saving(query, keys, values, mask, bias),
+                derivative);
+}
+
+}  // namespace reel
