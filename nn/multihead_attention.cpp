@@ -1,6 +1,7 @@
 #include <reel/core/creation.h>
 #include <reel/core/mode.h>
 #include <reel/nn/init.h>
+#include <reel/nn/internal/cache.h>
 #include <reel/nn/internal/lengths.h>
 #include <reel/nn/multihead_attention.h>
 #include <reel/ops/attention.h>
@@ -80,14 +81,15 @@ Tensor MultiheadAttention::attend(const Tensor& x, const KeyValues& memory, cons
 }
 
 Tensor MultiheadAttention::operator()(const Tensor& x, const Masking& masking, KeyValues* cache) const {
-  KeyValues own = remember(x, masking.lengths);
-  if (cache) {
-    if (masking.lengths.defined())
-      throw Error("{}: a cache grows by whole rows, so it takes a mask, not lengths", layer);
-    if (cache->keys.defined()) own = {cat({cache->keys, own.keys}, -2), cat({cache->values, own.values}, -2)};
+  const KeyValues own = remember(x, masking.lengths);
+  if (!cache) return attend(x, own, masking);
+  if (masking.lengths.defined()) throw Error("{}: a cache grows by whole rows, so it takes a mask, not lengths", layer);
+  if (cache->keys.defined()) {
+    append(cache->keys, own.keys), append(cache->values, own.values);
+  } else {
     *cache = own;
   }
-  return attend(x, own, masking);
+  return attend(x, *cache, masking);
 }
 
 /// Mixing the rows of the identity gives the weights themselves.

@@ -91,9 +91,9 @@ struct TransformerCache {
 
   int64_t length() const { return past.empty() || !past[0].keys.defined() ? 0 : past[0].keys.size(-2); }
 
-  /// These rows of the past, and those of the memory. While each row stays with its sentence, the latter may be left
-  /// out.
-  TransformerCache select(const Tensor& rows, const Tensor& memory_rows = {}) const;
+  /// Keeps these rows of the past, in their order, and those of the memory. While each row stays with its sentence, the
+  /// latter may be left out.
+  void keep(const Tensor& rows, const Tensor& memory_rows = {});
 };
 
 /// With a causal mask and a cache, it is the body of a language model. Both stacks do no work on padding, and give

@@ -1,4 +1,5 @@
 #include <reel/core/creation.h>
+#include <reel/nn/internal/cache.h>
 #include <reel/nn/internal/lengths.h>
 #include <reel/nn/transformer.h>
 #include <reel/ops/index.h>
@@ -61,26 +62,26 @@ class Packed {
   Tensor positions_;
 };
 
-std::vector<KeyValues> rows_of(std::vector<KeyValues> layers, const Tensor& rows) {
+void keep_rows_of(std::vector<KeyValues>& layers, const Tensor& rows) {
   for (KeyValues& layer : layers) {
     for (Tensor* x : {&layer.keys, &layer.values, &layer.lengths}) {
-      if (x->defined()) *x = index_select(*x, 0, rows);
+      if (x->defined()) keep_rows(*x, rows);
     }
   }
-  return layers;
 }
 
 }  // namespace
 
-TransformerCache TransformerCache::select(const Tensor& rows, const Tensor& memory_rows) const {
+void TransformerCache::keep(const Tensor& rows, const Tensor& memory_rows) {
   if (!memory.empty() && !memory_rows.defined()) {
     const int64_t groups = memory[0].keys.size(0), before = length() > 0 ? past[0].keys.size(0) : groups;
     for (int64_t place = 0; int64_t row : rows.to_vector<int64_t>()) {
       if (rows.numel() % groups == 0 && row * groups / before == place++ * groups / rows.numel()) continue;
-      throw Error("TransformerCache: row {} would read another row's memory; select the memory's rows too", row);
+      throw Error("TransformerCache: row {} would read another row's memory; name the memory's rows too", row);
     }
   }
-  return {rows_of(past, rows), memory_rows.defined() ? rows_of(memory, memory_rows) : memory};
+  keep_rows_of(past, rows);
+  if (memory_rows.defined()) keep_rows_of(memory, memory_rows);
 }
 
 TransformerEncoder::TransformerEncoder(const Scope& scope, int64_t width, int64_t heads, int64_t layers,

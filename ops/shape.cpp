@@ -24,6 +24,12 @@ Tensor reshape(const Tensor& x, const Shape& shape) {
   if (checked_numel(sizes) != x.numel()) throw Error("reshape: shape {} does not fit {}", x.shape(), shape);
   if (sizes == x.shape()) return x;
   const Profiled profiled("reshape");
+  if (const int64_t last = x.dim() - 1;
+      last >= 0 && sizes.size() == last + 2 && std::equal(sizes.begin(), sizes.begin() + last, x.shape().begin())) {
+    Shape strides = x.strides();
+    strides.insert(last, strides[last] * sizes[last + 1]);
+    return record_reshape(x, view::strided(x, sizes, strides));
+  }
   return record_reshape(x, view::reshaped(x, sizes));
 }
 

@@ -5,7 +5,8 @@
 // The same elements in another arrangement or dtype. The results are views, except where a copy is named.
 namespace reel {
 
-/// One size may be -1, for whatever is left. Copies if `x` is not contiguous.
+/// One size may be -1, for whatever is left. Copies if `x` is not contiguous, unless it only splits the last dimension
+/// in two.
 Tensor reshape(const Tensor& x, const Shape& shape);
 
 /// Joins the dimensions from `first` to `last`, as `reshape` would.

@@ -12,7 +12,7 @@
 //
 //     State encode(const Source& source) const;                    // one row for each sentence
 //     Prediction step(State& state, const Tensor& tokens) const;   // tokens [rows]: the last of each row
-//     State reorder(const State& state, const Selection& selection) const;
+//     State reorder(const State& state, const Selection& selection) const;   // or takes the state by value
 namespace reel::search {
 
 struct Prediction {
@@ -77,7 +77,7 @@ struct Decoder {
   Decoder(const Model& model, const Source& source) {
     const auto state = std::make_shared<decltype(model.encode(source))>(model.encode(source));
     step = [&model, state](const Tensor& tokens) { return model.step(*state, tokens); };
-    reorder = [&model, state](const Selection& selection) { *state = model.reorder(*state, selection); };
+    reorder = [&model, state](const Selection& selection) { *state = model.reorder(std::move(*state), selection); };
   }
 
   NoGrad no_grad;

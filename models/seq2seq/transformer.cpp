@@ -101,8 +101,9 @@ search::Prediction Transformer::step(State& state, const Tensor& tokens) const {
   return {.log_probs = out_(features(squeeze(states, 1))), .attention = squeeze(weights, 1), .logits = true};
 }
 
-Transformer::State Transformer::reorder(const State& state, const search::Selection& selection) {
-  return state.select(selection.rows, selection.sentences);
+Transformer::State Transformer::reorder(State state, const search::Selection& selection) {
+  state.keep(selection.rows, selection.sentences);
+  return state;
 }
 
 }  // namespace reel::seq2seq

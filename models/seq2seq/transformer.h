@@ -57,7 +57,7 @@ class Transformer {
   using State = nn::TransformerCache;
   State encode(const optim::Sequences& source) const;
   search::Prediction step(State& state, const Tensor& tokens) const;
-  static State reorder(const State& state, const search::Selection& selection);
+  static State reorder(State state, const search::Selection& selection);
 
  private:
   Tensor embed(const Tensor& ids, const Tensor& table, int64_t first = 0) const;

@@ -110,7 +110,7 @@ class Worker {
 
   void forward(int64_t item, const Stack<T>& context) {
     begin(item);
-    const bool is_few = queries_.size <= 2;
+    const bool is_few = queries_.size <= 5;
     if (!is_few) pack(p_.keys, key_panels_);
     for (int64_t first = 0; first < queries_.size; first += block_rows) {
       const Block block = weigh(first, is_few);

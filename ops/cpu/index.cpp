@@ -32,6 +32,25 @@ Tensor index_select(const Tensor& x, int64_t dim, const Tensor& index) {
   return y;
 }
 
+void select_in_place(const Tensor& x, const Tensor& index) {
+  std::vector<std::pair<int64_t, int64_t>> moves;  // from and to
+  for (int64_t to = 0; int64_t from : index.to_vector<int64_t>()) {
+    if (from != to) moves.emplace_back(from * x.strides()[0], to * x.strides()[0]);
+    ++to;
+  }
+  const int64_t width = x.size(2), count = std::ssize(moves);
+  with_float(x.dtype(), [&]<class T>() {
+    parallel_for(x.size(1), 2 * count * width, [&, data = x.mutable_data<T>()](int64_t begin, int64_t end) {
+      std::vector<T> aside(count * width);
+      T* held = aside.data();
+      for (T* at = data + begin * x.strides()[1]; begin < end; ++begin, at += x.strides()[1]) {
+        for (int64_t i = 0; i < count; ++i) std::copy_n(at + moves[i].first, width, held + i * width);
+        for (int64_t i = 0; i < count; ++i) std::copy_n(held + i * width, width, at + moves[i].second);
+      }
+    });
+  });
+}
+
 void index_add(const Tensor& out, int64_t dim, const Tensor& index, const Tensor& source) {
   const Tensor slices = dense(source), ids = dense(index);
   const Around to(out.shape(), dim);

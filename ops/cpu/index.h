@@ -11,6 +11,9 @@ std::optional<int64_t> first_out_of_range(const Tensor& index, int64_t bound, st
 
 Tensor index_select(const Tensor& x, int64_t dim, const Tensor& index);
 
+/// x[i] = x[index[i]], all at once, for floats [rows, positions, width] with a contiguous last dimension.
+void select_in_place(const Tensor& x, const Tensor& index);
+
 /// Adds into the contiguous `out`, in the order of `index`.
 void index_add(const Tensor& out, int64_t dim, const Tensor& index, const Tensor& source);
 

@@ -54,6 +54,37 @@ TEST_CASE("a Transformer gives the same with its cache as without") {
                   1e-12));
 }
 
+TEST_CASE("copies of a cache grow apart and a gradient flows through one") {
+  ParameterStore params = in_f64();
+  const nn::TransformerEncoder body(params.root(), 4, 2, 1);
+  const auto run = [&](const Tensor& x, nn::TransformerCache& cache) {
+    Tensor last;
+    for (const Tensor& step : chunk(x, x.size(1), 1)) last = body(step, {.causal = true}, &cache);
+    return last;
+  };
+  const Tensor start = noise({2, 4, 4}), one = noise({2, 2, 4}), other = noise({2, 2, 4}), swap = i64({1, 0});
+  const auto whole = [&](const Tensor& a, const Tensor& b) {
+    return slice(body(cat({a, b}, 1), {.causal = true}), 1, -1);
+  };
+  nn::TransformerCache first;
+  run(start, first);
+  nn::TransformerCache second = first, swapped = first;
+  swapped.keep(swap);
+  run(slice(one, 1, 0, 1), first);
+  CHECK_THAT(run(other, second), Near(whole(start, other), 1e-12));
+  CHECK_THAT(run(slice(one, 1, 1), first), Near(whole(start, one), 1e-12));
+  CHECK_THAT(run(one, swapped), Near(whole(index_select(start, 0, swap), one), 1e-12));
+  first.keep(swap);  // which by now holds its storage alone
+  CHECK_THAT(run(other, first), Near(whole(index_select(cat({start, one}, 1), 0, swap), other), 1e-12));
+  const auto loss = [&] {
+    nn::TransformerCache cache;
+    run(one, cache);
+    cache.keep(swap);
+    return run(other, cache);
+  };
+  CHECK_THAT(gradcheck(loss, params), Passes());
+}
+
 TEST_CASE("a shared stack has the weights of one layer") {
   const ParameterStore params;
   const nn::TransformerEncoder encoder(params.root(), 4, 2, 3, {.shared = true});
@@ -93,7 +124,7 @@ TEST_CASE("the Transformer's layers name what does not fit") {
   CHECK_THROWS_WITH(encoder(x, {i64({3, 2})}, &cache), Says("cache", "not lengths"));
   const nn::MultiheadAttention& attention = encoder.layers[0].self_attn;
   CHECK_THROWS_WITH(attention.attend(x, attention.remember(x), {i64({3, 2})}), Says("queries", "remember"));
-  const nn::TransformerCache state = nn::TransformerDecoder(params.root() / "decoder", 4, 2, 1).remember(x);
-  CHECK_THROWS_WITH(state.select(i64({0, 0, 1, 1})).select(i64({1, 0})), Says("row 1", "memory"));
+  nn::TransformerCache state = nn::TransformerDecoder(params.root() / "decoder", 4, 2, 1).remember(x);
+  CHECK_THROWS_WITH(state.keep(i64({1, 0})), Says("row 1", "memory"));
   CHECK_THROWS_WITH(nn::LearnedPositions(params.root() / "positions", 4, 4)(x, 2), Says("5 positions", "the 4"));
 }

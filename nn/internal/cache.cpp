@@ -1,0 +1,53 @@
+#include <reel/core/creation.h>
+#include <reel/core/internal/view.h>
+#include <reel/core/record.h>
+#include <reel/nn/internal/cache.h>
+#include <reel/ops/cpu/index.h>
+#include <reel/ops/index.h>
+#include <reel/ops/slice.h>
+
+namespace reel::nn {
+namespace {
+
+using reel::detail::Access;
+
+/// Whether each row of `past` could hold `length` positions where it lies, unnoticed.
+bool has_room(const Tensor& past, int64_t length) {
+  reel::detail::Storage& storage = Access::storage(past);
+  const int64_t width = past.size(2), row = past.strides()[0];
+  return storage.references == 1 && !past.is_tracked() && Access::bytes(past) == storage.data() &&
+         past.strides() == Shape{row, width, 1} && length * width <= row &&
+         past.size(0) * row * element_size(past.dtype()) <= storage.capacity;
+}
+
+}  // namespace
+
+void append(Tensor& past, const Tensor& more) {
+  if (past.dim() != 3 || more.shape() != resized(past.shape(), 1, more.size(-2)) || more.type() != past.type() ||
+      reel::detail::is_recorded({past, more})) {
+    past = cat({past, more}, -2);
+    return;
+  }
+  const Profiled profiled("cache");
+  const int64_t before = past.size(1), length = before + more.size(1);
+  if (!has_room(past, length)) {
+    Tensor larger = view::sliced(empty(resized(past.shape(), 1, 2 * length), past.type()), 1, 0, before);
+    kernels::copy(past, larger);
+    past = std::move(larger);
+  }
+  kernels::copy(more, view::sliced(past, 1, before, more.size(1)));
+  past = view::sliced(past, 1, 0, length);
+}
+
+void keep_rows(Tensor& past, const Tensor& rows) {
+  if (past.dim() != 3 || rows.numel() > past.size(0) || !has_room(past, past.size(1))) {
+    past = index_select(past, 0, rows);
+    return;
+  }
+  const Tensor checked = index_select(arange(past.size(0)), 0, rows);
+  const Profiled profiled("cache");
+  kernels::select_in_place(past, checked);
+  past = view::sliced(past, 0, 0, rows.numel());
+}
+
+}  // namespace reel::nn
