@@ -101,7 +101,8 @@ case $verb in
     (sources '*.sh' && echo run.sh .ci/run) | xargs shellcheck
     build/venv/bin/ruff check --quiet tests examples
     sources '*.py' | grep -v _test.py | xargs build/venv/bin/mypy --ignore-missing-imports --disallow-untyped-defs --no-site-packages
-    sources '*.cpp' | xargs -n 1 -P "$cpus" clang-tidy -p build-lint --quiet
+    # clang-tidy walks large trees, which huge pages speed up.
+    sources '*.cpp' | GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad=67108864 xargs -n 1 -P "$cpus" clang-tidy -p build-lint --quiet
     ;;
   sanitize)
     configure build-sanitize -DCMAKE_BUILD_TYPE=Sanitize -DREEL_EXAMPLES=OFF \

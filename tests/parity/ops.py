@@ -232,7 +232,8 @@ def ops(programs: Path) -> Iterator[Result]:
         weights = causal_attention(query, keys, torch.eye(4).double(), *rest)
         return weights * kept.flatten()[: weights.numel()].view_as(weights) @ values
 
-    table = OPS | {"dropout": lambda x: x * kept, "scaled_dot_product_attention with dropout": dropped_attention}
+    dropping: dict[str, Op] = {"dropout": lambda x: x * kept}
+    table = OPS | dropping | {"scaled_dot_product_attention with dropout": dropped_attention}
     for name, ours in cases.items():
         if name not in table:
             yield f"op {name}", False, "it has no line in ops.py"

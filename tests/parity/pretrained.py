@@ -129,18 +129,19 @@ def t5_models(programs: Path) -> Iterator[Result]:
 
 def translations(programs: Path, lines: list[str]) -> Result:
     folder = download(T5)
-    command = [programs / "reel-seq2seq", "translate", "--model", folder, "--prefix", TO_GERMAN, "--beam", "1"]
+    command = [f"{programs}/reel-seq2seq", "translate", f"--model={folder}", "--prefix", TO_GERMAN, "--beam", "1"]
     ours = subprocess.check_output([*command, "--precision", "f32"], input="\n".join(lines), encoding="utf-8")
     tokenizer = AutoTokenizer.from_pretrained(folder)
     model = transformers.T5ForConditionalGeneration.from_pretrained(folder)
-    theirs = {}
+    theirs: dict[str, str] = {}
     by_length = sorted(lines, key=len)
     for some in (by_length[first : first + 50] for first in range(0, len(lines), 50)):
         batch = tokenizer([TO_GERMAN + line for line in some], padding=True, return_tensors="pt")
         outputs = tokenizer.batch_decode(model.generate(**batch, max_new_tokens=100), skip_special_tokens=True)
         theirs.update(zip(some, outputs, strict=True))
-    same = sum(theirs[line] == output for line, output in zip(lines, ours.splitlines(), strict=True))
-    return f"{T5}: greedy translations", same >= 0.99 * len(lines), f"{same} of {len(lines)} lines are the same"
+    wrong = [(a, theirs[line]) for line, a in zip(lines, ours.splitlines(), strict=True) if a != theirs[line]]
+    detail = f"{len(lines) - len(wrong)} of {len(lines)} lines are the same"
+    return f"{T5}: greedy translations", len(wrong) <= len(lines) / 100, detail + "".join(f"; {x}" for x in wrong[:5])
 
 
 def pretrained(programs: Path, data: Path | None) -> Iterator[Result]:
