@@ -28,7 +28,7 @@ struct Labelled {
 
 int main(int argc, char** argv) try {
   if (argc < 4) throw Error("usage: sentiment MODEL_FOLDER TRAIN DEV [STEPS]");
-  const int64_t steps = argc > 4 ? std::stoi(argv[4]) : 1000;
+  const int64_t steps = argc > 4 ? std::stoi(argv[4]) : 2100;
   std::map<std::string, int64_t> classes;
   const Labelled train(argv[2], classes), dev(argv[3], classes);
 
