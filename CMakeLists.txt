@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.21)
 project(reel VERSION 0.1.0 DESCRIPTION "A small deep-learning framework" LANGUAGES CXX)
 
 option(REEL_MODELS "Build reel::models and, at the top level, the reel-seq2seq command" ${PROJECT_IS_TOP_LEVEL})
+option(REEL_MPI "Build reel::mpi, and have reel-seq2seq train on several ranks" OFF)
 option(REEL_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(REEL_TESTS "Build the tests and the benchmark" ${PROJECT_IS_TOP_LEVEL})
 
@@ -27,18 +28,22 @@ foreach(path core ops nn optim models core/reel.h)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${path} ${PROJECT_BINARY_DIR}/include/reel/${name} SYMBOLIC)
 endforeach()
 
-# A library of all the sources in some folders, installed with their public headers.
+# Installs the public headers in some folders, and lists their sources.
+function(reel_folders sources)
+  install(DIRECTORY ${ARGN} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/reel FILES_MATCHING PATTERN *.h
+          PATTERN cpu EXCLUDE PATTERN internal EXCLUDE PATTERN reel.h EXCLUDE)
+  list(TRANSFORM ARGN APPEND /*.cpp)
+  file(GLOB_RECURSE found CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${ARGN})
+  set(${sources} ${found} PARENT_SCOPE)
+endfunction()
+
 function(reel_library target alias)
-  list(TRANSFORM ARGN APPEND /*.cpp OUTPUT_VARIABLE patterns)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
-  add_library(${target} ${sources})
+  add_library(${target} ${ARGN})
   add_library(reel::${alias} ALIAS ${target})
   set_target_properties(${target} PROPERTIES EXPORT_NAME ${alias} INSTALL_RPATH $ORIGIN VERSION ${PROJECT_VERSION}
                                              SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
   install(TARGETS ${target} EXPORT reel-${alias})
   install(EXPORT reel-${alias} NAMESPACE reel:: DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/reel)
-  install(DIRECTORY ${ARGN} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/reel FILES_MATCHING PATTERN *.h
-          PATTERN cpu EXCLUDE PATTERN internal EXCLUDE PATTERN reel.h EXCLUDE)
 endfunction()
 
 find_package(Threads REQUIRED)
@@ -48,7 +53,9 @@ find_package(hwy CONFIG REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
 pkg_check_modules(reel_openblas REQUIRED IMPORTED_TARGET openblas)
 
-reel_library(reel reel core ops nn optim)
+reel_folders(sources core ops nn optim)
+list(REMOVE_ITEM sources optim/mpi.cpp)
+reel_library(reel reel ${sources})
 target_compile_features(reel PUBLIC cxx_std_20)
 target_include_directories(reel PUBLIC $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>
                                        $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
@@ -64,11 +71,19 @@ if(reel_backtrace)
 endif()
 install(FILES core/reel.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/reel)
 
+if(REEL_MPI)
+  pkg_check_modules(reel_ompi REQUIRED IMPORTED_TARGET ompi-c)
+  reel_library(reel_mpi mpi optim/mpi.cpp)
+  target_compile_definitions(reel_mpi PRIVATE OMPI_SKIP_MPICXX INTERFACE REEL_MPI)
+  target_link_libraries(reel_mpi PUBLIC reel PRIVATE PkgConfig::reel_ompi)
+endif()
+
 if(REEL_MODELS)
   find_package(ZLIB REQUIRED)
   pkg_check_modules(reel_text REQUIRED IMPORTED_TARGET sentencepiece libutf8proc)
   find_library(reel_csv csv REQUIRED)
-  reel_library(reel_models models models)
+  reel_folders(sources models)
+  reel_library(reel_models models ${sources})
   target_link_libraries(reel_models PUBLIC reel PRIVATE PkgConfig::reel_text ZLIB::ZLIB ${reel_csv}
                                                         $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
   if(PROJECT_IS_TOP_LEVEL OR REEL_EXAMPLES OR REEL_TESTS)
@@ -81,7 +96,7 @@ if(REEL_TESTS AND REEL_MODELS)
   add_subdirectory(tests)
 endif()
 
-# find_package(reel) gives reel::reel, and reel::models too where its libraries are installed.
+# find_package(reel) gives reel::reel, and reel::models and reel::mpi too where their libraries are installed.
 file(CONFIGURE OUTPUT reel-config.cmake @ONLY CONTENT [[
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)
@@ -96,6 +111,11 @@ pkg_check_modules(reel_text QUIET IMPORTED_TARGET sentencepiece libutf8proc)
 find_library(reel_csv csv)
 if(ZLIB_FOUND AND reel_text_FOUND AND reel_csv)
   include(${CMAKE_CURRENT_LIST_DIR}/reel-models.cmake OPTIONAL)
+endif()
+
+pkg_check_modules(reel_ompi QUIET IMPORTED_TARGET ompi-c)
+if(reel_ompi_FOUND)
+  include(${CMAKE_CURRENT_LIST_DIR}/reel-mpi.cmake OPTIONAL)
 endif()
 ]])
 write_basic_package_version_file(reel-config-version.cmake COMPATIBILITY AnyNewerVersion)
@@ -112,6 +132,9 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_PACKAGE_DEPENDS "pkg-config, libfmt-dev, libhwy-dev, libopenblas-dev")
   if(REEL_MODELS)
     string(APPEND CPACK_DEBIAN_PACKAGE_DEPENDS ", libcsv-dev, libsentencepiece-dev, libutf8proc-dev, zlib1g-dev")
+  endif()
+  if(REEL_MPI)
+    string(APPEND CPACK_DEBIAN_PACKAGE_DEPENDS ", libopenmpi-dev")
   endif()
   set(CPACK_PACKAGE_DESCRIPTION "Tensors, autograd, layers and optimizers for C++20, and the reel-seq2seq command.")
   install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)

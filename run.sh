@@ -42,10 +42,10 @@ libraries=(libopenblas-dev libhwy-dev libfmt-dev nlohmann-json3-dev libsentencep
 
 # configure FOLDER [CMAKE OPTIONS]
 configure() {
-  need g++ cmake make ninja-build pkg-config "${libraries[@]}"
+  need g++ cmake make ninja-build pkg-config "${libraries[@]}" libopenmpi-dev openmpi-bin
   local generator=()
   if [[ ! -f $1/CMakeCache.txt ]] && command -v ninja >/dev/null; then generator=(-G Ninja); fi
-  cmake -S . -B "$@" "${generator[@]}" -DCMAKE_EXPORT_COMPILE_COMMANDS=ON --log-level=WARNING >&2
+  cmake -S . -B "$@" "${generator[@]}" -DREEL_MPI=ON -DCMAKE_EXPORT_COMPILE_COMMANDS=ON --log-level=WARNING >&2
 }
 
 # build [TARGETS]
@@ -122,7 +122,7 @@ case $verb in
     ls build-deb/*.deb
     ;;
   packages)
-    need g++ clang git cmake ninja-build pkg-config "${libraries[@]}"
+    need g++ clang git cmake ninja-build pkg-config "${libraries[@]}" libopenmpi-dev
     tests/install/matrix.sh
     ;;
   fuzz)

@@ -104,9 +104,9 @@ std::vector<Tensor> checkpoint(std::function<std::vector<Tensor>(const std::vect
     tape.leaves_met = &read;
     results = recomputation.function(arguments);
     for (const Tensor& y : results) outputs.push_back(tape.node_of(op, y) == TapeState::no_node ? Tensor() : detach(y));
-    for (const auto& [node, call] : tape.hooks) {
+    for (const TapeState::Hook& hook : tape.hooks) {
       for (const Tensor& x : read) {
-        if (tape.node_of(op, x) == node) hooks.emplace_back(x, call);
+        if (tape.node_of(op, x) == hook.node) hooks.emplace_back(x, hook.call);
       }
     }
   }

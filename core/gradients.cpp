@@ -43,6 +43,11 @@ void Gradients::add(Origin origin, Tensor gradient) {
   }
 }
 
+void Access::set_gradient(Gradients& gradients, const Tensor& x, Tensor gradient) {
+  gradients.add(origin(x), {});
+  gradients.entries_[gradients.position(origin(x))].gradient = std::move(gradient);
+}
+
 Tensor Gradients::operator[](const Tensor& x) const {
   const Origin origin = Access::origin(x);
   const Entry* entry = find(origin);

@@ -22,6 +22,7 @@ class Gradients {
 
  private:
   friend class Tape;
+  friend struct detail::Access;
 
   struct Entry {
     detail::Origin origin;

@@ -63,10 +63,12 @@
 #include <reel/optim/adagrad.h>
 #include <reel/optim/adam.h>
 #include <reel/optim/batching.h>
+#include <reel/optim/data_parallel.h>
 #include <reel/optim/fit.h>
 #include <reel/optim/moving_average.h>
 #include <reel/optim/optimizer.h>
 #include <reel/optim/plateau.h>
+#include <reel/optim/ranks.h>
 #include <reel/optim/rmsprop.h>
 #include <reel/optim/run_folder.h>
 #include <reel/optim/schedule.h>

@@ -116,11 +116,15 @@ void Sweep::schedule_new_hooks() {
 /// A gradient is final once backward has passed the earliest record that reads its node.
 void Sweep::call_hooks(size_t passed) {
   for (; !hooks_due_.empty() && hooks_due_.back().first >= passed; hooks_due_.pop_back()) {
-    const auto [node, call] = tape_.hooks[hooks_due_.back().second];
+    const auto [node, call, may_take] = tape_.hooks[hooks_due_.back().second];
     flush(node);
     if (!slots_[node].needed || !slots_[node].gradient.defined()) continue;
     Tensor gradient = mode_ == Mode::record ? slots_[node].gradient : destination(node).tensor;
     call(gradient);
+    if (may_take && !gradient.defined()) {
+      slots_[node].gradient = {};
+      continue;
+    }
     const TapeState::Node& of = tape_.nodes[node];
     if (!gradient.defined() || gradient.shape() != of.shape || gradient.type() != of.type) {
       throw Error("register_hook: a hook left {} {} as the gradient of {} {}", gradient.dtype(), gradient.shape(),

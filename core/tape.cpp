@@ -130,6 +130,11 @@ void register_hook(const Tensor& x, std::function<void(Tensor& gradient)> hook) 
   tape->hooks.push_back({node, std::move(hook)});
 }
 
+void detail::register_taker(const Tensor& x, std::function<void(Tensor& gradient)> hook) {
+  TapeState* tape = TapeState::recording();
+  if (tape && x.is_tracked()) tape->hooks.push_back({tape->node_of("backward", x), std::move(hook), true});
+}
+
 NoGrad::NoGrad() {
   TapeState* tape = TapeState::innermost;
   if (tape && !std::exchange(tape->paused, true)) paused_ = tape->id;

@@ -40,4 +40,11 @@ std::vector<std::vector<int64_t>> batches_by_length(const std::vector<int64_t>& 
   return batches;
 }
 
+std::vector<std::vector<int64_t>> deal(const std::vector<int64_t>& rows, int count) {
+  if (count < 1) throw Error("deal: the number of parts must be positive, not {}", count);
+  std::vector<std::vector<int64_t>> parts(std::min<size_t>(count, rows.size()));
+  for (size_t i = 0; i < rows.size(); ++i) parts[i % count].push_back(rows[i]);
+  return parts;
+}
+
 }  // namespace reel::optim

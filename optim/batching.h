@@ -26,4 +26,7 @@ struct BatchSize {
 std::vector<std::vector<int64_t>> batches_by_length(const std::vector<int64_t>& lengths, const BatchSize& size,
                                                     Generator* generator = nullptr);
 
+/// Deals a batch's rows out in turn, into `count` parts or one for each row. It serves as a `Task::split`.
+std::vector<std::vector<int64_t>> deal(const std::vector<int64_t>& rows, int count);
+
 }  // namespace reel::optim

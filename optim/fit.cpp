@@ -5,7 +5,9 @@
 #include <reel/core/threads.h>
 #include <reel/ops/arithmetic.h>
 #include <reel/ops/shape.h>
+#include <reel/optim/data_parallel.h>
 #include <reel/optim/internal/checkpoint.h>
+#include <reel/optim/internal/link.h>
 
 #include <algorithm>
 #include <chrono>
@@ -59,30 +61,42 @@ class Run {
  public:
   Run(const ParameterStore& params, Optimizer& optimizer, const Task<LazyLoss>& task, const FitOptions& options,
       const RunFolder* folder)
-      : params_(params), optimizer_(optimizer), task_(task), options_(checked(options)), state_{task.settings} {
-    state_.settings.insert({{"seed", std::to_string(options.seed)},
-                            {"accumulate", std::to_string(options.accumulate)},
-                            {"validate_every", std::to_string(options.validate_every)},
-                            {"average", std::to_string(options.average)},
-                            {"metric", task.validate ? task.metric : "none"}});
-    if (folder) {
-      checkpoint_ = fmt::format("{}/{}", folder->path(), RunFolder::checkpoint_file);
-      if (folder->has_checkpoint())
-        state_ = load_checkpoint(checkpoint_, params, optimizer, task.state, state_.settings);
-      log_.emplace(folder->path(), state_.log, state_.settings);
+      : params_(params), optimizer_(optimizer), task_(task), options_(checked(options)), parallel_(params) {
+    std::map<std::string, std::string> settings = task.settings;
+    settings.insert({{"seed", std::to_string(options.seed)},
+                     {"accumulate", std::to_string(options.accumulate)},
+                     {"validate_every", std::to_string(options.validate_every)},
+                     {"average", std::to_string(options.average)},
+                     {"metric", task.validate ? task.metric : "none"},
+                     {"maximize", fmt::format("{}", task.maximize)}});
+    state_.settings = settings;
+    if (folder) checkpoint_ = fmt::format("{}/{}", folder->path(), RunFolder::checkpoint_file);
+    const bool has_checkpoint = folder && folder->has_checkpoint();
+    if (all_gather(has_checkpoint ? "resumes" : "")[0] == "resumes") {
+      if (!has_checkpoint) throw Error("rank {} does not see {}; every host needs that folder", rank(), checkpoint_);
+      state_ = load_checkpoint(checkpoint_, params, optimizer, task.state, settings);
     }
     state_.epochs = options.epochs;
     state_.steps = options.steps;
+    state_.ranks = num_ranks();
     state_.threads = num_threads();
-    state_.bf16 = precision() == Precision::bf16;
+    state_.precision = precision();
     earlier_seconds_ = state_.seconds;
     draw_batches();
+    settings.insert({{"epochs", std::to_string(options.epochs)},
+                     {"steps", std::to_string(options.steps)},
+                     {"patience", std::to_string(options.patience)},
+                     {"the checkpoint's step", std::to_string(state_.step)}});
+    check_agreement(settings);
+    if (folder && rank() == 0) log_.emplace(folder->path(), state_.log, state_.settings);
   }
 
   FitReport go() {
     while (!is_over()) {
-      if (options_.should_pause && options_.should_pause()) return pause(Ending::paused);
-      if (options_.seconds > 0 && seconds_since(began_) >= options_.seconds) return pause(Ending::out_of_time);
+      const Figures reasons = all_sum({{"asked", options_.should_pause && options_.should_pause()},
+                                       {"late", options_.seconds > 0 && seconds_since(began_) >= options_.seconds}});
+      if (reasons.at("asked") > 0) return pause(Ending::paused);
+      if (reasons.at("late") > 0) return pause(Ending::out_of_time);
       if (is_epoch_over()) {
         ++state_.epoch;
         state_.batch = 0;
@@ -140,40 +154,44 @@ class Run {
     batches_.clear();
     batches_ = task_.batches(generator);
     if (batches_.empty()) throw Error("fit: epoch {} has no batches", state_.epoch);
+    check_agreement({{"the number of batches", std::to_string(batches_.size())}});
   }
 
   /// The gradients of the next batches, as if they were one.
   Gradients next_gradients() {
-    Generator generator = generator_for("step", state_.step);
+    Generator generator = generator_for(rank() == 0 ? "step" : fmt::format("rank {} step", rank()), state_.step);
     const Training training(generator);
-    const int64_t count = std::min(options_.accumulate, std::ssize(batches_) - state_.batch);
-    Gradients total;
-    double weight = 0;
-    for (int64_t i = 0; i < count; ++i) {
+    for (int64_t left = std::min(options_.accumulate, std::ssize(batches_) - state_.batch);; --left) {
       Tape tape;
       const Loss loss = task_.loss(batches_[state_.batch++]);
-      if (!(loss.weight >= 0 && std::isfinite(loss.weight))) throw Error("fit: a loss has the weight {}", loss.weight);
       count_in(loss);
-      if (count == 1) return tape.backward(loss.value);
-      total += tape.backward(loss.value, full(loss.value.shape(), loss.weight, loss.value.type()));
-      weight += loss.weight;
+      if (left == 1) return parallel_.backward(tape, loss.value, loss.weight);
+      parallel_.accumulate(tape, loss.value, loss.weight);
     }
-    if (weight > 0) total *= 1 / weight;
-    return total;
   }
 
   void count_in(const Loss& loss) {
-    const auto add = [&](Means& means, const std::string& name, const Tensor& x) {
-      if (loss.weight > 0 && std::isfinite(x.item<double>())) means.add(name, x.item<double>(), loss.weight);
+    const auto add = [&](const std::string& name, const Tensor& x) {
+      if (loss.weight > 0 && std::isfinite(x.item<double>())) of_step_.add(name, x.item<double>(), loss.weight);
     };
-    add(state_.since_validation, "loss", loss.value);
-    add(state_.since_log, "loss", loss.value);
-    for (const auto& [name, term] : loss.terms) add(state_.since_log, name, term);
-    state_.weight += loss.weight;
+    add("loss", loss.value);
+    for (const auto& [name, term] : loss.terms) add(name, term);
+    weight_of_step_ += loss.weight;
+  }
+
+  void count_in_all_ranks() {
+    const Means own = std::exchange(of_step_, {}), all{all_sum(own.sums), all_sum(own.weights)};
+    for (const auto& [name, mean] : all.means()) {
+      state_.since_log.add(name, mean, all.weights.at(name));
+      if (name == "loss") state_.since_validation.add(name, mean, all.weights.at(name));
+    }
+    state_.weight += all_sum({{"weight", std::exchange(weight_of_step_, 0)}}).at("weight");
   }
 
   void step() {
-    const StepReport report = optimizer_.step(next_gradients());
+    const Gradients gradients = next_gradients();
+    count_in_all_ranks();
+    const StepReport report = optimizer_.step(gradients);
     ++state_.step;
     state_.skipped_in_a_row = report.skipped ? state_.skipped_in_a_row + 1 : 0;
     if (state_.skipped_in_a_row >= most_skipped_in_a_row || (is_complete() && state_.skipped_in_a_row == state_.step)) {
@@ -191,35 +209,36 @@ class Run {
 
   /// Of the parameters as they stand.
   Figures measure() const {
+    broadcast(params_);  // each rank has kept buffers of its own
     if (!task_.validate) return {};
     const NoGrad no_grad;
     const Evaluation evaluation;
     Figures figures = task_.validate();
     if (!figures.contains(task_.metric)) throw Error("fit: validation gave no figure named '{}'", task_.metric);
-    return figures;
+    return all_sum(rank() == 0 ? figures : Figures());
   }
 
-  double rank_of(const Figures& figures) const {
+  double cost_of(const Figures& figures) const {
     if (!task_.validate) return -static_cast<double>(state_.step);
     return task_.maximize ? -figures.at(task_.metric) : figures.at(task_.metric);
   }
 
-  std::optional<double> metric_of(double rank) const {
-    return task_.validate ? std::optional(task_.maximize ? -rank : rank) : std::nullopt;
+  std::optional<double> metric_of(double cost) const {
+    return task_.validate ? std::optional(task_.maximize ? -cost : cost) : std::nullopt;
   }
 
-  bool beats_best(double rank) const {
-    return std::isfinite(rank) && (state_.kept.empty() || rank < state_.kept[0].rank);
+  bool beats_best(double cost) const {
+    return std::isfinite(cost) && (state_.kept.empty() || cost < state_.kept[0].cost);
   }
 
   void validate() {
     const Figures figures = measure();
-    const double rank = rank_of(figures);
-    const Validation validation{progress(), figures, beats_best(rank)};
+    const double cost = cost_of(figures);
+    const Validation validation{progress(), figures, beats_best(cost)};
     // Of equals the later is kept, having trained longer, but it does not renew the patience.
-    const auto place = std::ranges::lower_bound(state_.kept, rank, {}, &Kept::rank);
-    if (std::isfinite(rank) && place - state_.kept.begin() < options_.average) {
-      state_.kept.insert(place, {state_.step, rank, weights_of(params_)});
+    const auto place = std::ranges::lower_bound(state_.kept, cost, {}, &Kept::cost);
+    if (std::isfinite(cost) && place - state_.kept.begin() < options_.average) {
+      state_.kept.insert(place, {state_.step, cost, weights_of(params_)});
       if (std::ssize(state_.kept) > options_.average) state_.kept.pop_back();
     }
     state_.since_best = validation.best ? 0 : state_.since_best + 1;
@@ -237,7 +256,7 @@ class Run {
       save_checkpoint(checkpoint_, params_, optimizer_, task_.state, state_);
     }
     assign(params_, result);
-    if (task_.save) task_.save();
+    if (task_.save && rank() == 0) task_.save();
   }
 
   bool has_best() const { return task_.validate && !state_.kept.empty(); }
@@ -256,11 +275,11 @@ class Run {
     FitReport report{ending, progress(), {state_.step}, {}};
     bool use_best = has_best();
     if (ending == Ending::out_of_time && state_.validated < state_.step) {
-      const double rank = rank_of(measure());
-      report.metric = metric_of(rank);
-      use_best = use_best && !beats_best(rank);
+      const double cost = cost_of(measure());
+      report.metric = metric_of(cost);
+      use_best = use_best && !beats_best(cost);
     }
-    if (use_best) report.kept = {state_.kept[0].step}, report.metric = metric_of(state_.kept[0].rank);
+    if (use_best) report.kept = {state_.kept[0].step}, report.metric = metric_of(state_.kept[0].cost);
     save(use_best ? state_.kept[0].weights : NamedTensors());
     return report;
   }
@@ -270,16 +289,16 @@ class Run {
     if (state_.kept.empty()) throw Error("training has diverged: no validation gave a finite {}", task_.metric);
     const Kept& best = state_.kept[0];
     FitReport report{
-        is_complete() ? Ending::complete : Ending::out_of_patience, progress(), {best.step}, metric_of(best.rank)};
+        is_complete() ? Ending::complete : Ending::out_of_patience, progress(), {best.step}, metric_of(best.cost)};
     NamedTensors result = best.weights;
     if (state_.kept.size() > 1) {
       const NamedTensors last = weights_of(params_), mean = mean_of(state_.kept);
       assign(params_, mean);
-      const double rank = rank_of(measure());
+      const double cost = cost_of(measure());
       assign(params_, last);
-      if (rank <= best.rank) {
+      if (cost <= best.cost) {
         result = mean;
-        report.metric = metric_of(rank);
+        report.metric = metric_of(cost);
         report.kept.resize(state_.kept.size());
         std::ranges::transform(state_.kept, report.kept.begin(), &Kept::step);
         std::ranges::sort(report.kept);
@@ -293,19 +312,24 @@ class Run {
   Optimizer& optimizer_;
   const Task<LazyLoss>& task_;
   const FitOptions& options_;
+  DataParallel parallel_;
   RunState state_;
+  Means of_step_;  // this rank's
+  double weight_of_step_ = 0;
   std::vector<LazyLoss> batches_;
   std::string checkpoint_;
-  std::optional<RunLog> log_;  // with a folder
+  std::optional<RunLog> log_;  // with a folder, on the first rank
   Clock::time_point began_ = Clock::now(), saved_ = began_;
   double earlier_seconds_ = 0, seconds_to_save_ = 0;
 };
 
 }  // namespace
 
-FitReport detail::fit(const ParameterStore& params, Optimizer& optimizer, const Task<LazyLoss>& task,
+FitReport detail::fit(ParameterStore& params, Optimizer& optimizer, const Task<LazyLoss>& task,
                       const FitOptions& options, const RunFolder* folder) {
-  return Run(params, optimizer, task, options, folder).go();
+  FitReport report = Run(params, optimizer, task, options, folder).go();
+  all_gather({});  // no rank goes on before the files are written
+  return report;
 }
 
 }  // namespace reel::optim

@@ -2,6 +2,7 @@
 
 #include <reel/core/random.h>
 #include <reel/optim/optimizer.h>
+#include <reel/optim/ranks.h>
 #include <reel/optim/run_folder.h>
 
 #include <functional>
@@ -28,12 +29,14 @@ struct Task {
   std::function<std::vector<Batch>(Generator&)> batches;
   std::function<Loss(const Batch&)> loss;
 
-  /// Runs outside training mode. Without it, later weights count as better.
+  /// Runs outside training mode. Without it, later weights count as better. Every rank runs it, and the first's figures
+  /// count.
   std::function<Figures()> validate{};
   std::string metric = "loss";  ///< the figure that decides which weights are best
   bool maximize = false;
 
-  /// Runs after each checkpoint, while the parameters hold the weights that the run would end with.
+  /// Runs after each checkpoint, on the first rank alone, while the parameters hold the weights that the run would end
+  /// with.
   std::function<void()> save{};
 
   /// Whatever must not change when the run is resumed, by name.
@@ -41,6 +44,9 @@ struct Task {
 
   /// Further tensors that change as the run goes. Checkpoints hold them, and a resumed run assigns them their values.
   NamedTensors state{};
+
+  /// Cuts a batch into at most `count` parts, one for each rank. Only a run on several ranks needs it.
+  std::function<std::vector<Batch>(const Batch&, int count)> split{};
 };
 
 struct Progress {
@@ -74,7 +80,8 @@ struct FitOptions {
   int64_t save_every = 0;
   uint64_t seed = 1;  ///< of the batches' order and of dropout
 
-  std::function<bool()> should_pause{};  ///< asked before each step. Only a run with a folder can go on from a pause
+  std::function<bool()>
+      should_pause{};  ///< asked before each step. One rank pauses all. Only a run with a folder can go on
   std::function<void(const Progress&)> on_step{};
   std::function<void(const Validation&)> on_validation{};
 };
@@ -90,23 +97,34 @@ struct FitReport {
 
 namespace detail {
 
+/// Of this rank's part of a batch. If it has none, the value is undefined.
+template <class Batch>
+Loss own_loss(const Task<Batch>& task, const Batch& batch) {
+  if (num_ranks() == 1) return task.loss(batch);
+  if (!task.split) throw Error("fit: on several ranks, the task needs a `split`");
+  const std::vector<Batch> parts = task.split(batch, num_ranks());
+  if (std::ssize(parts) > num_ranks())
+    throw Error("fit: `split` gave {} parts for {} ranks", parts.size(), num_ranks());
+  return rank() < std::ssize(parts) ? task.loss(parts[rank()]) : Loss{{}, 0};
+}
+
 /// A task's batch as a call that gives its loss.
 using LazyLoss = std::function<Loss()>;
-FitReport fit(const ParameterStore& params, Optimizer& optimizer, const Task<LazyLoss>& task, const FitOptions& options,
+FitReport fit(ParameterStore& params, Optimizer& optimizer, const Task<LazyLoss>& task, const FitOptions& options,
               const RunFolder* folder);
 
 }  // namespace detail
 
 /// Trains, and leaves the best weights in `params`. With a folder, it writes checkpoints and logs there, and continues
-/// from a checkpoint that it finds. A run in any number of parts ends with the same bits as in one, at equal threads
-/// and precision.
+/// from a checkpoint that it finds. A run in any number of parts ends with the same bits as in one, at equal ranks,
+/// threads and precision.
 template <class Batch>
-FitReport fit(const ParameterStore& params, Optimizer& optimizer, const Task<Batch>& task, const FitOptions& options,
+FitReport fit(ParameterStore& params, Optimizer& optimizer, const Task<Batch>& task, const FitOptions& options,
               const RunFolder* folder = nullptr) {
   const auto batches = [&](Generator& generator) {
     std::vector<detail::LazyLoss> losses;
     for (Batch& batch : task.batches(generator)) {
-      losses.emplace_back([&task, batch = std::move(batch)] { return task.loss(batch); });
+      losses.emplace_back([&task, batch = std::move(batch)] { return detail::own_loss(task, batch); });
     }
     return losses;
   };

@@ -32,6 +32,7 @@ int lock(const fs::path& folder) {
 }  // namespace
 
 RunFolder::RunFolder(std::string path) : path_(std::move(path)) {
+  if (rank() != 0) return;
   std::error_code error;
   is_new_ = fs::create_directories(path_, error);
   if (error) throw Error("cannot make the folder '{}': {}", path_, error.message());
@@ -42,6 +43,7 @@ RunFolder::RunFolder(std::string path) : path_(std::move(path)) {
 }
 
 RunFolder::~RunFolder() {
+  if (lock_ < 0) return;
   unlink((fs::path(path_) / lock_file).c_str());
   close(lock_);
   if (is_new_) rmdir(path_.c_str());  // which fails unless nothing was saved
@@ -54,10 +56,11 @@ bool RunFolder::has_checkpoint() const {
 
 SavedRun RunFolder::saved_run() const {
   const RunState state = read_state(fs::path(path_) / checkpoint_file);
-  return {state.step, state.epochs, state.steps, state.threads, state.bf16 ? Precision::bf16 : Precision::f32};
+  return {state.step, state.epochs, state.steps, state.ranks, state.threads, state.precision};
 }
 
 void RunFolder::clear() const {
+  if (lock_ < 0) return;
   std::error_code error;
   fs::remove(fs::path(path_) / checkpoint_file, error);
   if (error) throw Error("cannot remove {} from {}: {}", checkpoint_file, path_, error.message());

@@ -11,11 +11,13 @@ struct SavedRun {
   int64_t step = 0;
   int64_t epochs = 0;  ///< these two as in its `FitOptions`
   int64_t steps = 0;
+  int ranks = 1;
   int threads = 0;
   Precision precision = Precision::f32;
 };
 
-/// The folder where `fit` keeps a run: its checkpoint, log.jsonl, and an event file for TensorBoard.
+/// The folder where `fit` keeps a run: its checkpoint, log.jsonl, and an event file for TensorBoard. Of several ranks,
+/// the first holds and changes it, and the others only read it.
 class RunFolder {
  public:
   /// Makes the folder if need be, and holds it until this object or the process ends. Throws if another run holds it.

@@ -49,7 +49,8 @@ target_compile_options(reel-tests PRIVATE -O0 -g1)  # the time goes into the lib
 target_compile_definitions(reel-tests PRIVATE REEL_SOURCE="${PROJECT_SOURCE_DIR}" REEL_HAS_BACKTRACE=$<BOOL:${reel_backtrace}>
                                               REEL_COMMAND="$<TARGET_FILE:reel-seq2seq>"
                                               REEL_FAULTS="$<TARGET_FILE:reel-faults>")
-target_link_libraries(reel-tests PRIVATE reel-records reel::models Threads::Threads nlohmann_json::nlohmann_json)
+target_link_libraries(reel-tests PRIVATE reel-records reel::models $<TARGET_NAME_IF_EXISTS:reel::mpi> Threads::Threads
+                                         nlohmann_json::nlohmann_json)
 add_dependencies(reel-tests reel-seq2seq reel-faults)
 if(Catch2_VERSION VERSION_LESS 3)
   add_library(reel-tests-main OBJECT support/main.cpp)

@@ -3,6 +3,10 @@
 #include <reel/core/internal/storage.h>
 #include <reel/core/tensor.h>
 
+namespace reel {
+class Gradients;
+}
+
 namespace reel::detail {
 
 /// The framework's way to a tensor's private parts.
@@ -24,6 +28,9 @@ struct Access {
 
   static Origin origin(const Tensor& x) { return x.origin_; }
   static void set_origin(Tensor& x, Origin origin) { x.origin_ = origin; }
+
+  /// Makes a contiguous `gradient` that of `x`, without a copy.
+  static void set_gradient(Gradients& gradients, const Tensor& x, Tensor gradient);
 
   static bool is_parameter(const Tensor& x) { return x.origin_.tape == Origin::parameter; }
 

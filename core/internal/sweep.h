@@ -77,6 +77,9 @@ class Sweep {
   size_t hooks_seen_ = 0;
 };
 
+/// `register_hook` for a leaf, but the hook may take the gradient away, and backward then reports none.
+void register_taker(const Tensor& x, std::function<void(Tensor& gradient)> hook);
+
 /// `Tape::grad`, for those who know a tape by its state.
 std::vector<Tensor> grad(TapeState& tape, const Tensor& y, TensorList inputs, const GradOptions& options);
 

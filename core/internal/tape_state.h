@@ -52,6 +52,7 @@ struct TapeState {
   struct Hook {
     size_t node;
     std::function<void(Tensor&)> call;
+    bool may_take = false;
   };
 
   struct Hash {

@@ -15,7 +15,9 @@ std::string clock_time(double seconds) {
                       : fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
 }
 
-void show(const std::string& text) { static_cast<void>(std::fputs(text.c_str(), stderr)); }
+void show(const std::string& text) {
+  if (reel::optim::rank() == 0) static_cast<void>(std::fputs(text.c_str(), stderr));
+}
 
 int64_t terminal_width() {
   winsize size{};

@@ -6,7 +6,7 @@
 #include <string_view>
 
 /// Shows training on standard error: a bar on a terminal, and anywhere else a plain line now and then. If nobody reads
-/// that any more, training goes on.
+/// that any more, training goes on. Only the first rank shows anything.
 class ProgressBar {
  public:
   ProgressBar();

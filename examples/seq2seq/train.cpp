@@ -1,5 +1,10 @@
+#include <reel/core/threads.h>
 #include <reel/models/seq2seq/names.h>
 #include <reel/models/seq2seq/training.h>
+
+#ifdef REEL_MPI
+#include <reel/optim/mpi.h>
+#endif
 
 #include <atomic>
 #include <csignal>
@@ -98,9 +103,7 @@ void sum_up(const optim::FitReport& report, const seq2seq::TrainOptions& options
                         report.metric ? fmt::format(", with dev {} {:.3f}", options.metric, *report.metric) : ""));
 }
 
-void run(const Flags& flags) {
-  // A closed pipe or a limit on file sizes must come as an error of that write, and not end the run unsaved.
-  for (int number : {SIGPIPE, SIGXFSZ}) static_cast<void>(std::signal(number, SIG_IGN));
+optim::Ending train_as_one_rank(const Flags& flags) try {
   const PrecisionGuard guard(flags.precision);
   ProgressBar bar;
   seq2seq::TrainOptions options = options_of(flags);
@@ -112,7 +115,24 @@ void run(const Flags& flags) {
   const text::Corpus pairs = read(flags.train, flags, bar), dev = read(flags.dev, flags, bar);
   const optim::FitReport report = trainer.train(pairs, dev).report;
   sum_up(report, options, bar);
-  if (report.ending == optim::Ending::paused) throw CLI::RuntimeError(128 + stop_signal);
+  return report.ending;
+} catch (const std::exception& error) {
+  if (optim::num_ranks() == 1) throw;
+  throw Error("rank {}: {}", optim::rank(), error.what());
+}
+
+optim::Ending run(const Flags& flags, bool has_threads) {
+  // A closed pipe or a limit on file sizes must come as an error of that write, and not end the run unsaved.
+  for (int number : {SIGPIPE, SIGXFSZ}) static_cast<void>(std::signal(number, SIG_IGN));
+  const int threads = num_threads();
+#ifdef REEL_MPI
+  const optim::MPIGuard mpi;
+#else
+  if (std::getenv("OMPI_COMM_WORLD_SIZE"))
+    throw Error("this build has no MPI; make one with -DREEL_MPI=ON");  // NOLINT(concurrency-mt-unsafe)
+#endif
+  if (has_threads) set_num_threads(threads);
+  return train_as_one_rank(flags);
 }
 
 CLI::Range count(int64_t most) { return {int64_t{1}, most}; }
@@ -203,7 +223,9 @@ void declare_training(CLI::App& app, Flags& flags) {
   app.add_option("--epochs", fit.epochs, "By default 10, and more for a small corpus")->check(count(1'000'000));
   app.add_option("--steps", fit.steps, "In place of --epochs")->check(many);
   app.add_option("--minutes", flags.minutes, "Save and stop after training for so long")->check(command::positive());
-  app.add_option("--batch", options.batch.rows, "Sentences in a batch")->check(count(65536))->capture_default_str();
+  app.add_option("--batch", options.batch.rows, "Sentences in a batch, over all ranks")
+      ->check(count(65536))
+      ->capture_default_str();
   app.add_option("--batch-tokens", options.batch.tokens, "Tokens in a batch, in place of --batch")
       ->check(count(1'000'000));
   app.add_option("--dropout", options.dropout, "By default 0.3, a Transformer's 0.2, or that of the model to fine-tune")
@@ -262,6 +284,7 @@ void command::train(CLI::App& app) {
       }
     }
     if (is_typed(app, app["--dev-size"]) && !flags->dev.empty()) throw CLI::ExcludesError("--dev", "--dev-size");
-    run(*flags);
+    if (run(*flags, app.count("--threads") > 0) != optim::Ending::paused) return;
+    throw CLI::RuntimeError(128 + (stop_signal != 0 ? stop_signal.load() : SIGTERM));  // or another rank had the signal
   });
 }

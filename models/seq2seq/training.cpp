@@ -9,6 +9,7 @@
 
 #include <cmath>
 #include <filesystem>
+#include <sstream>
 
 namespace reel::seq2seq {
 namespace {
@@ -100,23 +101,36 @@ std::map<std::string, std::string> settings_of(const TrainOptions& o, const Exam
   return settings;
 }
 
+/// The greedy output for each source. The ranks take the lines in turn.
+std::vector<std::string> outputs_for(const std::vector<std::string>& sources, const Translator& translator) {
+  const size_t ranks = optim::num_ranks();
+  std::vector<std::string> own, outputs(sources.size());
+  for (size_t i = optim::rank(); i < sources.size(); i += ranks) own.push_back(sources[i]);
+  std::string joined;
+  for (const Translation& t : translator.translate(own, {.search = {.beam = 1}, .batch = 128})) joined += t.text + '\n';
+  for (size_t first = 0; const std::string& text : optim::all_gather(joined)) {
+    std::istringstream lines(text);
+    for (size_t i = first++; i < outputs.size(); i += ranks) std::getline(lines, outputs[i]);
+  }
+  return outputs;
+}
+
 optim::Figures validate(const Translator& translator, const Subset& pairs, const Examples& examples,
                         const TrainOptions& options) {
-  double total = 0, tokens = 0;
-  for (const Ids& group : examples.groups(options.batch, nullptr)) {
-    const Batch batch = examples.batch(group);
-    total += translator.loss(batch.source, batch.target).item<double>() * batch.tokens;
-    tokens += batch.tokens;
+  std::vector<double> sums{0, 0};  // of the losses and the tokens
+  const std::vector<Ids> groups = examples.groups(options.batch, nullptr);
+  for (size_t i = optim::rank(); i < groups.size(); i += optim::num_ranks()) {
+    const Batch batch = examples.batch(groups[i]);
+    sums[0] += translator.loss(batch.source, batch.target).item<double>() * batch.tokens;
+    sums[1] += batch.tokens;
   }
-  optim::Figures figures{{"loss", total / tokens}, {"perplexity", std::exp(total / tokens)}};
+  sums = optim::all_sum(tensor(sums)).to_vector<double>();
+  optim::Figures figures{{"loss", sums[0] / sums[1]}, {"perplexity", std::exp(sums[0] / sums[1])}};
   const auto metric = metrics().at(options.metric).of;
   if (!metric) return figures;
-  std::vector<std::string> sources, references, outputs;
+  std::vector<std::string> sources, references;
   for (int64_t i = 0; i < pairs.size(); ++i) sources.push_back(pairs[i].source), references.push_back(pairs[i].target);
-  for (Translation& translation : translator.translate(sources, {.search = {.beam = 1}, .batch = 128})) {
-    outputs.push_back(std::move(translation.text));
-  }
-  figures[options.metric] = metric(text::segments(outputs, references, sources));
+  figures[options.metric] = metric(text::segments(outputs_for(sources, translator), references, sources));
   return figures;
 }
 
@@ -147,6 +161,9 @@ void take_over(const optim::SavedRun& saved, optim::FitOptions& fit, const Train
   if (fit.epochs == 0 && fit.steps == 0) fit.epochs = saved.epochs, fit.steps = saved.steps;
   if (fit.epochs != saved.epochs || fit.steps != saved.steps)
     o.on_notice("the run's length has changed, and its learning rate with it");
+  if (saved.ranks != optim::num_ranks()) {
+    o.on_notice(fmt::format("the number of ranks was {}; with another, dropout draws other masks", saved.ranks));
+  }
   if (saved.threads != num_threads() || saved.precision != precision()) {
     o.on_notice(fmt::format("the run had --threads {} --precision {}; with others, it will differ by rounding",
                             saved.threads, saved.precision == Precision::bf16 ? "bf16" : "f32"));
@@ -165,7 +182,7 @@ int64_t plan(optim::FitOptions& fit, int64_t batches) {
 
 Trainer::Trainer(const TrainOptions& options) : options_(options) {
   TrainOptions& o = options_;
-  if (!o.on_notice) o.on_notice = [](const std::string&) {};
+  if (!o.on_notice || optim::rank() != 0) o.on_notice = [](const std::string&) {};
   if (std::error_code absent; fs::equivalent(o.init_from, o.folder, absent)) {
     throw Error("fine-tuning needs a folder other than {}, which it starts from", o.folder);
   }
@@ -179,18 +196,19 @@ Trainer::Trainer(const TrainOptions& options) : options_(options) {
   fill_in(o);
   check(o);
   if (!o.folder.empty()) folder_.emplace(o.folder);
-  if (folder_) check_free(*folder_, o);
+  if (folder_ && optim::rank() == 0) check_free(*folder_, o);
   if (resumes && !base_) take_base();
 }
 
 Trained Trainer::train(const text::Corpus& pairs, const text::Corpus& dev) const {
   const TrainOptions& o = options_;
   if (pairs.size() == 0) throw Error("there are no pairs to train on");
-  if (folder_) check_free(*folder_, o);
+  const bool writes = folder_ && optim::rank() == 0;
+  if (writes) check_free(*folder_, o);
   const bool resumes = folder_ && o.resume && folder_->has_checkpoint();
   const Split split = dev.size() > 0 ? Split{all_of(pairs), all_of(dev)} : split_by_source(pairs, o.dev_size);
-  const bool saves_dev = folder_ && dev.size() == 0 && split.dev.size() > 0;
-  if (folder_ && !resumes) check_dev_files(o, saves_dev);
+  const bool saves_dev = writes && dev.size() == 0 && split.dev.size() > 0;
+  if (writes && !resumes) check_dev_files(o, saves_dev);
   if (dev.size() == 0) {
     o.on_notice(split.dev.size() == 0
                     ? "there is no dev set, so no patience or metric applies, and the last weights are kept"
@@ -217,6 +235,11 @@ Trained Trainer::train(const text::Corpus& pairs, const text::Corpus& dev) const
   o.on_notice(fmt::format("{} pairs, from {} to {}, {} weights", examples.size(), describe(*parts.source),
                           describe(*parts.target), weights));
 
+  if (optim::num_ranks() > 1) {
+    o.on_notice(
+        fmt::format("{} ranks share each batch; the first has --threads {}", optim::num_ranks(), num_threads()));
+  }
+
   optim::FitOptions fit = o.fit;
   if (resumes) take_over(folder_->saved_run(), fit, o);
   const int64_t steps = plan(fit, std::ssize(examples.groups(o.batch, nullptr)));
@@ -233,13 +256,14 @@ Trained Trainer::train(const text::Corpus& pairs, const text::Corpus& dev) const
                         },
                         .metric = o.metric,
                         .maximize = metrics().at(o.metric).maximize,
-                        .settings = settings_of(o, examples, dev_examples)};
+                        .settings = settings_of(o, examples, dev_examples),
+                        .split = optim::deal};
   if (split.dev.size() > 0) task.validate = [&] { return validate(translator, split.dev, dev_examples, o); };
   task.save = [&] {
-    if (folder_) translator.save(o.folder);
+    if (writes) translator.save(o.folder);
     if (saves_dev) save_dev(o.folder, split.dev);
   };
-  if (folder_ && !resumes) clear(*folder_, saves_dev);
+  if (writes && !resumes) clear(*folder_, saves_dev);
   optim::FitReport report = optim::fit(translator.params(), adam, task, fit, folder_ ? &*folder_ : nullptr);
   return {std::move(translator), std::move(report)};
 }

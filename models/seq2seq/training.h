@@ -49,7 +49,7 @@ struct TrainOptions {
   /// makes the first weights.
   optim::FitOptions fit{};
 
-  std::function<void(const std::string&)> on_notice{};  ///< a line for the user to read
+  std::function<void(const std::string&)> on_notice{};  ///< a line for the user to read, on the first rank
 };
 
 struct Trained {
@@ -57,7 +57,8 @@ struct Trained {
   optim::FitReport report;
 };
 
-/// Trains tokenizers and a model.
+/// Trains tokenizers and a model. Under an `optim::MPIGuard`, each rank is given all the pairs, and takes a part of
+/// each batch.
 class Trainer {
  public:
   /// Checks the options and takes the folder, so that a mistake shows before a large corpus is read.

@@ -93,6 +93,7 @@ class Translator {
   const Parts& parts() const { return parts_; }
   const Model& model() const { return model_; }
   const ParameterStore& params() const { return params_; }
+  ParameterStore& params() { return params_; }
 
  private:
   Translator(Parts parts, const ParameterStoreOptions& store);

@@ -6,14 +6,18 @@
 
 #include <nlohmann/json.hpp>
 
+namespace reel {
+NLOHMANN_JSON_SERIALIZE_ENUM(Precision, {{Precision::f32, "f32"}, {Precision::bf16, "bf16"}, {Precision::int8, "int8"}})
+}
+
 namespace reel::optim {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Means, sums, weights)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Kept, step, rank)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Kept, step, cost)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunLog::Sizes, lines, events)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunState, settings, epochs, steps, threads, bf16, epoch, batch, step, validated,
-                                   since_best, skipped_in_a_row, weight, seconds, since_validation, since_log, log,
-                                   kept)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunState, settings, epochs, steps, ranks, threads, precision, epoch, batch, step,
+                                   validated, since_best, skipped_in_a_row, weight, seconds, since_validation,
+                                   since_log, log, kept)
 
 namespace {
 

@@ -25,16 +25,16 @@ struct Means {
 /// The weights at one validation.
 struct Kept {
   int64_t step = 0;
-  double rank = 0;  ///< lower is better
+  double cost = 0;  ///< lower is better
   NamedTensors weights;
 };
 
 /// All of a run that is not in the parameters or the optimizer. Its random numbers follow from the epoch and the step.
 struct RunState {
   std::map<std::string, std::string> settings;
-  int64_t epochs = 0, steps = 0;  ///< with the next two, as they were for the latest part of the run
-  int threads = 0;
-  bool bf16 = false;
+  int64_t epochs = 0, steps = 0;  ///< with the next three, as they were for the latest part of the run
+  int ranks = 1, threads = 0;
+  Precision precision = Precision::f32;
   int64_t epoch = 1;
   int64_t batch = 0;  ///< the next of this epoch
   int64_t step = 0;

@@ -1,0 +1,150 @@
+#include <mpi.h>
+#include <reel/core/error.h>
+#include <reel/core/internal/parallel.h>
+#include <reel/core/threads.h>
+#include <reel/optim/internal/link.h>
+#include <reel/optim/mpi.h>
+#include <sched.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <climits>
+#include <cstring>
+#include <thread>
+
+namespace reel::optim {
+namespace {
+
+using namespace std::chrono_literals;
+
+const char* variable(const char* name) { return std::getenv(name); }  // NOLINT(concurrency-mt-unsafe)
+
+template <class Question>
+int ask(const Question& question, auto... arguments) {
+  int answer = 0;
+  question(arguments..., &answer);
+  return answer;
+}
+
+/// Whether Open MPI has tied this process to some CPUs without being asked to.
+bool is_bound_by_default() {
+  const char* mapping = variable("OMPI_MCA_rmaps_base_mapping_policy");
+  const std::array requests{"OMPI_MCA_hwloc_base_binding_policy", "OMPI_MCA_hwloc_base_cpu_set",
+                            "OMPI_MCA_hwloc_base_cpu_list", "OMPI_MCA_orte_rankfile"};
+  return variable("OMPI_MCA_orte_bound_at_launch") && std::ranges::none_of(requests, variable) &&
+         !(mapping && strcasestr(mapping, "pe="));
+}
+
+/// For each CPU, how many of a host's ranks may run on it.
+std::vector<int> users_of_cpus(const cpu_set_t& own, MPI_Comm host) {
+  std::vector<int> users(CPU_SETSIZE);
+  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) users[cpu] = CPU_ISSET(cpu, &own) ? 1 : 0;
+  MPI_Allreduce(MPI_IN_PLACE, users.data(), CPU_SETSIZE, MPI_INT, MPI_SUM, host);
+  return users;
+}
+
+void divide_cpus() {
+  MPI_Comm host = MPI_COMM_NULL;
+  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
+  cpu_set_t own{}, launchers{};
+  sched_getaffinity(0, sizeof own, &own);
+  sched_getaffinity(getppid(), sizeof launchers, &launchers);
+  // mpirun gives each of two ranks one core, however many there are. A default that leaves some idle is undone.
+  const auto used = std::ranges::count_if(users_of_cpus(own, host), [](int users) { return users > 0; });
+  if (is_bound_by_default() && used < CPU_COUNT(&launchers) && sched_setaffinity(0, sizeof own, &launchers) == 0) {
+    own = launchers;
+  }
+  double share = 1e-6;
+  for (int cpu = 0; int users : users_of_cpus(own, host)) share += CPU_ISSET(cpu, &own) ? 1.0 / users : 0, ++cpu;
+  const int quota = within_cpu_quota(INT_MAX) / ask(MPI_Comm_size, host);
+  set_num_threads(std::max(1, std::min(static_cast<int>(share), quota)));
+  MPI_Comm_free(&host);
+}
+
+/// MPI moves data only while it is called. Yielding leaves a shared core to backward, and a long wait goes to sleep.
+template <class Predicate>
+void poll_until(const Predicate& is_done) {
+  for (const auto began = std::chrono::steady_clock::now(); !is_done();) {
+    std::chrono::steady_clock::now() - began < 100ms ? std::this_thread::yield() : std::this_thread::sleep_for(100us);
+  }
+}
+
+/// A rank that leaves tells the next how many exchanges it has made, so that none waits for one that never comes.
+class MPILink : public Link {
+ public:
+  explicit MPILink(bool owns_mpi)
+      : Link(ask(MPI_Comm_rank, MPI_COMM_WORLD), ask(MPI_Comm_size, MPI_COMM_WORLD)), owns_mpi_(owns_mpi) {
+    MPI_Comm_dup(MPI_COMM_WORLD, &ranks_);
+    MPI_Irecv(&exchanges_of_previous_, 1, MPI_INT64_T, previous(), farewell_tag, ranks_, &farewell_);
+  }
+
+  /// After a failure it leaves MPI unfinished, which has the launcher end every rank when this process ends.
+  ~MPILink() override {
+    if (is_broken_ || std::uncaught_exceptions() > exceptions_) return;
+    MPI_Send(&exchanges_, 1, MPI_INT64_T, (rank + 1) % size, farewell_tag, ranks_);
+    poll_until([&] { return has_previous_left(); });
+    MPI_Comm_free(&ranks_);
+    if (owns_mpi_) MPI_Finalize();
+  }
+
+  void exchange(const Buffers& out, const Buffers& in) override {
+    if (std::exchange(is_broken_, true)) throw Error("the ranks cannot go on after an error");
+    std::vector<MPI_Request> requests;
+    for (int distance = 1; distance < size; ++distance) {  // so that they do not all send to one rank at once
+      const int to = (rank + distance) % size, from = (rank + size - distance) % size;
+      MPI_Irecv(in[from].data(), count(in[from]), MPI_BYTE, from, data_tag, ranks_, &requests.emplace_back());
+      MPI_Isend(out[to].data(), count(out[to]), MPI_BYTE, to, data_tag, ranks_, &requests.emplace_back());
+    }
+    poll_until([&] {
+      if (has_previous_left() && exchanges_of_previous_ <= exchanges_)
+        throw Error("rank {} has left early", previous());
+      int is_done = 0;
+      MPI_Testall(static_cast<int>(requests.size()), requests.data(), &is_done, MPI_STATUSES_IGNORE);
+      return is_done != 0;
+    });
+    ++exchanges_;
+    is_broken_ = false;
+  }
+
+ private:
+  static constexpr int data_tag = 0, farewell_tag = 1;
+
+  static int count(std::span<std::byte> bytes) {
+    if (bytes.size() > INT_MAX) throw Error("a rank cannot send {} bytes at once; the limit is 2 GiB", bytes.size());
+    return static_cast<int>(bytes.size());
+  }
+
+  int previous() const { return (rank + size - 1) % size; }
+
+  bool has_previous_left() {
+    int has_left = 0;
+    MPI_Test(&farewell_, &has_left, MPI_STATUS_IGNORE);
+    return has_left != 0;
+  }
+
+  bool owns_mpi_;
+  bool is_broken_ = false;
+  int exceptions_ = std::uncaught_exceptions();
+  int64_t exchanges_ = 0, exchanges_of_previous_ = 0;
+  MPI_Comm ranks_ = MPI_COMM_NULL;
+  MPI_Request farewell_ = MPI_REQUEST_NULL;
+};
+
+}  // namespace
+
+MPIGuard::MPIGuard() {
+  if (Link::current() || ask(MPI_Finalized) != 0) throw Error("MPIGuard: a program has only one");
+  const bool owns_mpi = ask(MPI_Initialized) == 0;
+  if (owns_mpi && std::ranges::none_of(std::array{"OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK"}, variable)) return;
+  if (owns_mpi) ask(MPI_Init_thread, nullptr, nullptr, MPI_THREAD_SERIALIZED);
+  if (ask(MPI_Query_thread) < MPI_THREAD_SERIALIZED) throw Error("MPIGuard: MPI runs below MPI_THREAD_SERIALIZED");
+  divide_cpus();
+  link_ = std::make_unique<MPILink>(owns_mpi);
+}
+
+MPIGuard::~MPIGuard() = default;
+
+}  // namespace reel::optim

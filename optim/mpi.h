@@ -1,0 +1,31 @@
+#pragma once
+
+#include <reel/optim/ranks.h>
+
+#include <memory>
+
+// Link reel::mpi for this header.
+namespace reel::optim {
+
+class Link;
+
+/// While it lives, this thread is one of the ranks that mpirun or srun started, and `fit`, `RunFolder` and
+/// `DataParallel` work with the others. In a program that was started alone, it does nothing.
+///
+/// It starts and ends MPI, unless the program has started it, with MPI_THREAD_SERIALIZED or more. It sets `num_threads`
+/// to this rank's share of its host's CPUs.
+///
+/// After an exception, the program must end. The launcher then ends the other ranks. A rank that waits for one that has
+/// left in any other way throws.
+class MPIGuard {
+ public:
+  [[nodiscard]] MPIGuard();
+  MPIGuard(const MPIGuard&) = delete;
+  MPIGuard& operator=(const MPIGuard&) = delete;
+  ~MPIGuard();
+
+ private:
+  std::unique_ptr<Link> link_;
+};
+
+}  // namespace reel::optim
