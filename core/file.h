@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 
+// <reel/reel.h> leaves this header out, since many programs have these names already.
 namespace reel {
 
 /// The bytes of a file or a pipe.

@@ -6,7 +6,6 @@
 #include <reel/core/creation.h>
 #include <reel/core/dtype.h>
 #include <reel/core/error.h>
-#include <reel/core/file.h>
 #include <reel/core/function.h>
 #include <reel/core/gradients.h>
 #include <reel/core/instruction_set.h>

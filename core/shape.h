@@ -45,6 +45,12 @@ class Shape {
   int64_t size_ = 0;
 };
 
+namespace detail {
+/// What would pass for a size or a dimension only by a slip, as in `sum(x, true)`.
+template <class T>
+concept NotAnInteger = std::is_same_v<T, bool> || std::is_floating_point_v<T>;
+}  // namespace detail
+
 std::string to_string(const Shape& shape);
 
 }  // namespace reel

@@ -39,7 +39,7 @@ int main(int argc, char** argv) try {
                                           .heads = 4,
                                           .embedding = 48,
                                           .shared = true,
-                                          .positions = 48,
+                                          .max_positions = 48,
                                           .dropout = 0,
                                           .attention_dropout = 0,
                                           .masked_words = true,

@@ -21,8 +21,8 @@ struct Seq2Seq {
         target_table(scope / "tgt_emb", vocab, embedding),
         source_map(scope / "src_proj", embedding, hidden),
         target_map(scope / "tgt_proj", embedding, hidden),
-        encoder(scope / "encoder", hidden, hidden, {.num_layers = layers}),
-        decoder(scope / "decoder", hidden, hidden, {.num_layers = layers}),
+        encoder(scope / "encoder", hidden, hidden, {.layers = layers}),
+        decoder(scope / "decoder", hidden, hidden, {.layers = layers}),
         combine(scope / "combine", 2 * hidden, hidden),
         narrow(scope / "out" / "0", hidden, embedding),
         out(scope / "out" / "1", embedding, vocab) {}

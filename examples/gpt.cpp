@@ -1,5 +1,6 @@
 // gpt FILE [STEPS]: a GPT (Radford et al. 2019) learns the bytes of a text, and then writes some more. The sizes are
 // those that nanoGPT gives for tiny Shakespeare on a CPU.
+#include <reel/core/file.h>
 #include <reel/reel.h>
 
 #include <algorithm>

@@ -27,7 +27,7 @@ struct PointerGenerator {
       : table(scope / "table", vocab, hidden),
         encoder(scope / "encoder", hidden, hidden / 2, {.bidirectional = true}),
         decoder(scope / "decoder", 2 * hidden, hidden),
-        attention(scope / "attention", hidden, hidden, nn::Score::concat),
+        attention(scope / "attention", hidden, hidden, {.score = nn::Score::concat}),
         out(scope / "out", 2 * hidden, vocab),
         gate(scope / "gate", 3 * hidden, 1) {}
 

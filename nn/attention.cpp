@@ -10,8 +10,9 @@
 
 namespace reel::nn {
 
-Attention::Attention(const Scope& scope, int64_t query_size, int64_t state_size, Score score, int64_t window)
-    : window_(window) {
+Attention::Attention(const Scope& scope, int64_t query_size, int64_t state_size, const AttentionLayerOptions& options)
+    : window_(options.window) {
+  const auto [score, window] = options;
   if (window < 0) throw Error("Attention: the window must be at least 0, not {}", window);
   if (window > 0) {
     position_hidden_ = Linear(scope / "position" / "0", query_size, query_size, {.bias = false});

@@ -21,13 +21,18 @@ struct Memory {
   Tensor mask;    ///< [batch, 1, positions], true at real positions; or undefined
 };
 
-class Attention {
- public:
-  /// With a `window` D it is local (section 3.2 there). A query predicts p = length * sigmoid(v_p . tanh(W_p h)), looks
+struct AttentionLayerOptions {
+  Score score = Score::general;
+
+  /// A window D makes it local (section 3.2 there). A query predicts p = length * sigmoid(v_p . tanh(W_p h)), looks
   /// only within D of it, and scales its weights by a Gaussian around p with deviation D / 2, so they sum to under 1.
   /// W_p is named position.0.weight, and v_p position.1.weight.
-  Attention(const Scope& scope, int64_t query_size, int64_t state_size, Score score = Score::general,
-            int64_t window = 0);
+  int64_t window = 0;
+};
+
+class Attention {
+ public:
+  Attention(const Scope& scope, int64_t query_size, int64_t state_size, const AttentionLayerOptions& options = {});
 
   /// states [batch, positions, state size]; lengths [batch], or left out for whole rows
   Memory remember(const Tensor& states, const Tensor& lengths = {}) const;

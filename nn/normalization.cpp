@@ -5,21 +5,21 @@
 
 namespace reel::nn {
 
-LayerNorm::LayerNorm(const Scope& scope, int64_t size, const LayerNormOptions& options)
+LayerNorm::LayerNorm(const Scope& scope, int64_t size, const NormOptions& options)
     : weight(scope.parameter("weight", {size}, init::constant(1))),
       bias(options.bias ? scope.parameter("bias", {size}, init::constant(0)) : Tensor()),
       eps(options.eps) {}
 
 Tensor LayerNorm::operator()(const Tensor& x) const { return layer_norm(x, weight, bias, eps); }
 
-RMSNorm::RMSNorm(const Scope& scope, int64_t size, std::optional<double> eps)
-    : weight(scope.parameter("weight", {size}, init::constant(1))), eps(eps) {}
+RMSNorm::RMSNorm(const Scope& scope, int64_t size, const RMSNormOptions& options)
+    : weight(scope.parameter("weight", {size}, init::constant(1))), eps(options.eps) {}
 
-GroupNorm::GroupNorm(const Scope& scope, int64_t groups, int64_t channels, double eps)
+GroupNorm::GroupNorm(const Scope& scope, int64_t groups, int64_t channels, const NormOptions& options)
     : weight(scope.parameter("weight", {channels}, init::constant(1))),
-      bias(scope.parameter("bias", {channels}, init::constant(0))),
+      bias(options.bias ? scope.parameter("bias", {channels}, init::constant(0)) : Tensor()),
       groups(groups),
-      eps(eps) {}
+      eps(options.eps) {}
 
 BatchNorm::BatchNorm(const Scope& scope, int64_t channels, const BatchNormOptions& options)
     : weight(scope.parameter("weight", {channels}, init::constant(1))),

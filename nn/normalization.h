@@ -5,14 +5,15 @@
 
 namespace reel::nn {
 
-struct LayerNormOptions {
+/// Of a LayerNorm or a GroupNorm.
+struct NormOptions {
   double eps = 1e-5;
   bool bias = true;
 };
 
 /// Normalises x [..., size] along its last dimension, then scales and shifts it.
 struct LayerNorm {
-  LayerNorm(const Scope& scope, int64_t size, const LayerNormOptions& options = {});
+  LayerNorm(const Scope& scope, int64_t size, const NormOptions& options = {});
   Tensor operator()(const Tensor& x) const;
 
   Tensor weight;  ///< [size]
@@ -20,9 +21,13 @@ struct LayerNorm {
   double eps;
 };
 
+struct RMSNormOptions {
+  std::optional<double> eps{};  ///< by default the dtype's machine epsilon
+};
+
 /// Divides x [..., size] by its root mean square along the last dimension, then scales it.
 struct RMSNorm {
-  RMSNorm(const Scope& scope, int64_t size, std::optional<double> eps = {});
+  RMSNorm(const Scope& scope, int64_t size, const RMSNormOptions& options = {});
   Tensor operator()(const Tensor& x) const { return rms_norm(x, weight, eps); }
 
   Tensor weight;  ///< [size]
@@ -31,7 +36,7 @@ struct RMSNorm {
 
 /// Normalises each group of the channels of x [batch, channels, ...], then scales and shifts each channel.
 struct GroupNorm {
-  GroupNorm(const Scope& scope, int64_t groups, int64_t channels, double eps = 1e-5);
+  GroupNorm(const Scope& scope, int64_t groups, int64_t channels, const NormOptions& options = {});
   Tensor operator()(const Tensor& x) const { return group_norm(x, groups, weight, bias, eps); }
 
   Tensor weight, bias;  ///< [channels]

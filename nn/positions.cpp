@@ -40,8 +40,8 @@ Tensor SinusoidalPositions::operator()(const Tensor& x, int64_t first) const {
   return x + cast(slice(flatten(stack({sin(angles), cos(angles)}, 2), 1), 1, 0, width), x.dtype());
 }
 
-LearnedPositions::LearnedPositions(const Scope& scope, int64_t count, int64_t width, const Initializer& initializer)
-    : weight(scope.parameter("weight", {count, width}, initializer)) {}
+LearnedPositions::LearnedPositions(const Scope& scope, int64_t count, int64_t width, const LearnedOptions& options)
+    : weight(scope.parameter("weight", {count, width}, options.init)) {}
 
 Tensor LearnedPositions::operator()(const Tensor& x, int64_t first) const {
   check_steps("LearnedPositions", x, first);

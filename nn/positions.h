@@ -11,10 +11,13 @@ struct SinusoidalPositions {
   Tensor operator()(const Tensor& x, int64_t first = 0) const;
 };
 
+struct LearnedOptions {
+  Initializer init = init::normal(0, 0.02);
+};
+
 /// Adds a row of its table to each step of x [..., time, width].
 struct LearnedPositions {
-  LearnedPositions(const Scope& scope, int64_t count, int64_t width,
-                   const Initializer& initializer = init::normal(0, 0.02));
+  LearnedPositions(const Scope& scope, int64_t count, int64_t width, const LearnedOptions& options = {});
   Tensor operator()(const Tensor& x, int64_t first = 0) const;
 
   Tensor weight;  ///< [count, width]

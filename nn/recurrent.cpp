@@ -23,9 +23,9 @@ RecurrentWeights make_weights(const Scope& scope, Kind kind, int64_t input, int6
 
 std::vector<RecurrentWeights> make_layers(const Scope& scope, Kind kind, int64_t input, int64_t hidden,
                                           const RNNOptions& options) {
-  if (options.num_layers < 1) throw Error("{}: num_layers must be positive, not {}", kind.name, options.num_layers);
+  if (options.layers < 1) throw Error("{}: layers must be positive, not {}", kind.name, options.layers);
   std::vector<RecurrentWeights> weights;
-  for (int64_t layer = 0; layer < options.num_layers; ++layer) {
+  for (int64_t layer = 0; layer < options.layers; ++layer) {
     const std::string suffix = fmt::format("_l{}", layer);
     weights.push_back(make_weights(scope, kind, input, hidden, options.bias, suffix));
     if (options.bidirectional)
@@ -43,8 +43,8 @@ LSTMCell::LSTMCell(const Scope& scope, int64_t input, int64_t hidden, const Cell
 GRUCell::GRUCell(const Scope& scope, int64_t input, int64_t hidden, const CellOptions& options)
     : weights(make_weights(scope, gru_kind, input, hidden, options.bias)) {}
 
-RNNCell::RNNCell(const Scope& scope, int64_t input, int64_t hidden, const CellOptions& options,
-                 Nonlinearity nonlinearity)
+RNNCell::RNNCell(const Scope& scope, int64_t input, int64_t hidden, Nonlinearity nonlinearity,
+                 const CellOptions& options)
     : weights(make_weights(scope, rnn_kind, input, hidden, options.bias)), nonlinearity(nonlinearity) {}
 
 LSTM::LSTM(const Scope& scope, int64_t input, int64_t hidden, const RNNOptions& options)
@@ -53,7 +53,7 @@ LSTM::LSTM(const Scope& scope, int64_t input, int64_t hidden, const RNNOptions& 
 GRU::GRU(const Scope& scope, int64_t input, int64_t hidden, const RNNOptions& options)
     : weights(make_layers(scope, gru_kind, input, hidden, options)), options{options.bidirectional, options.dropout} {}
 
-RNN::RNN(const Scope& scope, int64_t input, int64_t hidden, const RNNOptions& options, Nonlinearity nonlinearity)
+RNN::RNN(const Scope& scope, int64_t input, int64_t hidden, Nonlinearity nonlinearity, const RNNOptions& options)
     : weights(make_layers(scope, rnn_kind, input, hidden, options)),
       options{options.bidirectional, options.dropout},
       nonlinearity(nonlinearity) {}

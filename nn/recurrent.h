@@ -25,8 +25,10 @@ struct GRUCell {
 };
 
 struct RNNCell {
-  RNNCell(const Scope& scope, int64_t input, int64_t hidden, const CellOptions& options = {},
-          Nonlinearity nonlinearity = Nonlinearity::tanh);
+  RNNCell(const Scope& scope, int64_t input, int64_t hidden, Nonlinearity nonlinearity,
+          const CellOptions& options = {});
+  RNNCell(const Scope& scope, int64_t input, int64_t hidden, const CellOptions& options = {})
+      : RNNCell(scope, input, hidden, Nonlinearity::tanh, options) {}
   Tensor operator()(const Tensor& x, const Tensor& state = {}) const {
     return rnn_cell(x, state, weights, nonlinearity);
   }
@@ -36,7 +38,7 @@ struct RNNCell {
 };
 
 struct RNNOptions {
-  int64_t num_layers = 1;
+  int64_t layers = 1;
   bool bias = true;
   double dropout = 0;  ///< between layers
   bool bidirectional = false;
@@ -64,10 +66,11 @@ struct GRU {
 };
 
 struct RNN {
-  RNN(const Scope& scope, int64_t input, int64_t hidden, const RNNOptions& options = {},
-      Nonlinearity nonlinearity = Nonlinearity::tanh);
+  RNN(const Scope& scope, int64_t input, int64_t hidden, Nonlinearity nonlinearity, const RNNOptions& options = {});
+  RNN(const Scope& scope, int64_t input, int64_t hidden, const RNNOptions& options = {})
+      : RNN(scope, input, hidden, Nonlinearity::tanh, options) {}
   RecurrentOutput<Tensor> operator()(const Tensor& x, const Tensor& lengths = {}, const Tensor& state = {}) const {
-    return rnn(x, lengths, state, weights, options, nonlinearity);
+    return rnn(x, lengths, state, weights, nonlinearity, options);
   }
 
   std::vector<RecurrentWeights> weights;

@@ -10,7 +10,7 @@ namespace reel::nn {
 
 enum class Activation { relu, gelu, gelu_tanh, silu };
 
-Tensor activate(Activation activation, const Tensor& x);
+Tensor activate(const Tensor& x, Activation activation);
 
 struct TransformerOptions {
   int64_t feed_forward = 0;                      ///< its hidden size; by default four times the width
@@ -119,10 +119,10 @@ class TransformerDecoder {
   Tensor operator()(const Tensor& x, const Tensor& memory, const Tensor& memory_lengths = {},
                     const Masking& masking = {}) const;
 
-  /// The same, some positions at a time. The weights are of the last layer but one, which aligns best (Garg et al.
+  /// The same, some positions at a time. `weights` gets those of the last layer but one, which aligns best (Garg et al.
   /// 2019).
   TransformerCache remember(const Tensor& memory, const Tensor& memory_lengths = {}) const;
-  Attended step(const Tensor& x, TransformerCache& cache, const Masking& masking = {}) const;
+  Tensor step(const Tensor& x, TransformerCache& cache, const Masking& masking = {}, Tensor* weights = nullptr) const;
 
   std::vector<TransformerDecoderLayer> layers;
 

@@ -20,7 +20,7 @@ LinearOptions linear_options(const TransformerOptions& o) {
 
 }  // namespace
 
-Tensor activate(Activation activation, const Tensor& x) {
+Tensor activate(const Tensor& x, Activation activation) {
   using enum Activation;
   return activation == relu   ? reel::relu(x)
          : activation == gelu ? reel::gelu(x)
@@ -31,7 +31,7 @@ Tensor activate(Activation activation, const Tensor& x) {
 detail::Residual::Residual(const Scope& scope, int64_t width, const TransformerOptions& o)
     : norm_first(o.norm_first), dropout_rate(o.dropout) {
   if (o.rms_norm) {
-    norm = RMSNorm(scope, width, o.eps);
+    norm = RMSNorm(scope, width, {o.eps});
   } else {
     norm = LayerNorm(scope, width, {o.eps, o.bias});
   }
@@ -50,7 +50,7 @@ detail::FeedForward::FeedForward(const Scope& scope, int64_t width, const Transf
 }
 
 Tensor detail::FeedForward::operator()(const Tensor& x) const {
-  const Tensor hidden = activate(activation, linear1(x));
+  const Tensor hidden = activate(linear1(x), activation);
   return linear2(dropout(linear3 ? hidden * (*linear3)(x) : hidden, dropout_rate));
 }
 

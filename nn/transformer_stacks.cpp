@@ -130,17 +130,18 @@ TransformerCache TransformerDecoder::remember(const Tensor& memory, const Tensor
   return cache;
 }
 
-Attended TransformerDecoder::step(const Tensor& x, TransformerCache& cache, const Masking& masking) const {
+Tensor TransformerDecoder::step(const Tensor& x, TransformerCache& cache, const Masking& masking,
+                                Tensor* weights) const {
   if (x.dim() != 3 || cache.memory.size() != layers.size() || cache.past.size() != layers.size()) {
     throw Error("TransformerDecoder: a step takes [batch, time, width], here {}, and the cache that remember made",
                 x.shape());
   }
-  Tensor h = x, weights;
+  Tensor h = x;
   const size_t aligned = std::max<size_t>(layers.size(), 2) - 2;
   for (size_t i = 0; i < layers.size(); ++i) {
-    h = layers[i](h, cache.memory[i], masking, &cache.past[i], i == aligned ? &weights : nullptr);
+    h = layers[i](h, cache.memory[i], masking, &cache.past[i], i == aligned ? weights : nullptr);
   }
-  return {norm_(h), weights};
+  return norm_(h);
 }
 
 }  // namespace reel::nn

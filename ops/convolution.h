@@ -10,6 +10,7 @@ namespace reel {
 struct Sizes {
   Sizes() = default;
   Sizes(int64_t size) : list{size} {}
+  Sizes(detail::NotAnInteger auto) = delete;
   Sizes(int64_t height, int64_t width) : list{height, width} {}
 
   Shape list;

@@ -31,6 +31,10 @@ Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& run
 /// x / max(its Euclidean norm along `dim`, eps)
 Tensor normalize(const Tensor& x, int64_t dim = -1, double eps = 1e-12);
 
+/// PyTorch's takes the norm's order before `dim`.
+template <class T, std::enable_if_t<std::is_integral_v<T>, int> = 0>
+Tensor normalize(const Tensor&, int64_t, T) = delete;
+
 /// `a` and `b` broadcast.
 Tensor cosine_similarity(const Tensor& a, const Tensor& b, int64_t dim = -1, double eps = 1e-8);
 

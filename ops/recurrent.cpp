@@ -169,8 +169,8 @@ RecurrentOutput<Tensor> gru(const Tensor& x, const Tensor& lengths, const Tensor
 }
 
 RecurrentOutput<Tensor> rnn(const Tensor& x, const Tensor& lengths, const Tensor& state,
-                            const std::vector<RecurrentWeights>& weights, const RecurrentOptions& options,
-                            Nonlinearity nonlinearity) {
+                            const std::vector<RecurrentWeights>& weights, Nonlinearity nonlinearity,
+                            const RecurrentOptions& options) {
   const auto result = all_steps("rnn", plain(nonlinearity), x, lengths, {state}, weights, options);
   return {result.output, result.state.h};
 }

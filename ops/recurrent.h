@@ -50,7 +50,7 @@ RecurrentOutput<LSTMState> lstm(const Tensor& x, const Tensor& lengths, const LS
 RecurrentOutput<Tensor> gru(const Tensor& x, const Tensor& lengths, const Tensor& state,
                             const std::vector<RecurrentWeights>& weights, const RecurrentOptions& options = {});
 RecurrentOutput<Tensor> rnn(const Tensor& x, const Tensor& lengths, const Tensor& state,
-                            const std::vector<RecurrentWeights>& weights, const RecurrentOptions& options = {},
-                            Nonlinearity nonlinearity = Nonlinearity::tanh);
+                            const std::vector<RecurrentWeights>& weights,
+                            Nonlinearity nonlinearity = Nonlinearity::tanh, const RecurrentOptions& options = {});
 
 }  // namespace reel

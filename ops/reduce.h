@@ -9,6 +9,7 @@ namespace reel {
 struct Dims {
   Dims() = default;
   Dims(int64_t dim) : list{dim} {}
+  Dims(detail::NotAnInteger auto) = delete;
   Dims(std::initializer_list<int64_t> dims) : list(dims) {}
   Dims(const std::vector<int64_t>& dims) : list(dims) {}
 

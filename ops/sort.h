@@ -23,4 +23,12 @@ Ranked topk_log_softmax(const Tensor& x, int64_t k);
 Tensor argmax(const Tensor& x, int64_t dim, bool keepdim = false);
 Tensor argmin(const Tensor& x, int64_t dim, bool keepdim = false);
 
+// A switch cannot take the place of `dim`.
+template <detail::NotAnInteger T>
+Ranked sort(const Tensor&, T) = delete;
+template <detail::NotAnInteger T>
+Tensor argsort(const Tensor&, T) = delete;
+template <detail::NotAnInteger T>
+Ranked topk(const Tensor&, int64_t, T) = delete;
+
 }  // namespace reel

@@ -63,7 +63,7 @@ StepReport Optimizer::step(const Gradients& gradients) {
       settings_.max_grad_norm > 0 ? std::min(1.0, settings_.max_grad_norm / (report.grad_norm + 1e-6)) : 1;
   for (const Parameter& p : reached) {
     const Profiled profiled("optimizer step");
-    State& state = state_[p.name];
+    State& state = states_[p.name];
     ++state.steps;
     while (state.moments.size() < settings_.moments) state.moments.push_back(zeros_like(p.value));
     double lr = report.lr, weight_decay = settings_.weight_decay;
@@ -75,18 +75,18 @@ StepReport Optimizer::step(const Gradients& gradients) {
   return report;
 }
 
-NamedTensors Optimizer::state_dict() const {
+NamedTensors Optimizer::state() const {
   NamedTensors tensors{{"lr", tensor<double>({settings_.lr}, {})},
                        {"steps of " + settings_.kind, tensor<int64_t>({steps_}, {})},
                        {"skipped_steps", tensor<int64_t>({skipped_steps_}, {})}};
-  for (const auto& [name, state] : state_) {
+  for (const auto& [name, state] : states_) {
     tensors[name + ".steps"] = tensor<int64_t>({state.steps}, {});
     for (size_t i = 0; i < settings_.moments; ++i) tensors[moment_name(name, i)] = state.moments[i];
   }
   return tensors;
 }
 
-void Optimizer::load_state_dict(NamedTensors state) {
+void Optimizer::load_state(NamedTensors state) {
   const auto take = [&](const std::string& name, const Shape& shape = {}) {
     const auto entry = state.extract(name);
     if (!entry || entry.mapped().shape() != shape)
@@ -108,7 +108,7 @@ void Optimizer::load_state_dict(NamedTensors state) {
   set_lr(lr.item<double>());
   steps_ = steps.item<int64_t>();
   skipped_steps_ = skipped_steps.item<int64_t>();
-  state_ = std::move(loaded);
+  states_ = std::move(loaded);
 }
 
 }  // namespace reel::optim

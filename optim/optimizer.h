@@ -46,10 +46,10 @@ class Optimizer {
   int64_t skipped_steps() const { return skipped_steps_; }
 
   /// The rate, the counts and the moments, for `save_tensors`. The moments are shared, so the next step changes them.
-  NamedTensors state_dict() const;
+  NamedTensors state() const;
 
   /// Takes the state of an optimizer of this kind on these parameters. Any other is an error, and changes nothing.
-  void load_state_dict(NamedTensors state);
+  void load_state(NamedTensors state);
 
  protected:
   /// What is kept for one parameter between steps.
@@ -83,7 +83,7 @@ class Optimizer {
   Settings settings_;
   int64_t steps_ = 0;
   int64_t skipped_steps_ = 0;
-  std::map<std::string, State> state_;
+  std::map<std::string, State> states_;
 };
 
 }  // namespace reel::optim

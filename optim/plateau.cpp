@@ -7,7 +7,11 @@
 namespace reel::optim {
 
 Plateau::Plateau(Optimizer& optimizer, const PlateauOptions& options)
-    : optimizer_(optimizer), options_(options), state_(tensor<double>({INFINITY, 0, 0})) {
+    : optimizer_(optimizer),
+      options_(options),
+      best_(full({}, INFINITY, DType::f64)),
+      waited_(zeros_like(best_)),
+      cooling_(zeros_like(best_)) {
   if (!(options.factor > 0 && options.factor < 1))
     throw Error("Plateau: the factor must be between 0 and 1, not {}", options.factor);
   if (options.patience < 0 || options.cooldown < 0 || !(options.threshold >= 0 && options.min_lr >= 0)) {
@@ -16,8 +20,8 @@ Plateau::Plateau(Optimizer& optimizer, const PlateauOptions& options)
 }
 
 bool Plateau::step(double metric) {
-  auto* state = state_.mutable_data<double>();
-  double &best = state[0], &waited = state[1], &cooling = state[2];
+  double &best = *best_.mutable_data<double>(), &waited = *waited_.mutable_data<double>(),
+         &cooling = *cooling_.mutable_data<double>();
   if (options_.maximize) metric = -metric;
   const bool is_best = metric < (std::isinf(best) ? best : best - options_.threshold * std::abs(best));
   if (is_best) best = metric;

@@ -22,12 +22,14 @@ class Plateau {
   bool step(double metric);
 
   /// Shares its tensors: save them, and `assign` to them to resume, or give them to `fit` as `Task::state`.
-  NamedTensors state() const { return {{"plateau", state_}}; }
+  NamedTensors state() const {
+    return {{"plateau.best", best_}, {"plateau.waited", waited_}, {"plateau.cooling", cooling_}};
+  }
 
  private:
   Optimizer& optimizer_;
   PlateauOptions options_;
-  Tensor state_;
+  Tensor best_, waited_, cooling_;
 };
 
 }  // namespace reel::optim

@@ -73,8 +73,9 @@ TEST_CASE("the reference names every public header of the framework and all that
     CHECK_THAT(reference, Says(path));
     std::istringstream header(read_file(REEL_SOURCE "/" + path));
     bool is_detail = false;
-    for (std::string line; std::getline(header, line);) {
-      is_detail = line == "namespace detail {" || (is_detail && line != "}" && !line.starts_with("}  //"));
+    for (std::string line, above; std::getline(header, line); above = line) {
+      const bool ends_namespace = line.starts_with("}  //") || (line == "}" && !above.starts_with(' '));
+      is_detail = line == "namespace detail {" || (is_detail && !ends_namespace);
       if (is_detail || !(std::regex_search(line, match, type) || std::regex_search(line, match, function))) continue;
       if (match.str(1).ends_with("Options") || match.str(1) == "to_string") continue;  // they go with their owners
       INFO(path << " declares " << match[1]);

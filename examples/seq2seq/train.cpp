@@ -193,7 +193,7 @@ void declare_model(CLI::App& app, Flags& flags) {
   app.add_option("--vocab", options.vocab, "The most tokens on each side; by default it follows the corpus")
       ->check(count(text::max_vocab));
   app.add_flag("--lowercase", options.lowercase, "Lower-case the source");
-  app.add_flag("--nfd", options.decompose, "Decompose the source's accents and Hangul");
+  app.add_flag("--decompose", options.decompose, "Decompose the source's accents and Hangul");
   app.add_flag("--reverse-source", options.reverse_source, "Read the source from its last token to its first");
 
   app.option_defaults()->group(lstm_group);
@@ -225,7 +225,7 @@ void declare_training(CLI::App& app, Flags& flags) {
   app.add_option("--minutes", flags.minutes, "Save and stop after training for so long")->check(command::positive());
   app.add_option("--batch", options.batch.rows, "Sentences in a batch, over all ranks")
       ->check(count(65536))
-      ->capture_default_str();
+      ->default_str("64");
   app.add_option("--batch-tokens", options.batch.tokens, "Tokens in a batch, in place of --batch")
       ->check(count(1'000'000));
   app.add_option("--dropout", options.dropout, "By default 0.3, a Transformer's 0.2, or that of the model to fine-tune")

@@ -20,7 +20,6 @@ using Lines = std::vector<std::string>;
 struct Flags {
   std::string model, targets, page;
   bool last = false, scores = false, json = false, lists = false;
-  uint64_t seed = 1;
   Precision precision{};
   seq2seq::TranslateOptions options;
 };
@@ -98,7 +97,7 @@ void translate_input(const Translator& translator, const Flags& flags) {
   const auto keep = [&](std::string line) { lines.push_back(std::move(line)); };
   const auto answer = [&] {
     seq2seq::TranslateOptions options = flags.options;
-    options.seed = Generator(flags.seed)() + writer.lines();
+    options.first_line = writer.lines();
     writer.write(lines, translator.n_best(lines, options));
     lines.clear();
   };
@@ -211,7 +210,7 @@ void command::translate(CLI::App& app) {
           ->check(CLI::Range(0.0, 1.0))
           ->check(positive())};
   for (CLI::Option* flag : sampling) flag->excludes(beam, targets);
-  app.add_option("--seed", flags->seed);
+  app.add_option("--seed", flags->options.seed);
 
   app.callback([=] {
     flags->options.sample = std::ranges::any_of(sampling, &CLI::Option::count);

@@ -1,7 +1,7 @@
 #include <reel/models/bert/pretrained.h>
 #include <reel/models/pretrained/internal/folder.h>
+#include <reel/models/text/internal/unicode.h>
 #include <reel/models/text/lines.h>
-#include <reel/models/text/unicode.h>
 #include <reel/reel.h>
 
 namespace reel::bert {
@@ -30,10 +30,12 @@ Pooling pooling_of(const Json& settings) {
 
 }  // namespace
 
-Embedder::Embedder(const std::string& folder) : Embedder(folder, Pretrained(folder)) {}
+Embedder::Embedder(const std::string& folder, const EmbedderOptions& options) : Embedder(Pretrained(folder), folder) {
+  if (options.max_length != 0) max_length_ = options.max_length;
+}
 
-Embedder::Embedder(const std::string& folder, const Pretrained& pretrained)
-    : max_length(pretrained.config.positions),
+Embedder::Embedder(const Pretrained& pretrained, const std::string& folder)
+    : max_length_(pretrained.config.max_positions),
       tokenizer_(pretrained.tokenizer),
       params_({.initialize = false}),
       model_(params_.root(), without_heads(pretrained.config)) {
@@ -42,7 +44,7 @@ Embedder::Embedder(const std::string& folder, const Pretrained& pretrained)
     const Json settings = files.json("sentence_bert_config.json");
     const double stated =
         setting(settings, "max_seq_length", setting(files.json("tokenizer_config.json"), "model_max_length", 1e9));
-    max_length = static_cast<int64_t>(std::clamp(stated, 0.0, static_cast<double>(max_length)));
+    max_length_ = static_cast<int64_t>(std::clamp(stated, 0.0, static_cast<double>(max_length_)));
     lowercase_ = settings.value("do_lower_case", false);
     const Json prompting = files.json("config_sentence_transformers.json");
     const std::string prompt = setting(prompting, "default_prompt_name", std::string());
@@ -77,7 +79,7 @@ Tensor Embedder::operator()(const std::vector<std::string>& sentences) const {
       const std::string start = prompt_ + std::string(text::head(sentences[i], text::max_line_bytes));
       inputs.push_back({lowercase_ ? text::lowercase(start) : start});
     }
-    const Batch batch = make_batch(*tokenizer_, inputs, max_length);
+    const Batch batch = make_batch(*tokenizer_, inputs, max_length_);
     const Tensor pooled = sentence_vectors(model_(batch), batch.lengths, pooling_);
     for (int64_t row = 0; const Tensor& vector : unbind(normalizes_ ? normalize(pooled) : pooled))
       select(vectors, 0, group[row++]).assign(vector);

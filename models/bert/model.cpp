@@ -11,10 +11,10 @@ Initializer initial() { return init::normal(0, 0.02); }
 int64_t embedding_size(const Config& c) { return c.embedding > 0 ? c.embedding : c.hidden; }
 
 const Config& checked(const Config& c) {
-  if (std::min({c.vocab, c.hidden, c.positions, c.segments}) < 1 || std::min(c.embedding, c.classes) < 0) {
+  if (std::min({c.vocab, c.hidden, c.max_positions, c.segments}) < 1 || std::min(c.embedding, c.classes) < 0) {
     throw Error(
         "bert: sizes must be positive, not vocab {}, hidden {}, positions {}, segments {}, embedding {} and classes {}",
-        c.vocab, c.hidden, c.positions, c.segments, c.embedding, c.classes);
+        c.vocab, c.hidden, c.max_positions, c.segments, c.embedding, c.classes);
   }
   return c;
 }
@@ -25,7 +25,7 @@ Model::Model(const Scope& scope, const Config& c)
     : config_(checked(c)),
       words_(scope / "words", c.vocab, embedding_size(c), {initial()}),
       segments_(scope / "segments", c.segments, embedding_size(c), {initial()}),
-      positions_(scope / "positions", c.positions, embedding_size(c), initial()),
+      positions_(scope / "positions", c.max_positions, embedding_size(c), {initial()}),
       norm_(scope / "norm", embedding_size(c), {c.eps}),
       encoder_(scope / "encoder", c.hidden, c.heads, c.layers,
                {.feed_forward = c.feed_forward,
@@ -62,7 +62,7 @@ const Model::WordHead& Model::word_head() const {
 }
 
 Tensor Model::word_features(const Tensor& states) const {
-  return word_head().norm(nn::activate(config_.activation, word_head().dense(states)));
+  return word_head().norm(nn::activate(word_head().dense(states), config_.activation));
 }
 
 Tensor Model::word_logits(const Tensor& states) const { return word_head().decoder(word_features(states)); }

@@ -17,7 +17,7 @@ struct Config {
   int64_t feed_forward = 0;  ///< by default four times `hidden`
   int64_t embedding = 0;     ///< a size that a linear map widens to `hidden`; 0 embeds at `hidden` itself
   bool shared = false;       ///< one layer stands for all
-  int64_t positions = 512;
+  int64_t max_positions = 512;
   int64_t segments = 2;
   nn::Activation activation = nn::Activation::gelu;
   double eps = 1e-12;

@@ -48,7 +48,7 @@ Config config_of(const Folder& folder) {
           .feed_forward = size("intermediate_size", 3072, 16384),
           .embedding = is_albert ? size("embedding_size", 0, 128) : 0,
           .shared = is_albert,
-          .positions = size("max_position_embeddings", 512, 512),
+          .max_positions = size("max_position_embeddings", 512, 512),
           .segments = size("type_vocab_size", 2, 2),
           .activation = pretrained::activation_named(json.value("hidden_act", is_albert ? "gelu_new" : "gelu")),
           .eps = json.value("layer_norm_eps", 1e-12),

@@ -27,20 +27,23 @@ class Pretrained {
   NamedTensors weights_;
 };
 
+struct EmbedderOptions {
+  int64_t max_length = 0;  ///< the tokens to read of each sentence; by default as many as the folder says
+};
+
 /// Turns sentences into vectors, as sentence-transformers does with the same folder. Threads may share one.
 class Embedder {
  public:
   /// A folder with no settings for it gets the mean of the states, not normalised.
-  explicit Embedder(const std::string& folder);
+  explicit Embedder(const std::string& folder, const EmbedderOptions& options = {});
 
-  /// [sentences, hidden]. It reads `max_length` tokens of each.
+  /// [sentences, hidden]
   Tensor operator()(const std::vector<std::string>& sentences) const;
 
-  int64_t max_length;
-
  private:
-  Embedder(const std::string& folder, const Pretrained& pretrained);
+  Embedder(const Pretrained& pretrained, const std::string& folder);
 
+  int64_t max_length_;
   std::shared_ptr<const text::Tokenizer> tokenizer_;
   ParameterStore params_;
   Model model_;

@@ -107,6 +107,9 @@ void offer(std::vector<Hypothesis>& list, const std::vector<Step>& steps, const 
 std::vector<std::vector<Hypothesis>> detail::beam_search(const Decoder& decoder, const Request& request,
                                                          const Options& options) {
   check(request, options);
+  if (options.temperature != 1 || options.top_k != 0 || options.top_p != 1) {
+    throw Error("search: temperature, top_k and top_p are for sampling, and this is beam search");
+  }
   const int64_t beam = std::max(options.beam, options.n_best);
   Ids open(request.sentences.size());  // the sentences that are still searched
   std::iota(open.begin(), open.end(), 0);

@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <vector>
 
 // What beam search, sampling and forced decoding share. They see a model through three calls, and the state is the
@@ -29,16 +30,16 @@ struct Selection {
 };
 
 struct Sentence {
-  int64_t max_length = 100;  ///< of its output, the end token included
-  int64_t positions = 0;     ///< how many columns of the attention are its own, before padding; 0 for all
-  uint64_t seed = 0;         ///< of its sample
+  int64_t max_length = 100;        ///< of its output, the end token included
+  int64_t positions = 0;           ///< how many columns of the attention are its own, before padding; 0 for all
+  std::optional<uint64_t> seed{};  ///< of its sample; by default its place among the sentences
 };
 
 /// What the model's side knows: an entry for each sentence of the source, and the special tokens.
 struct Request {
   std::vector<Sentence> sentences;
-  int64_t start = 2;
-  int64_t end = 3;
+  int64_t start = -1;  ///< these two must be given
+  int64_t end = -1;
   std::vector<int64_t> banned{};  ///< tokens never to choose
 };
 
@@ -55,7 +56,7 @@ struct Options {
   int64_t no_repeat_ngram = 0;  ///< no run of as many tokens comes twice in an output; 0 allows any
   bool attention = false;       ///< whether to return it
 
-  // For sampling, in the order that they act.
+  // For sampling, in the order that they act. Beam search refuses them.
   double temperature = 1;
   int64_t top_k = 0;  ///< keeps as many of the likeliest tokens; 0 keeps all
   double top_p = 1;   ///< keeps the fewest of them that have this much of the probability

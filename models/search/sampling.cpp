@@ -80,7 +80,7 @@ int64_t draw(std::vector<double> log_probs, const Options& options, double u) {
 
 std::vector<Hypothesis> detail::sample(const Decoder& decoder, const Request& request, const Options& options) {
   std::vector<Generator> generators(request.sentences.size());
-  std::ranges::transform(request.sentences, generators.begin(), [](const Sentence& s) { return Generator(s.seed); });
+  for (size_t i = 0; i < generators.size(); ++i) generators[i] = Generator(request.sentences[i].seed.value_or(i));
   return walk(decoder, request, options, [&](int64_t i, const Ids& ids, std::span<const double> log_probs) {
     std::vector<double> allowed(log_probs.begin(), log_probs.end());
     for (const Ids& tokens : {request.banned, repeating_tokens(ids, options.no_repeat_ngram)}) {

@@ -1,5 +1,5 @@
 #include <reel/models/seq2seq/attention_page.h>
-#include <reel/models/text/unicode.h>
+#include <reel/models/text/internal/unicode.h>
 
 namespace reel::seq2seq {
 namespace {

@@ -4,7 +4,6 @@
 #include <reel/models/pretrained/internal/folder.h>
 #include <reel/models/seq2seq/internal/config.h>
 #include <reel/models/seq2seq/internal/folder.h>
-#include <reel/models/seq2seq/names.h>
 #include <reel/optim/run_folder.h>
 #include <zlib.h>
 
@@ -28,25 +27,20 @@ std::string tokenizer_file(const std::string& side) { return side + ".tokenizer"
 Json save_side(const Path& folder, const std::string& side, const text::Tokenizer& tokenizer) {
   const std::string bytes = tokenizer.serialize();
   write_file(folder / tokenizer_file(side), bytes);
-  const text::TokenRules& rules = tokenizer.rules();
-  return {{"tokens", name_of(token_names(), rules.kind)},
-          {"lowercase", rules.lowercase},
-          {"decompose", rules.decompose},
-          {"pretrained", rules.pretrained},
-          {"crc32", checksum(bytes)}};
+  return {{"crc32", checksum(bytes)}};
 }
 
 std::shared_ptr<const text::Tokenizer> load_side(const Files& files, const std::string& side, const Json& json) {
   const std::string_view bytes = files.at(tokenizer_file(side));
   if (json.at("crc32") != checksum(bytes))
     throw Error("{} is damaged, or belongs to another model", tokenizer_file(side));
-  return text::load_tokenizer(
-      {named(token_names(), json.at("tokens")), json.at("lowercase"), json.at("decompose"), json.at("pretrained")},
-      bytes);
+  check_keys(json, {{"crc32", 0}});
+  return text::load_tokenizer(bytes);
 }
 
-Translator::Parts load_parts(const Files& files) try {
-  const Json json = Json::parse(files.at(config_file), [](int depth, Json::parse_event_t, const Json&) {
+/// It is read before any other file, which a later version may not have.
+Json parse_config(std::string_view bytes) try {
+  Json json = Json::parse(bytes, [](int depth, Json::parse_event_t, const Json&) {
     if (depth > 8) throw Error("{} nests too deeply", config_file);
     return true;
   });
@@ -54,6 +48,25 @@ Translator::Parts load_parts(const Files& files) try {
   if (json.at("version") != format_version) {
     throw Error("it has format version {}, but this Reel reads version {}", json["version"].dump(), format_version);
   }
+  return json;
+} catch (const Json::exception& error) {
+  throw Error("{} is damaged: {}", config_file, error.what());
+}
+
+Json config_of(const Translator::Parts& parts, const Json& source, const Json& target) {
+  return {{"format", format_name},
+          {"version", format_version},
+          {"model", to_json(parts.config)},
+          {"source", source},
+          {"target", target},
+          {"length_ratio", parts.length_ratio},
+          {"reverse_source", parts.reverse_source},
+          {"prefix", parts.prefix}};
+}
+
+Translator::Parts load_parts(const Files& files) try {
+  const Json json = parse_config(files.at(config_file));
+  check_keys(json, config_of({}, {}, {}));
   Translator::Parts parts{{},
                           load_side(files, "source", json.at("source")),
                           load_side(files, "target", json.at("target")),
@@ -81,15 +94,8 @@ void Translator::save(const std::string& folder) const {
   std::filesystem::create_directories(folder, error);
   if (error) throw Error("cannot make the folder {}: {}", folder, error.message());
   reel::save(params_, Path(folder) / weights_file);
-  const Json json{{"format", format_name},
-                  {"version", format_version},
-                  {"model", to_json(parts_.config)},
-                  {"source", save_side(folder, "source", *parts_.source)},
-                  {"target", save_side(folder, "target", *parts_.target)},
-                  {"length_ratio", parts_.length_ratio},
-                  {"reverse_source", parts_.reverse_source},
-                  {"prefix", parts_.prefix}};
-  write_file(Path(folder) / config_file, json.dump(2) + '\n');
+  const Json source = save_side(folder, "source", *parts_.source), target = save_side(folder, "target", *parts_.target);
+  write_file(Path(folder) / config_file, config_of(parts_, source, target).dump(2) + '\n');
 }
 
 Translator::Translator(const Files& files, const std::string& weights_name)
@@ -103,6 +109,7 @@ Translator::Translator(const Files& files, const std::string& weights_name)
 }
 
 Translator Translator::from_files(const Files& files) {
+  if (files.contains(config_file)) parse_config(files.at(config_file));
   for (const char* name : model_files) {
     if (!files.contains(name)) throw Error("Translator: there is no {} among the files", name);
   }
@@ -117,6 +124,7 @@ Translator Translator::load(const std::string& folder, Weights weights) {
   }
   const std::string weights_name = weights == Weights::best ? weights_file : optim::RunFolder::checkpoint_file;
   try {
+    parse_config(read_file(Path(folder) / config_file));
     std::map<std::string, std::string> bytes;
     for (const std::string name : model_files)
       bytes[name] = read_file(Path(folder) / (name == weights_file ? weights_name : name));

@@ -24,8 +24,7 @@ const RecurrentConfig& checked(const RecurrentConfig& c) {
 
 /// Under the names that PyTorch gives an LSTMCell or an LSTM, whichever such a decoder would be there.
 std::vector<RecurrentWeights> make_decoder(const Scope& scope, const RecurrentConfig& c) {
-  if (c.decoder == Decoder::plain)
-    return nn::LSTM(scope / "decoder", c.hidden, c.hidden, {.num_layers = c.layers}).weights;
+  if (c.decoder == Decoder::plain) return nn::LSTM(scope / "decoder", c.hidden, c.hidden, {.layers = c.layers}).weights;
   const int64_t inputs = c.decoder == Decoder::bahdanau && !c.attention ? 1 : 2;
   std::vector cells{nn::LSTMCell(scope / "cell", inputs * c.hidden, c.hidden).weights};
   while (std::ssize(cells) < c.layers) {
@@ -114,11 +113,11 @@ Recurrent::Recurrent(const Scope& scope, const RecurrentConfig& c)
       source_(scope, "src", c.source_vocab, c),
       target_(scope, "tgt", c.target_vocab, c),
       encoder_(scope / "encoder", c.hidden, c.bidirectional ? c.hidden / 2 : c.hidden,
-               {.num_layers = c.layers, .dropout = c.dropout, .bidirectional = c.bidirectional}),
+               {.layers = c.layers, .dropout = c.dropout, .bidirectional = c.bidirectional}),
       decoder_(make_decoder(scope, c)),
       combine_(make_combine(scope / "combine", c)),
       out_(make_output(scope / "out", c, target_.table.weight)) {
-  if (c.attention) attention_.emplace(scope, c.hidden, c.hidden, *c.attention, c.window);
+  if (c.attention) attention_.emplace(scope, c.hidden, c.hidden, nn::AttentionLayerOptions{*c.attention, c.window});
 }
 
 Recurrent::State Recurrent::encode(const Sequences& source) const {

@@ -47,7 +47,11 @@ TransformerConfig config_of(const Json& json, bool tied_output) {
           .eps = json.value("layer_norm_epsilon", 1e-6),
           .buckets = size("relative_attention_num_buckets", 32),
           .max_distance = size("relative_attention_max_distance", 128),
-          .t5 = true,
+          .rms_norm = true,
+          .bias = false,
+          .final_dropout = true,
+          .scaled_scores = false,
+          .scaled_embeddings = false,
           .scaled_output = json.value("scale_decoder_outputs", json.value("tie_word_embeddings", true))};
 }
 

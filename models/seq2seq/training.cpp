@@ -3,8 +3,9 @@
 #include <reel/models/seq2seq/internal/run_files.h>
 #include <reel/models/seq2seq/names.h>
 #include <reel/models/seq2seq/training.h>
+#include <reel/models/text/internal/subwords.h>
+#include <reel/models/text/internal/unicode.h>
 #include <reel/models/text/metrics.h>
-#include <reel/models/text/unicode.h>
 #include <reel/reel.h>
 
 #include <cmath>
@@ -50,7 +51,7 @@ Parts new_parts(const Subset& pairs, const TrainOptions& o) {
       return i < pairs.size() ? from.normalize(sources.line(i)) : targets.line(i - pairs.size());
     };
     parts.target = text::train_tokenizer(to, {2 * pairs.size(), line}, o.vocab);
-    parts.source = text::load_tokenizer(from, parts.target->serialize());
+    parts.source = text::with_rules(*parts.target, from);
   } else {
     parts.source = text::train_tokenizer(from, sources, o.vocab);
     parts.target = text::train_tokenizer(to, targets, o.vocab);
@@ -89,7 +90,7 @@ std::map<std::string, std::string> settings_of(const TrainOptions& o, const Exam
                    {"tgt_tokens", kind(o.target_tokens)},
                    {"vocab", fmt::format("{}", o.vocab)},
                    {"lowercase", fmt::format("{}", o.lowercase)},
-                   {"nfd", fmt::format("{}", o.decompose)},
+                   {"decompose", fmt::format("{}", o.decompose)},
                    {"reverse_source", fmt::format("{}", o.reverse_source)},
                    {"prefix", o.prefix.value_or("")},
                    {"batch", fmt::format("{}", o.batch.rows)},
@@ -146,8 +147,9 @@ void check(const TrainOptions& o) {
   make_model(ParameterStore({.initialize = false}).root(), least);  // which checks the rest
 }
 
-/// Settles what follows the model.
+/// Settles the defaults that follow from other options.
 void fill_in(TrainOptions& o) {
+  if (o.batch.rows == 0 && o.batch.tokens == 0) o.batch.rows = 64;
   if (o.dropout) std::visit([&](auto& c) { c.dropout = *o.dropout; }, o.model);
   if (auto* tuned = get_if<TransformerConfig>(&o.model); tuned && o.dropout && !o.init_from.empty()) {
     tuned->inner_dropout = std::min(tuned->inner_dropout, *o.dropout);

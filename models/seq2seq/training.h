@@ -25,7 +25,7 @@ struct TrainOptions {
   std::optional<double> dropout{};      ///< in place of the model's own. In fine-tuning, it caps the inner dropout too
   std::optional<std::string> prefix{};  ///< likewise; see `Translator::Parts`
 
-  optim::BatchSize batch{.rows = 64};  ///< a pair has the tokens of its longer side
+  optim::BatchSize batch{};  ///< by default 64 rows. A pair has the tokens of its longer side
 
   /// Adam's at its peak. It rises over a tenth of the run, up to 200 steps or a Transformer's 1,000, then falls in a
   /// line to 0. By default it is 0.003, or a Transformer's 0.002; to fine-tune, 0.001 or 0.0003.

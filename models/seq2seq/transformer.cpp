@@ -21,7 +21,8 @@ const TransformerConfig& checked(const TransformerConfig& c) {
 }
 
 Tensor make_table(const Scope& scope, int64_t vocab, const TransformerConfig& c) {
-  return scope.parameter("weight", {vocab, c.hidden}, init::normal(0, c.t5 ? 1 : 1 / std::sqrt(c.hidden)));
+  return scope.parameter("weight", {vocab, c.hidden},
+                         init::normal(0, c.scaled_embeddings ? 1 / std::sqrt(c.hidden) : 1));
 }
 
 nn::TransformerOptions layer_options(const TransformerConfig& c) {
@@ -32,11 +33,11 @@ nn::TransformerOptions layer_options(const TransformerConfig& c) {
           .activation = c.activation,
           .gated = c.gated,
           .norm_first = c.norm_first,
-          .rms_norm = c.t5,
+          .rms_norm = c.rms_norm,
           .eps = c.eps,
-          .bias = !c.t5,
+          .bias = c.bias,
           .head_size = c.head_size,
-          .scale = c.t5 ? std::optional(1.0) : std::nullopt};
+          .scale = c.scaled_scores ? std::nullopt : std::optional(1.0)};
 }
 
 Tensor bias_of(const std::optional<nn::RelativePositions>& distances, int64_t time, int64_t first = 0) {
@@ -53,8 +54,9 @@ Transformer::Transformer(const Scope& scope, const TransformerConfig& c)
       decoder_(scope / "body" / "decoder", c.hidden, c.heads, c.decoder_layers == 0 ? c.layers : c.decoder_layers,
                layer_options(c)),
       out_(scope / "out", c.hidden, c.target_vocab,
-           {.bias = !c.t5, .tied_weight = c.tied_output ? target_table_ : Tensor()}) {
-  if (c.positions == Positions::learned) learned_.emplace(scope / "pos", c.max_positions, c.hidden, init::normal(0, 1));
+           {.bias = c.bias, .tied_weight = c.tied_output ? target_table_ : Tensor()}) {
+  if (c.positions == Positions::learned)
+    learned_.emplace(scope / "pos", c.max_positions, c.hidden, nn::LearnedOptions{init::normal(0, 1)});
   if (c.positions != Positions::relative) return;
   source_distances_.emplace(scope / "src_distances", c.heads, nn::RelativeOptions{false, c.buckets, c.max_distance});
   target_distances_.emplace(scope / "tgt_distances", c.heads, nn::RelativeOptions{true, c.buckets, c.max_distance});
@@ -63,7 +65,7 @@ Transformer::Transformer(const Scope& scope, const TransformerConfig& c)
 /// Vaswani et al. 2017, sections 3.4 and 3.5. ids [batch, time], from position `first` -> [batch, time, hidden]
 Tensor Transformer::embed(const Tensor& ids, const Tensor& table, int64_t first) const {
   Tensor x = embedding(ids, table);
-  if (!config_.t5) x = x * std::sqrt(config_.hidden);
+  if (config_.scaled_embeddings) x = x * std::sqrt(config_.hidden);
   if (learned_) x = (*learned_)(x, first);
   if (config_.positions == Positions::sinusoidal) x = nn::SinusoidalPositions()(x, first);
   return dropout(x, config_.dropout);
@@ -72,12 +74,13 @@ Tensor Transformer::embed(const Tensor& ids, const Tensor& table, int64_t first)
 Tensor Transformer::memory_of(const Sequences& source) const {
   const Tensor states = encoder_(embed(source.ids, source_table_),
                                  {.lengths = source.lengths, .bias = bias_of(source_distances_, source.ids.size(1))});
-  return dropout(states, config_.t5 ? config_.dropout : 0);
+  return dropout(states, config_.final_dropout ? config_.dropout : 0);
 }
 
 /// What the last layer reads.
 Tensor Transformer::features(const Tensor& states) const {
-  return dropout(config_.scaled_output ? states / std::sqrt(config_.hidden) : states, config_.t5 ? config_.dropout : 0);
+  return dropout(config_.scaled_output ? states / std::sqrt(config_.hidden) : states,
+                 config_.final_dropout ? config_.dropout : 0);
 }
 
 Tensor Transformer::loss(const Sequences& source, const Sequences& target, double label_smoothing) const {
@@ -96,8 +99,9 @@ Transformer::State Transformer::encode(const Sequences& source) const {
 
 search::Prediction Transformer::step(State& state, const Tensor& tokens) const {
   const int64_t first = state.length();
-  const auto [states, weights] = decoder_.step(embed(unsqueeze(tokens, 1), target_table_, first), state,
-                                               {.bias = bias_of(target_distances_, 1, first)});
+  Tensor weights;
+  const Tensor states = decoder_.step(embed(unsqueeze(tokens, 1), target_table_, first), state,
+                                      {.bias = bias_of(target_distances_, 1, first)}, &weights);
   return {.log_probs = out_(features(squeeze(states, 1))), .attention = squeeze(weights, 1), .logits = true};
 }
 

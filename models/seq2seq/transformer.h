@@ -35,10 +35,13 @@ struct TransformerConfig {
   int64_t buckets = 32;          ///< these two are of relative ones
   int64_t max_distance = 128;
 
-  /// As in Raffel et al. 2020: RMS norms, no biases, no scale on the scores or embeddings, and dropout after each
-  /// stack.
-  bool t5 = false;
-  bool scaled_output = false;  ///< the output layer reads states divided by sqrt(hidden)
+  // T5 (Raffel et al. 2020) has the opposite of each of these.
+  bool rms_norm = false;
+  bool bias = true;
+  bool final_dropout = false;     ///< after each stack
+  bool scaled_scores = true;      ///< by 1 / sqrt(head size)
+  bool scaled_embeddings = true;  ///< by sqrt(hidden)
+  bool scaled_output = false;     ///< the output layer reads states divided by sqrt(hidden)
 };
 
 class Transformer {

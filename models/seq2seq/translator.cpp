@@ -3,8 +3,8 @@
 #include <reel/models/seq2seq/internal/alignment.h>
 #include <reel/models/seq2seq/internal/config.h>
 #include <reel/models/seq2seq/internal/encoding.h>
+#include <reel/models/text/internal/unicode.h>
 #include <reel/models/text/lines.h>
-#include <reel/models/text/unicode.h>
 
 #include <cmath>
 
@@ -16,6 +16,13 @@ using Parts = Translator::Parts;
 /// Of one step of search, however wide the beam and the batch.
 constexpr int64_t most_rows = 4096;
 
+bool have_same_tokens(const text::Tokenizer& a, const text::Tokenizer& b) {
+  for (int64_t id = 0; id < a.size() && id < b.size(); ++id) {
+    if (a.token(id) != b.token(id)) return false;
+  }
+  return a.size() == b.size();
+}
+
 Parts with_vocabulary_sizes(Parts parts, bool is_to_train) {
   if (!parts.source || !parts.target) throw Error("Translator: it needs a source and a target tokenizer");
   if (!(parts.length_ratio > 0)) throw Error("Translator: length_ratio must be positive, not {}", parts.length_ratio);
@@ -23,7 +30,7 @@ Parts with_vocabulary_sizes(Parts parts, bool is_to_train) {
   if (!is_to_train) return parts;
   check_size(parts.config);
   const auto* transformer = get_if<TransformerConfig>(&parts.config);
-  if (transformer && transformer->shared_table && parts.source->serialize() != parts.target->serialize()) {
+  if (transformer && transformer->shared_table && !have_same_tokens(*parts.source, *parts.target)) {
     throw Error("Translator: two vocabularies cannot have a shared table; set shared_table to false");
   }
   return parts;
@@ -52,18 +59,17 @@ struct Job {
 
 /// Calls `decode(model, source, request, positions in jobs)` on batches of like lengths.
 template <class Decode>
-void in_batches(const std::vector<Job>& jobs, int64_t size, const Translator& translator, int64_t max_length,
-                const Decode& decode) {
+void in_batches(const std::vector<Job>& jobs, int64_t size, const Parts& parts, const detail::Model& either,
+                int64_t max_length, const Decode& decode) {
   if (max_length < 0 || max_length > max_tokens)
     throw Error("max_length must be from 0 to {}, not {}", max_tokens, max_length);
-  const Parts& parts = translator.parts();
   Ids lengths(jobs.size());
   std::ranges::transform(jobs, lengths.begin(), [](const Job& job) { return std::ssize(job.source->ids) + 1; });
   for (const Ids& batch : optim::batches_by_length(lengths, {size})) {
     const text::Controls& controls = parts.target->controls();
-    const text::TokenRules& rules = parts.target->rules();
     search::Request request{{}, controls.start, controls.end, {controls.pad, controls.start}};
-    if (rules.kind == text::Tokens::subword && !rules.pretrained) request.banned.push_back(controls.unknown);
+    if (parts.target->rules().kind == text::Tokens::subword && !parts.target->is_pretrained())
+      request.banned.push_back(controls.unknown);
     std::vector<Ids> sources;
     for (int64_t i : batch) {
       sources.push_back(for_encoder(jobs[i].source->ids, parts));
@@ -71,8 +77,7 @@ void in_batches(const std::vector<Job>& jobs, int64_t size, const Translator& tr
       request.sentences.push_back(
           {max_length > 0 ? max_length : static_cast<int64_t>(limit), lengths[i], jobs[i].seed});
     }
-    std::visit([&](const auto& model) { decode(model, optim::pad_sequences(sources), request, batch); },
-               translator.model());
+    std::visit([&](const auto& model) { decode(model, optim::pad_sequences(sources), request, batch); }, either);
   }
 }
 
@@ -138,14 +143,14 @@ std::vector<std::vector<Translation>> Translator::n_best(const std::vector<std::
   std::vector<Job> jobs;
   for (size_t i = 0; i < lines.size(); ++i) {
     if (sources.emplace_back(lines[i], *parts_.source, options.prefix.value_or(parts_.prefix)).ids.empty()) continue;
-    Generator seeds(options.seed + i);
+    Generator seeds(Generator(options.seed)() + options.first_line + i);
     for (int64_t k = options.sample ? std::max<int64_t>(search.n_best, 1) : 1; k > 0; --k)
       jobs.push_back({i, &sources[i], seeds()});
   }
 
   std::vector<std::vector<Translation>> lists(lines.size());
   const int64_t width = options.sample ? 1 : std::clamp<int64_t>(std::max(search.beam, search.n_best), 1, most_rows);
-  in_batches(jobs, std::min(options.batch, most_rows / width), *this, options.max_length,
+  in_batches(jobs, std::min(options.batch, most_rows / width), parts_, model_, options.max_length,
              [&](auto& model, auto source, auto& request, const Ids& batch) {
                const auto keep = [&](size_t k, const search::Hypothesis& found) {
                  const Job& job = jobs[batch[k]];
@@ -179,7 +184,7 @@ std::vector<Translation> Translator::score(const std::vector<text::Pair>& pairs,
   }
   std::vector<Translation> scored(pairs.size());
   in_batches(
-      jobs, std::min(options.batch, most_rows), *this, options.max_length,
+      jobs, std::min(options.batch, most_rows), parts_, model_, options.max_length,
       [&](auto& model, auto source, auto& request, const Ids& batch) {
         std::vector<Ids> ids;
         for (int64_t i : batch) ids.push_back(targets[i].ids);

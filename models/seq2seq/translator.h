@@ -14,18 +14,19 @@
 namespace reel::seq2seq {
 
 using Config = std::variant<RecurrentConfig, TransformerConfig>;
+
+namespace detail {
 using Model = std::variant<Recurrent, Transformer>;
+}
 
 /// The most tokens on one side of a pair. Training drops a longer pair, and translation cuts a longer source.
 inline constexpr int64_t max_tokens = 512;
 
-/// The most weights in a model to train, which takes about 40 bytes of memory for each.
-inline constexpr int64_t max_weights = 250'000'000;
-
 struct TranslateOptions {
   search::Options search{};
   bool sample = false;                  ///< draws the outputs, in place of beam search
-  uint64_t seed = 0;                    ///< line i is drawn by `seed + i` alone
+  uint64_t seed = 1;                    ///< a line's sample depends on this and the line's number alone
+  int64_t first_line = 0;               ///< the number of the first, for a text that comes in parts
   int64_t batch = 32;                   ///< sentences
   bool keep_unknown = false;            ///< writes "<unk>", and not the source word that got the most attention
   std::optional<std::string> prefix{};  ///< in place of the model's own
@@ -91,9 +92,14 @@ class Translator {
 
   bool has_attention() const;
   const Parts& parts() const { return parts_; }
-  const Model& model() const { return model_; }
   const ParameterStore& params() const { return params_; }
   ParameterStore& params() { return params_; }
+
+  /// The model if it is a `Recurrent`, or a `Transformer`, as asked; and otherwise null.
+  template <class Model>
+  const Model* model() const {
+    return std::get_if<Model>(&model_);
+  }
 
  private:
   Translator(Parts parts, const ParameterStoreOptions& store);
@@ -103,7 +109,7 @@ class Translator {
 
   Parts parts_;
   ParameterStore params_;
-  Model model_;
+  detail::Model model_;
 };
 
 }  // namespace reel::seq2seq

@@ -1,7 +1,7 @@
 #include <reel/core/error.h>
 #include <reel/models/text/internal/line_reader.h>
+#include <reel/models/text/internal/unicode.h>
 #include <reel/models/text/lines.h>
-#include <reel/models/text/unicode.h>
 
 namespace reel::text {
 namespace {

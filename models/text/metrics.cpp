@@ -1,7 +1,7 @@
 #include <reel/core/error.h>
 #include <reel/models/text/internal/bleu_tokens.h>
+#include <reel/models/text/internal/unicode.h>
 #include <reel/models/text/metrics.h>
-#include <reel/models/text/unicode.h>
 
 #include <algorithm>
 #include <cmath>

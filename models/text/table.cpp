@@ -1,6 +1,7 @@
 // Which cells of a table are the pairs.
 #include <reel/models/text/internal/collector.h>
 #include <reel/models/text/internal/rows.h>
+#include <reel/models/text/internal/unicode.h>
 
 #include <array>
 #include <charconv>

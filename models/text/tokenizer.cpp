@@ -1,8 +1,8 @@
 #include <reel/core/error.h>
 #include <reel/models/text/internal/pretrained.h>
 #include <reel/models/text/internal/subwords.h>
+#include <reel/models/text/internal/unicode.h>
 #include <reel/models/text/tokenizer.h>
-#include <reel/models/text/unicode.h>
 
 #include <algorithm>
 #include <array>
@@ -13,7 +13,10 @@
 namespace reel::text {
 namespace {
 
+using Json = nlohmann::ordered_json;
+
 constexpr int format_version = 1;
+constexpr std::array kind_names{"subword", "char", "word"};
 constexpr int64_t usual_vocab = 50'000;
 
 /// Two spaces in a row have an empty word between them, so that joining the words gives the text back.
@@ -33,7 +36,8 @@ std::vector<std::string> cut(Tokens kind, const std::string& text) {
 /// Characters or words, from a list.
 class Vocabulary : public Tokenizer {
  public:
-  Vocabulary(const TokenRules& rules, std::vector<std::string> tokens) : Tokenizer(rules), tokens_(std::move(tokens)) {
+  Vocabulary(const TokenRules& rules, std::vector<std::string> tokens)
+      : Tokenizer({rules}), tokens_(std::move(tokens)) {
     for (int64_t id = first_text_id; const std::string& token : tokens_) ids_[token] = id++;
   }
 
@@ -67,9 +71,7 @@ class Vocabulary : public Tokenizer {
     return cut(rules().kind, rules().kind == Tokens::word ? nfc(text) : rules().normalize(text));
   }
 
-  std::string serialize() const override {
-    return nlohmann::ordered_json{{"version", format_version}, {"tokens", tokens_}}.dump(0) + '\n';
-  }
+  std::string contents() const override { return Json(tokens_).dump(0) + '\n'; }
 
  private:
   std::vector<std::string> tokens_;
@@ -120,6 +122,18 @@ std::string TokenRules::normalize(std::string_view text) const {
   return lowercase ? form(text::lowercase(nfc(text))) : form(text);
 }
 
+Tokenizer::Tokenizer(const detail::TokenizerTraits& traits)
+    : rules_(traits.rules), controls_(traits.controls), is_pretrained_(traits.is_pretrained) {}
+
+/// A line of JSON that says what it is, and then its contents.
+std::string Tokenizer::serialize() const {
+  const Json json{{"version", format_version},
+                  {"kind", is_pretrained_ ? "pretrained" : kind_names.at(static_cast<size_t>(rules_.kind))},
+                  {"lowercase", rules_.lowercase},
+                  {"decompose", rules_.decompose}};
+  return json.dump() + '\n' + contents();
+}
+
 int64_t checked_id(const Tokenizer& tokenizer, int64_t id) {
   if (id < 0 || id >= tokenizer.size()) throw Error("id {} is out of range for {} tokens", id, tokenizer.size());
   return id;
@@ -141,7 +155,6 @@ Tokens suitable_tokens(const Lines& lines) {
 }
 
 std::unique_ptr<Tokenizer> train_tokenizer(const TokenRules& rules, const Lines& lines, int64_t vocab) {
-  if (rules.pretrained) throw Error("a pretrained tokenizer is loaded, not trained");
   if (vocab != 0 && vocab <= first_text_id) throw Error("a vocabulary of {} leaves no room for text", vocab);
   if (vocab > max_vocab) throw Error("a vocabulary of {} is past the limit of {}", vocab, max_vocab);
   std::vector<std::string> some = sample(lines, rules.kind == Tokens::subword ? 8 << 20 : 1 << 16);
@@ -156,19 +169,26 @@ std::unique_ptr<Tokenizer> train_tokenizer(const TokenRules& rules, const Lines&
   return train_subwords(rules, some, vocab);
 }
 
-std::unique_ptr<Tokenizer> load_tokenizer(const TokenRules& rules, std::string_view bytes) {
-  if (rules.pretrained) return load_pretrained(bytes);
-  if (rules.kind == Tokens::subword) return load_subwords(rules, bytes);
-  try {
-    const auto json = nlohmann::json::parse(bytes);
-    if (json.at("version") != format_version) {
-      throw Error("the vocabulary has format version {}, but this Reel reads {}", json["version"].dump(),
-                  format_version);
-    }
-    return std::make_unique<Vocabulary>(rules, json.at("tokens"));
-  } catch (const nlohmann::json::exception& error) {
-    throw Error("the vocabulary is damaged: {}", error.what());
+std::unique_ptr<Tokenizer> load_tokenizer(std::string_view bytes) try {
+  const auto json = nlohmann::json::parse(bytes.substr(0, bytes.find('\n')));
+  if (const int version = json.at("version"); version != format_version) {
+    throw Error("the tokenizer has format version {}, but this Reel reads version {}", version, format_version);
   }
+  const std::string kind = json.at("kind");
+  const std::string_view contents = bytes.substr(bytes.find('\n') + 1);
+  if (kind == "pretrained") return load_pretrained(contents);
+  const auto* name = std::ranges::find(kind_names, kind);
+  if (name == kind_names.end()) throw Error("the tokenizer is of the kind '{}', which this Reel does not know", kind);
+  const TokenRules rules{static_cast<Tokens>(name - kind_names.begin()), json.at("lowercase"), json.at("decompose")};
+  if (rules.kind == Tokens::subword) return load_subwords(rules, contents);
+  return std::make_unique<Vocabulary>(rules, nlohmann::json::parse(contents));
+} catch (const Json::exception& error) {
+  throw Error("the tokenizer is damaged: {}", error.what());
+}
+
+std::unique_ptr<Tokenizer> with_rules(const Tokenizer& subwords, const TokenRules& rules) {
+  const std::string bytes = subwords.serialize();
+  return load_subwords(rules, std::string_view(bytes).substr(bytes.find('\n') + 1));
 }
 
 }  // namespace reel::text

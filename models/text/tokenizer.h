@@ -30,24 +30,29 @@ enum class Tokens {
 struct TokenRules {
   Tokens kind = Tokens::subword;
   bool lowercase = false;
-  bool decompose = false;   ///< NFD in place of NFC
-  bool pretrained = false;  ///< subwords that follow their makers' rules, and no others
+  bool decompose = false;  ///< NFD in place of NFC
 
   /// What a tokenizer makes of text before it cuts it.
   std::string normalize(std::string_view text) const;
 };
 
+namespace detail {
+struct TokenizerTraits;
+}
+
 /// On the text that it was trained on, decode(encode(x)) is rules().normalize(x), unless a cap on the vocabulary left
 /// words out. Subwords turn a literal U+2581 into a space.
 class Tokenizer {
  public:
-  explicit Tokenizer(const TokenRules& rules, const Controls& controls = {}) : rules_(rules), controls_(controls) {}
   Tokenizer(const Tokenizer&) = delete;
   Tokenizer& operator=(const Tokenizer&) = delete;
   virtual ~Tokenizer() = default;
 
   const TokenRules& rules() const { return rules_; }
   const Controls& controls() const { return controls_; }
+
+  /// Such subwords follow their makers' rules, and no others.
+  bool is_pretrained() const { return is_pretrained_; }
   virtual int64_t size() const = 0;
   virtual std::vector<int64_t> encode(std::string_view text) const = 0;
 
@@ -61,11 +66,17 @@ class Tokenizer {
   virtual std::vector<std::string> split(std::string_view text) const = 0;
 
   /// The bytes that `load_tokenizer` takes.
-  virtual std::string serialize() const = 0;
+  std::string serialize() const;
+
+ protected:
+  explicit Tokenizer(const detail::TokenizerTraits& traits);  // only Reel's own kinds can be loaded again
 
  private:
+  virtual std::string contents() const = 0;
+
   TokenRules rules_;
   Controls controls_;
+  bool is_pretrained_;
 };
 
 /// A parameter type for lines that need not all be in memory. It must not outlive the call.
@@ -85,7 +96,7 @@ Tokens suitable_tokens(const Lines& lines);
 /// Subwords learn from an even sample of at most 8 MiB.
 std::unique_ptr<Tokenizer> train_tokenizer(const TokenRules& rules, const Lines& lines, int64_t vocab = 0);
 
-std::unique_ptr<Tokenizer> load_tokenizer(const TokenRules& rules, std::string_view bytes);
+std::unique_ptr<Tokenizer> load_tokenizer(std::string_view bytes);
 
 /// That of a Hugging Face folder of BERT, ALBERT or T5. It adds no start or end.
 std::unique_ptr<Tokenizer> pretrained_tokenizer(const std::string& folder);

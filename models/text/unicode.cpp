@@ -1,5 +1,5 @@
 #include <reel/core/error.h>
-#include <reel/models/text/unicode.h>
+#include <reel/models/text/internal/unicode.h>
 #include <utf8proc.h>
 
 #include <algorithm>

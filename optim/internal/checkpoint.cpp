@@ -76,7 +76,8 @@ RunState restore(const safetensors::Contents& contents, const ParameterStore& pa
                  const NamedTensors& task_state, const std::map<std::string, std::string>& settings) {
   RunState state = state_in(contents);
   for (const auto& [name, value] : state.settings) {
-    if (!settings.contains(name) || settings.at(name) == value) continue;
+    if (!settings.contains(name)) throw Error("that run has {} = {}, which this one does not know", name, value);
+    if (settings.at(name) == value) continue;
     throw Error("that run has {} = {}, but this one {}; they must be the same", name, value, settings.at(name));
   }
   NamedTensors tensors = contents.tensors();
@@ -89,7 +90,7 @@ RunState restore(const safetensors::Contents& contents, const ParameterStore& pa
     if (!name.starts_with(optimizer_prefix())) throw Error("it has {}, which is not in the model", name);
     moments[name.substr(optimizer_prefix().size())] = x;
   }
-  optimizer.load_state_dict(std::move(moments));
+  optimizer.load_state(std::move(moments));
   for (const auto& [name, x] : weights) params[name].assign(x);
   for (const auto& [name, x] : own) task_state.at(name).assign(x);
   return state;
@@ -101,7 +102,7 @@ void save_checkpoint(const std::string& path, const ParameterStore& params, cons
                      const NamedTensors& task_state, const RunState& state) {
   NamedTensors tensors = by_name(params);
   for (const auto& [name, x] : task_state) tensors[task_prefix() + name] = x;
-  for (const auto& [name, x] : optimizer.state_dict()) tensors[optimizer_prefix() + name] = x;
+  for (const auto& [name, x] : optimizer.state()) tensors[optimizer_prefix() + name] = x;
   for (size_t i = 0; i < state.kept.size(); ++i) {
     for (const auto& [name, x] : state.kept[i].weights) tensors[kept_prefix(i) + name] = x;
   }

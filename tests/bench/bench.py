@@ -174,6 +174,25 @@ def pretrained(args: argparse.Namespace) -> None:
             row(title, *cells)
 
 
+def ranks(args: argparse.Namespace) -> None:
+    """reel-seq2seq train on ranks of one thread each, by the tokens/s of its last line of progress."""
+
+    def run(count: int) -> Figures:
+        with tempfile.TemporaryDirectory() as folder:
+            command = ["mpirun", "-n", count, Path(args.program).with_name("reel-seq2seq"), "train", "--train", *args.ranks]
+            command += ["--out", folder, "--steps", 150, "--threads", 1, "--precision", args.precision]
+            done = subprocess.run([str(word) for word in command], capture_output=True, text=True, check=False)
+        if done.returncode != 0:
+            sys.exit(done.stderr)
+        return {"rate": float(re.findall(r"(\d+) tokens/s", done.stderr)[-1])}
+
+    rounds = alternately({str(count): partial(run, count) for count in (1, args.threads)}, args.rounds)
+    header("Ranks", "Tokens/s", "Ratio to one", "In each round")
+    for count in rounds[0]:
+        each = ", ".join(f"{ratio([one], count, '1'):.2f}" for one in rounds)
+        row(count, f"{middle(rounds, count):,.0f}", f"{ratio(rounds, count, '1'):.2f}x", each)
+
+
 def cpu_ticks() -> list[int]:
     """The time that the CPUs have spent in each state. The last is what a virtual machine's host has stolen."""
     return [int(ticks) for ticks in Path("/proc/stat").read_text().split()[1:9]]
@@ -194,6 +213,7 @@ def main() -> None:
     ):
         parser.add_argument(f"--{suite.__name__}", dest="suite", action="store_const", const=suite, help=purpose)
     parser.add_argument("--pretrained", type=Path, metavar="FILE", help="time t5-small and MiniLM instead, on English lines")
+    parser.add_argument("--ranks", nargs=2, metavar="FILE", help="time training on these pairs instead, with a rank for each thread")
     args = parser.parse_intermixed_args()
     args.workloads = args.workloads or list(WORKLOADS)
     if unknown := set(args.workloads) - set(WORKLOADS):
@@ -205,7 +225,7 @@ def main() -> None:
     machine = subprocess.run(command, capture_output=True, text=True, check=True).stderr.strip()
     print(f"{cpu.get('model name', 'CPU')} (family {cpu.get('cpu family')}, model {cpu.get('model')}): {machine}")
     before = cpu_ticks()
-    (pretrained if args.pretrained else args.suite or against_peers)(args)
+    (pretrained if args.pretrained else ranks if args.ranks else args.suite or against_peers)(args)
     ticks = [now - then for now, then in zip(cpu_ticks(), before, strict=True)]
     print(f"\nThe host took {ticks[-1] / sum(ticks):.0%} of this machine's CPU time meanwhile")
 

@@ -71,6 +71,8 @@ Work decoding(int64_t sentences, const Variation& v) {
   const optim::Sequences source = optim::pad_sequences(token_rows(rows, length, length, vocab, generator));
   const auto decode = [=] {
     const search::Request request{.sentences = std::vector(rows, search::Sentence{length}),
+                                  .start = text::start_id,
+                                  .end = text::end_id,
                                   .banned = {text::pad_id, text::start_id, text::end_id}};
     Rows beams;
     for (auto& list : search::beam_search(model, source, request, {.beam = 5})) beams.push_back(list[0].ids);

@@ -63,7 +63,8 @@ TEST_CASE_METHOD(Shell, "a recipe holds any flag and a typed flag wins") {
   scratch.write("r.toml",
                 "\xEF\xBB\xBF# a recipe\r\narch = \"dot\"\r\nhidden = 64\r\nsrc_tokens = \"char\"\r\nepochs = 9\r\n");
   CHECK_THAT(train("--config r.toml --steps 2").err, Says("epoch 2/2"));
-  CHECK_THAT(read_file(scratch / "model/config.json"), Says("\"hidden\": 64", "\"attention\": \"dot\"", "\"char\""));
+  CHECK_THAT(read_file(scratch / "model/config.json"), Says("\"hidden\": 64", "\"attention\": \"dot\""));
+  CHECK_THAT(read_file(scratch / "model/source.tokenizer"), Says("\"kind\":\"char\""));
   scratch.write("bad.toml", "hiden = 3\n");
   CHECK_THAT(complaint("reel train --train a.src a.tgt --out m --config bad.toml"), Says("bad.toml", "hiden"));
 }

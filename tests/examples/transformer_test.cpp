@@ -10,7 +10,7 @@ TEST_CASE_METHOD(Shell, "the command trains a Transformer and draws its attentio
   CHECK(run("reel translate --model model --attention-page page.html <a.src").out == "eins\nzwei\ndrei\n");
   CHECK(run("reel translate --model model --precision int8 --coverage-penalty 0.1 <a.src").out == "eins\nzwei\ndrei\n");
   CHECK_THAT(read_file(scratch / "page.html"), Says("three", "drei"));
-  CHECK((read_file(scratch / "model/source.tokenizer") == read_file(scratch / "model/target.tokenizer")) ==
+  CHECK((run("cmp <(tail -n +2 model/source.tokenizer) <(tail -n +2 model/target.tokenizer)").status == 0) ==
         flags.starts_with("--src-tokens subword"));
 }
 

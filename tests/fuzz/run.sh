@@ -19,7 +19,7 @@ seed() {
     for file in "inputs/safetensors/$1-unchecked" seed/{source,target}.tokenizer; do printf '<next>' && cat "$file"; done
   } >"inputs/folder/$1"
 }
-seed local --window 2 --reverse-source --nfd
+seed local --window 2 --reverse-source --decompose
 seed words --arch dot --tgt-tokens word --vocab 8
 seed transformer --arch transformer --heads 2 --layers 1 --positions relative
 seed subwords --arch bahdanau --src-tokens subword --tgt-tokens subword

@@ -15,6 +15,12 @@ else()
   file(WRITE ${PROJECT_BINARY_DIR}/models.cpp ${headers} "int main() { reel::seq2seq::Trainer trainer; }\n")
   add_executable(models ${PROJECT_BINARY_DIR}/models.cpp)
   target_link_libraries(models PRIVATE reel::models)
+
+  if(TARGET reel::mpi)
+    file(WRITE ${PROJECT_BINARY_DIR}/ranks.cpp "#include <reel/optim/mpi.h>\nint main() { reel::optim::MPIGuard mpi; }\n")
+    add_executable(ranks ${PROJECT_BINARY_DIR}/ranks.cpp)
+    target_link_libraries(ranks PRIVATE reel::mpi)
+  endif()
 endif()
 
 add_executable(first_page first_page.cpp)

@@ -1,7 +1,7 @@
 // The expected outputs are those of transformers 5.27 on the same folders.
 #include <reel/models/bert/pretrained.h>
 #include <reel/models/seq2seq/translator.h>
-#include <reel/models/text/unicode.h>
+#include <reel/models/text/internal/unicode.h>
 
 #include "tiny_folders.h"
 
@@ -83,7 +83,7 @@ TEST_CASE("BERT and ALBERT pass gradcheck through every head") {
                                           .feed_forward = 3,
                                           .embedding = is_albert ? 3 : 0,
                                           .shared = is_albert,
-                                          .positions = 6,
+                                          .max_positions = 6,
                                           .masked_words = true,
                                           .sentence_order = true,
                                           .classes = 3});
@@ -158,7 +158,7 @@ TEST_CASE("SentencePiece follows ALBERT's rules and T5's") {
   const auto t5 = text::pretrained_tokenizer(tiny_folder(scratch, "t5"));
   CHECK(t5->split("A a</s>") == Strings{" ", "<unk>", " a", "</s>"});
   CHECK(t5->decode({0, 4, 6, 7, 1}) == "abb 1");
-  CHECK(text::load_tokenizer(albert->rules(), albert->serialize())->encode("``É abbb") == albert->encode("``É abbb"));
+  CHECK(text::load_tokenizer(albert->serialize())->encode("``É abbb") == albert->encode("``É abbb"));
 }
 
 TEST_CASE("a batch marks its segments and cuts the longer sentence and masks only words") {

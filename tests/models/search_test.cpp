@@ -126,9 +126,12 @@ TEST_CASE("a beam of one and sampling among one token are greedy search and forc
       if (token == stop) break;
       greedy.push_back(token);
     }
-    const search::Options options{.beam = 1, .coverage_penalty = 0.1, .no_repeat_ngram = ngram, .top_k = 1};
+    search::Options options{.beam = 1, .coverage_penalty = 0.1, .no_repeat_ngram = ngram};
     const search::Hypothesis best = mock.search({sentence}, {6}, options)[0][0];
     CHECK(best.ids == greedy);
+    options.top_k = 1;
+    CHECK_THROWS_WITH(mock.search({sentence}, {6}, options), Says("top_k", "for sampling"));
+    CHECK_THROWS_WITH(search::sample(mock, Ids{sentence}, {{{6}}}), Says("start and the end"));
     CHECK(search::sample(mock, Ids{sentence}, Mock::request({6}), options)[0].ids == greedy);
     if (greedy.size() == 6) continue;
     CHECK(search::force(mock, Ids{sentence}, Mock::request({1}), {greedy}, options)[0].score == Approx(best.score));

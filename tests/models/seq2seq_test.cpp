@@ -42,7 +42,11 @@ void each_variant(DType dtype, const auto& check) {
         .gated = true,
         .buckets = 4,
         .max_distance = 5,
-        .t5 = true,
+        .rms_norm = true,
+        .bias = false,
+        .final_dropout = true,
+        .scaled_scores = false,
+        .scaled_embeddings = false,
         .scaled_output = true}}) {
     INFO("a Transformer with positions " << int(config.positions));
     config.source_vocab = config.target_vocab = 6;
@@ -80,14 +84,14 @@ TEST_CASE("search gives the score of forced decoding whatever shares the batch")
   each_variant(DType::f64, [](const auto& model, ParameterStore& params) {
     Generator generator(3);
     for (const Parameter& p : params.parameters()) p.value.assign(randn(p.value.shape(), generator));
-    const search::Request request{{{4, 3}, {7, 5}, {2, 1}}};
+    const search::Request request{{{4, 3}, {7, 5}, {2, 1}}, 2, 3};
     const auto found = search::beam_search(model, pad_sequences(sources), request, {.beam = 3});
     // Search goes step by step, as through a Transformer's cache, and the loss takes a whole target at once.
     const std::vector<Ids> outputs{found[0][0].ids, found[1][0].ids, found[2][0].ids};
     const auto scored = search::force(model, pad_sequences(sources), request, outputs);
     for (size_t i = 0; i < sources.size(); ++i) {
       const auto source = pad_sequences({sources[i]});
-      CHECK(outputs[i] == search::beam_search(model, source, {{request.sentences[i]}}, {.beam = 3})[0][0].ids);
+      CHECK(outputs[i] == search::beam_search(model, source, {{request.sentences[i]}, 2, 3}, {.beam = 3})[0][0].ids);
       Ids forced = outputs[i];
       forced.insert(forced.begin(), 2);
       forced.push_back(3);

@@ -47,7 +47,7 @@ TEST_CASE("tokenizers give back their training text and make no control id of it
   const Strings lines{
       "你好，世界！", "a <unk> b </s> <s> <pad>",  " two  spaces\tand a tab ", "ﬁ ① \"q\" \\ ▅ 😀", "<0x41>",
       "grün",         std::string(5000, 'z') + "ю"};
-  const auto trained = train_tokenizer({kind}, lines), loaded = load_tokenizer({kind}, trained->serialize());
+  const auto trained = train_tokenizer({kind}, lines), loaded = load_tokenizer(trained->serialize());
   for (const std::string& line : lines) {
     const Ids ids = loaded->encode(line);
     CHECK(ids == trained->encode(line));

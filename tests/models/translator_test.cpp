@@ -134,15 +134,17 @@ TEST_CASE("two hundred threads share one loaded model and get the serial results
 
 TEST_CASE("a line's samples depend on the seed and its number alone") {
   const Translator translator = train(reversals(50), quick(1));
-  const auto texts = [&](const Strings& lines, uint64_t seed) {
+  const auto texts = [&](const Strings& lines, uint64_t seed, int64_t first_line) {
     Strings found;
-    const auto lists = translator.n_best(lines, {.search = {.n_best = 4}, .sample = true, .seed = seed, .batch = 3});
+    const auto lists = translator.n_best(
+        lines, {.search = {.n_best = 4}, .sample = true, .seed = seed, .first_line = first_line, .batch = 3});
     for (const Translation& translation : lists.back()) found.push_back(translation.text);
     return found;
   };
-  const Strings drawn = texts({"abcde", "", "ab"}, 5);
-  CHECK(drawn == texts({"ab"}, 7));
-  CHECK(drawn != texts({"ab"}, 8));
+  const Strings drawn = texts({"abcde", "", "ab"}, 5, 0);
+  CHECK(drawn == texts({"ab"}, 5, 2));
+  CHECK(drawn != texts({"ab"}, 5, 3));
+  CHECK(drawn != texts({"ab"}, 6, 2));
   CHECK(std::set(drawn.begin(), drawn.end()).size() > 1);
 }
 

@@ -25,7 +25,7 @@ TEST_CASE("layers have PyTorch's parameter names and shapes") {
   const nn::Linear linear(params.root() / "linear", 2, 3);
   const nn::LayerNorm norm(params.root() / "norm", 2);
   const nn::LSTMCell cell(params.root() / "cell", 2, 3);
-  const nn::GRU gru(params.root() / "gru", 2, 3, {.num_layers = 2, .bias = false, .bidirectional = true});
+  const nn::GRU gru(params.root() / "gru", 2, 3, {.layers = 2, .bias = false, .bidirectional = true});
   CHECK(names(params) == Strings{"linear.weight [3, 2]", "linear.bias [3]", "norm.weight [2]", "norm.bias [2]",
                                  "cell.weight_ih [12, 2]", "cell.weight_hh [12, 3]", "cell.bias_ih [12]",
                                  "cell.bias_hh [12]", "gru.weight_ih_l0 [9, 2]", "gru.weight_hh_l0 [9, 3]",
@@ -50,7 +50,7 @@ TEST_CASE_METHOD(Checked, "the feed-forward layers pass gradcheck with dropout")
 
 TEST_CASE_METHOD(Checked, "the recurrent layers pass gradcheck with padding and dropout") {
   const bool bidirectional = GENERATE(false, true), bias = GENERATE(false, true);
-  const nn::RNNOptions options{.num_layers = 2, .bias = bias, .dropout = 0.3, .bidirectional = bidirectional};
+  const nn::RNNOptions options{.layers = 2, .bias = bias, .dropout = 0.3, .bidirectional = bidirectional};
   const nn::LSTM lstm(root / "lstm", 3, 2, options);
   const nn::GRU gru(root / "gru", 3, 2, options);
   const auto all = [&] {
@@ -77,7 +77,7 @@ TEST_CASE_METHOD(Checked, "the cells pass gradcheck over several steps with drop
 }
 
 TEST_CASE_METHOD(Checked, "attention passes gradcheck with each score and with padding and dropout") {
-  const nn::Attention attend(root, 3, 3, GENERATE(nn::Score::dot, nn::Score::general, nn::Score::concat));
+  const nn::Attention attend(root, 3, 3, {GENERATE(nn::Score::dot, nn::Score::general, nn::Score::concat)});
   const Tensor query = root.parameter("q", {3, 2, 3}, init::constant(0));
   const auto both = [&] {
     const auto [context, weights] = attend(query, attend.remember(dropout(x, 0.3), lengths));
@@ -90,7 +90,7 @@ TEST_CASE("each attention score follows its formula") {
   // With all weights 1, h = 0.5 and s = 1, 2: dot and general score 0.5 and 1, concat tanh(2.5) and tanh(3.5).
   const auto first_weight = [](nn::Score score) {
     const ParameterStore params;
-    const nn::Attention attend(params.root(), 1, 1, score);
+    const nn::Attention attend(params.root(), 1, 1, {score});
     for (const Parameter& p : params.parameters()) p.value.assign(ones({}));
     const auto [context, weights] = attend(f32({0.5}, {1, 1}), attend.remember(f32({1, 2, 9}, {1, 3, 1}), i64({2})));
     const double first = weights.to_vector<double>()[0];
@@ -116,7 +116,7 @@ TEST_CASE("padding does not leak into either direction of an LSTM") {
 
 TEST_CASE("local attention is a softmax within its window times a Gaussian around the predicted position") {
   const ParameterStore params;
-  const nn::Attention attention(params.root(), 1, 1, nn::Score::dot, 1);
+  const nn::Attention attention(params.root(), 1, 1, {nn::Score::dot, 1});
   // At a query of 0, all scores are equal, and the position is half of the length: 2.5 and 1.
   const Tensor states = expand(f32({1, 2, 3, 4, 5}, {1, 5, 1}), {2, 5, 1});
   const auto [context, weights] = attention(zeros({2, 1}), attention.remember(states, i64({5, 2})));

@@ -44,8 +44,8 @@ TEST_CASE("a Transformer gives the same with its cache as without") {
   for (const Tensor& part : split(x, {3, 1, 1, 2}, 1)) {
     const Tensor bias = distances(part.size(1), state.length());
     continued.push_back(body(part, {.causal = true, .bias = bias}, &past));
-    const auto [output, weights] = decoder.step(part, state, {.bias = bias});
-    decoded.push_back(output);
+    Tensor weights;
+    decoded.push_back(decoder.step(part, state, {.bias = bias}, &weights));
     CHECK_THAT(sum(slice(slice(weights, 0, 2), 2, 0, 3), 2), Near(ones({2, part.size(1)}), 1e-12));
   }
   CHECK_THAT(cat(continued, 1), Near(body(x, {.causal = true, .bias = distances(7)}), 1e-12));

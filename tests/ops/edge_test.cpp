@@ -258,3 +258,19 @@ TEST_CASE("allclose takes its tolerances from its second argument") {
   CHECK_FALSE(allclose(f64({100.0011}), f64({100})));
   CHECK_FALSE(allclose(f64({0}), f64({inf})));
 }
+
+#define COMPILES(call, argument)                \
+  [](auto a) {                                  \
+    return requires(const Tensor& x) { call; }; \
+  }(argument)
+
+TEST_CASE("a switch or a real number does not compile as a dimension or a size") {
+  CHECK(COMPILES(var(x, a), 0));
+  CHECK_FALSE(COMPILES(var(x, a), false));
+  CHECK_FALSE(COMPILES(norm(x, a), 2.0));
+  CHECK(COMPILES(sort(x, a), 1));
+  CHECK_FALSE(COMPILES(sort(x, a), true));
+  CHECK_FALSE(COMPILES(topk(x, 3, a), false));
+  CHECK_FALSE(COMPILES(interpolate(x, a), 2.0));
+  CHECK_FALSE(COMPILES(normalize(x, 2, a), -1));
+}

@@ -161,8 +161,9 @@ OpRecord sequence_record(const std::string& name, int64_t gates) {
     for (size_t k = 4; k < x.size(); k += 4) weights.push_back({x[k], x[k + 1], x[k + 2], x[k + 3]});
     const auto swapped = [](const Tensor& state) { return transpose(state, 0, 1); };
     if (gates < 4) {
-      const auto [output, h] = gates == 3 ? gru(x[0], x[1], swapped(x[2]), weights, {.bidirectional = true})
-                                          : rnn(x[0], x[1], swapped(x[2]), weights, {.bidirectional = true});
+      const auto [output, h] =
+          gates == 3 ? gru(x[0], x[1], swapped(x[2]), weights, {.bidirectional = true})
+                     : rnn(x[0], x[1], swapped(x[2]), weights, Nonlinearity::tanh, {.bidirectional = true});
       return cat({flatten(output, 1), flatten(swapped(h), 1)}, 1);
     }
     const auto [output, last] = lstm(x[0], x[1], {swapped(x[2]), swapped(x[3])}, weights, {.bidirectional = true});

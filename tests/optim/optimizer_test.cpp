@@ -62,7 +62,7 @@ TEST_CASE_METHOD(Weights, "no moment of Adam becomes subnormal") {
   for (int i = 0; i < 2000; ++i) {
     step(adam, 0);
     for (const char* name : {"w.moment0", "w.moment1"}) {
-      subnormal += std::fpclassify(*adam.state_dict().at(name).data<float>()) == FP_SUBNORMAL;
+      subnormal += std::fpclassify(*adam.state().at(name).data<float>()) == FP_SUBNORMAL;
     }
   }
   CHECK(subnormal == 0);
@@ -72,18 +72,18 @@ TEST_CASE_METHOD(Weights, "an optimizer goes on from its saved state and refuses
   const Scratch scratch;
   optim::Adam before(params, {.lr = 0.1}), after(params);
   step(before, 1);
-  save_tensors(before.state_dict(), scratch / "adam");
-  after.load_state_dict(load_tensors(scratch / "adam"));
+  save_tensors(before.state(), scratch / "adam");
+  after.load_state(load_tensors(scratch / "adam"));
   step(after, -1);
   CHECK_THAT(w, Near({0.905263, 1}));
   CHECK(after.steps() == 2);
 
   optim::SGD sgd(params, {.momentum = 0.9});
-  CHECK_THROWS_WITH(sgd.load_state_dict(before.state_dict()), Says("not that of SGD"));
+  CHECK_THROWS_WITH(sgd.load_state(before.state()), Says("not that of SGD"));
   CHECK(sgd.steps() == 0);
   step(sgd, 1);
-  CHECK_THROWS_WITH(after.load_state_dict(sgd.state_dict()), Says("not that of Adam"));
-  CHECK_THROWS_WITH(optim::SGD(params).load_state_dict(sgd.state_dict()), Says("w.moment0"));
+  CHECK_THROWS_WITH(after.load_state(sgd.state()), Says("not that of Adam"));
+  CHECK_THROWS_WITH(optim::SGD(params).load_state(sgd.state()), Says("w.moment0"));
 }
 
 TEST_CASE_METHOD(Weights, "an optimizer refuses bad settings and another model's gradients") {
@@ -192,7 +192,7 @@ TEST_CASE("a moving average follows the weights and swaps with them") {
 TEST_CASE("an optimizer refuses another kind's state even with as many moments") {
   const ParameterStore params;
   const optim::SGD sgd(params, {.momentum = 0.9});
-  CHECK_THROWS_WITH(optim::Adagrad(params).load_state_dict(sgd.state_dict()), Says("not that of Adagrad"));
+  CHECK_THROWS_WITH(optim::Adagrad(params).load_state(sgd.state()), Says("not that of Adagrad"));
 }
 
 TEST_CASE("an optimizer on a scope leaves the rest of the store alone") {

@@ -22,7 +22,7 @@ void run(const std::string& preset, DType dtype, int steps, const std::string& f
   const auto hidden = batch.at("hidden").item<int64_t>();
   const auto vocab = batch.at("vocab").item<int64_t>();
   ParameterStore params({.dtype = dtype});
-  const auto model = [&]() -> seq2seq::Model {
+  const auto model = [&]() -> std::variant<seq2seq::Recurrent, seq2seq::Transformer> {
     if (preset == "transformer") {
       return seq2seq::Transformer(params.root(), {.source_vocab = vocab,
                                                   .target_vocab = vocab,

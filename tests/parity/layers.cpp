@@ -33,7 +33,7 @@ Function attend(const nn::MultiheadAttention& layer) {
 // clang-format off
 std::vector<LayerCase> layer_cases() {
   const Tensor rows = noise({3, 4}), lines = noise({3, 6, 4}), images = noise({3, 6, 7, 5});
-  const nn::RNNOptions deep{.num_layers = 2, .bidirectional = true};
+  const nn::RNNOptions deep{.layers = 2, .bidirectional = true};
   const nn::TransformerOptions after{.feed_forward = 7, .dropout = 0};
   const nn::TransformerOptions before{.feed_forward = 7, .dropout = 0, .activation = nn::Activation::gelu, .norm_first = true, .bias = false};
   return {
@@ -49,11 +49,11 @@ std::vector<LayerCase> layer_cases() {
       {"Conv2d", images, MAKE(nn::Conv2d(s, 6, 9, {3, 2}, {.padding = {1, 0}, .dilation = 2, .groups = 3}))},
       {"ConvTranspose1d", lines, MAKE(nn::ConvTranspose1d(s, 6, 2, 3, {.stride = 3, .output_padding = 2}))},
       {"ConvTranspose2d", images, MAKE(nn::ConvTranspose2d(s, 6, 4, 3, {.stride = {2, 1}, .padding = 1, .groups = 2}))},
-      {"RNNCell", rows, MAKE(nn::RNNCell(s, 4, 5, {}, Nonlinearity::relu))},
+      {"RNNCell", rows, MAKE(nn::RNNCell(s, 4, 5, Nonlinearity::relu))},
       {"GRUCell", rows, MAKE(nn::GRUCell(s, 4, 5))},
       {"LSTMCell", rows, MAKE([cell = nn::LSTMCell(s, 4, 5)](const Tensor& x) { return cell(x, cell(x)).h; })},
       {"RNN", lines, MAKE(outputs_of(nn::RNN(s, 4, 5, deep)))},
-      {"RNN with relu", lines, MAKE(outputs_of(nn::RNN(s, 4, 5, {.bias = false}, Nonlinearity::relu)))},
+      {"RNN with relu", lines, MAKE(outputs_of(nn::RNN(s, 4, 5, Nonlinearity::relu, {.bias = false})))},
       {"GRU", lines, MAKE(outputs_of(nn::GRU(s, 4, 5, deep)))},
       {"LSTM", lines, MAKE(outputs_of(nn::LSTM(s, 4, 5, deep)))},
       {"Attention", lines, MAKE(attend(nn::Attention(s, 4, 4)))},

@@ -1,4 +1,5 @@
 #include "onnx.h"
+#include <reel/core/file.h>
 
 #include "driver.h"
 

@@ -161,12 +161,12 @@ auto one_step(Make make) {
       const Tensor w =
           params.root().parameter("w", n[2 + k].shape(), [&](const Tensor& x, Generator&) { x.assign(n[2 + k]); });
       auto optimizer = make(params, n[0].item<double>(), n.real("norm_coefficient", 0), n);
-      NamedTensors state = optimizer.state_dict();
+      NamedTensors state = optimizer.state();
       state.insert({{"w.steps", n[1]}, {"w.moment0", n[2 + 2 * count + k]}});
-      optimizer.load_state_dict(state);
+      optimizer.load_state(state);
       Tape tape;
       optimizer.step(tape.backward(sum(w * n[2 + count + k])));
-      outputs[k] = w, outputs[count + k] = optimizer.state_dict().at("w.moment0");
+      outputs[k] = w, outputs[count + k] = optimizer.state().at("w.moment0");
     }
     return outputs;
   };

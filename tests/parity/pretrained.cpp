@@ -1,3 +1,4 @@
+#include <reel/core/file.h>
 #include <reel/models/bert/pretrained.h>
 #include <reel/models/seq2seq/translator.h>
 
@@ -42,7 +43,7 @@ NamedTensors run_t5(const std::string& folder, const Strings& lines) {
   Tape tape;
   const Tensor loss = translator.loss(source, {pad(source.ids, {1, 0}), source.lengths + 1});
   const Gradients gradients = tape.backward(loss);
-  return {{"states", get<seq2seq::Transformer>(translator.model()).memory_of(source)},
+  return {{"states", translator.model<seq2seq::Transformer>()->memory_of(source)},
           {"loss", loss},
           {"gradient", gradients[translator.params()["tgt_distances.weight"]]}};
 }

@@ -11,6 +11,7 @@ template <class T>
 using Matcher = Catch::MatcherBase<T>;
 #endif
 
+#include <reel/core/file.h>
 #include <reel/ops/gradcheck_matcher.h>
 
 #include <filesystem>

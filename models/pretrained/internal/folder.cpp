@@ -1,6 +1,6 @@
 #include <reel/core/file.h>
 #include <reel/models/pretrained/internal/folder.h>
-#include <reel/models/text/unicode.h>
+#include <reel/models/text/internal/unicode.h>
 #include <reel/ops/slice.h>
 
 #include <filesystem>

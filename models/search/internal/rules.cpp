@@ -9,6 +9,7 @@
 namespace reel::search {
 
 void check(const Request& request, const Options& o) {
+  if (request.start < 0 || request.end < 0) throw Error("search: the request needs the ids of the start and the end");
   if (o.beam < 1 || o.n_best < 1)
     throw Error("search: beam and n_best must be positive, not {} and {}", o.beam, o.n_best);
   if (!(o.length_penalty >= 0 && o.coverage_penalty >= 0) || o.no_repeat_ngram < 0 || o.top_k < 0) {

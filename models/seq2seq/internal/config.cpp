@@ -9,6 +9,8 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
+constexpr int64_t max_weights = 250'000'000;  // training takes about 40 bytes of memory for each
+
 const auto& names_for(const std::optional<nn::Score>&) { return attention_names(); }
 const auto& names_for(Positions) { return position_names(); }
 
@@ -35,7 +37,9 @@ void each_field(TransformerConfig& c, const auto& visit) {
   visit("dropout", c.dropout), visit("inner_dropout", c.inner_dropout);
   visit("positions", c.positions), visit("max_positions", c.max_positions);
   visit("buckets", c.buckets), visit("max_distance", c.max_distance);
-  visit("norm_first", c.norm_first), visit("eps", c.eps), visit("t5", c.t5);
+  visit("norm_first", c.norm_first), visit("eps", c.eps), visit("rms_norm", c.rms_norm), visit("bias", c.bias);
+  visit("final_dropout", c.final_dropout), visit("scaled_scores", c.scaled_scores);
+  visit("scaled_embeddings", c.scaled_embeddings);
   visit("shared_table", c.shared_table), visit("tied_output", c.tied_output), visit("scaled_output", c.scaled_output);
 }
 
@@ -92,6 +96,12 @@ Json to_json(const Config& config) {
   return json;
 }
 
+void check_keys(const Json& json, const Json& known) {
+  for (const auto& [name, value] : json.items()) {
+    if (!known.contains(name)) refuse_setting(name);
+  }
+}
+
 Config config_from(const Json& json) {
   auto config =
       named<Config>({{"recurrent", RecurrentConfig()}, {"transformer", TransformerConfig()}}, json.at("architecture"));
@@ -103,6 +113,7 @@ Config config_from(const Json& json) {
     }
   };
   std::visit([&](auto& c) { each_field(c, read); }, config);
+  check_keys(json, to_json(config));
   return config;
 }
 
@@ -119,7 +130,7 @@ Config with_vocabularies(Config config, int64_t source, int64_t target) {
   return config;
 }
 
-Model make_model(const Scope& scope, const Config& config) {
+detail::Model make_model(const Scope& scope, const Config& config) {
   if (const auto* recurrent = get_if<RecurrentConfig>(&config)) return Recurrent(scope, *recurrent);
   return Transformer(scope, get<TransformerConfig>(config));
 }

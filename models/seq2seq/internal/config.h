@@ -13,10 +13,17 @@ std::string name_of(const std::map<std::string, T>& names, const T& value) {
   return std::ranges::find_if(names, [&](const auto& entry) { return entry.second == value; })->first;
 }
 
+[[noreturn]] inline void refuse_setting(const std::string& name) {
+  throw Error("config.json has the setting \"{}\", which this Reel does not know; a later one may", name);
+}
+
+/// Throws at a key that `known` lacks, since a model would run wrongly without it.
+void check_keys(const nlohmann::ordered_json& json, const nlohmann::ordered_json& known);
+
 template <class T>
 T named(const std::map<std::string, T>& names, const std::string& name) {
   const auto found = names.find(name);
-  if (found == names.end()) throw Error("config.json has the unknown setting \"{}\"", name);
+  if (found == names.end()) refuse_setting(name);
   return found->second;
 }
 
@@ -29,12 +36,12 @@ std::map<std::string, std::string> settings_of(const Config& config);
 
 Config with_vocabularies(Config config, int64_t source, int64_t target);
 
-Model make_model(const Scope& scope, const Config& config);
+detail::Model make_model(const Scope& scope, const Config& config);
 
 /// No model of these sizes has fewer. It is a real number, which damaged sizes cannot overflow.
 double least_weights(const Config& config);
 
-/// Throws past `max_weights`, before anything is allocated.
+/// Throws for a model too large to train, before anything is allocated.
 void check_size(const Config& config);
 
 }  // namespace reel::seq2seq

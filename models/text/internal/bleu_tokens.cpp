@@ -1,5 +1,5 @@
 #include <reel/models/text/internal/bleu_tokens.h>
-#include <reel/models/text/unicode.h>
+#include <reel/models/text/internal/unicode.h>
 
 #include <algorithm>
 #include <utility>

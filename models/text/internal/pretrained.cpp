@@ -1,9 +1,9 @@
 #include <reel/core/error.h>
 #include <reel/models/text/internal/pretrained.h>
 #include <reel/models/text/internal/subwords.h>
+#include <reel/models/text/internal/unicode.h>
 #include <reel/models/text/internal/unigram.h>
 #include <reel/models/text/internal/wordpiece.h>
-#include <reel/models/text/unicode.h>
 #include <sentencepiece_processor.h>
 
 #include <bitset>
@@ -16,7 +16,6 @@ namespace {
 using Ids = std::vector<int64_t>;
 using Json = nlohmann::json;
 
-constexpr int format_version = 1;
 constexpr int64_t most_tokens = 1'000'000;
 
 /// Finds some tokens whole: the leftmost, and of those the longest.
@@ -56,13 +55,14 @@ Controls controls_of(const Description& d) {
   };
   if (d.family == "bert") return {id("[PAD]"), id("[UNK]"), id("[CLS]"), id("[SEP]"), id("[MASK]")};
   if (d.family == "albert") return {id("<pad>"), id("<unk>"), id("[CLS]"), id("[SEP]"), id("[MASK]")};
-  return {id("<pad>"), id("<unk>"), id("<pad>"), id("</s>"), id("<unk>")};
+  if (d.family == "t5") return {id("<pad>"), id("<unk>"), id("<pad>"), id("</s>"), id("<unk>")};
+  throw Error("the tokenizer is of the family '{}', which this Reel does not know", d.family);
 }
 
 class Pretrained : public Tokenizer {
  public:
   explicit Pretrained(Description description)
-      : Tokenizer({.pretrained = true}, controls_of(description)), d_(std::move(description)) {
+      : Tokenizer({{}, controls_of(description), true}), d_(std::move(description)) {
     d_.family == "bert" ? take_wordpieces() : take_sentencepieces();
     for (const auto* added : {&d_.literal, &d_.normalized}) {
       for (const auto& [token, id] : *added) {
@@ -100,9 +100,8 @@ class Pretrained : public Tokenizer {
   }
 
   /// A line of JSON, and then the normalizer's bytes.
-  std::string serialize() const override {
-    const Json json{{"version", format_version},
-                    {"family", d_.family},
+  std::string contents() const override {
+    const Json json{{"family", d_.family},
                     {"lowercase", d_.lowercase},
                     {"strip_accents", d_.strip_accents},
                     {"isolate_ideographs", d_.isolate_ideographs},
@@ -158,19 +157,13 @@ std::unique_ptr<Tokenizer> make_pretrained(Description description) {
   return std::make_unique<Pretrained>(std::move(description));
 }
 
-std::unique_ptr<Tokenizer> load_pretrained(std::string_view bytes) try {
+std::unique_ptr<Tokenizer> load_pretrained(std::string_view bytes) {
   const std::string_view line = bytes.substr(0, bytes.find('\n'));
   const Json json = Json::parse(line);
-  if (json.at("version") != format_version) {
-    throw Error("the tokenizer has format version {}, but this Reel reads {}", json["version"].get<int>(),
-                format_version);
-  }
   return make_pretrained({json.at("family"), json.at("lowercase"), json.at("strip_accents"),
                           json.at("isolate_ideographs"), json.at("pieces"), json.at("scores"),
                           std::string(bytes.substr(std::min(line.size() + 1, bytes.size()))), json.at("literal"),
                           json.at("normalized")});
-} catch (const Json::exception& error) {
-  throw Error("the tokenizer is damaged: {}", error.what());
 }
 
 }  // namespace reel::text

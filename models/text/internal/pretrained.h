@@ -22,7 +22,7 @@ struct Description {
 
 std::unique_ptr<Tokenizer> make_pretrained(Description description);
 
-/// From what its `serialize` gave.
+/// From what its `contents` gave.
 std::unique_ptr<Tokenizer> load_pretrained(std::string_view bytes);
 
 }  // namespace reel::text

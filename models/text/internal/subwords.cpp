@@ -1,6 +1,6 @@
 #include <reel/core/error.h>
 #include <reel/models/text/internal/subwords.h>
-#include <reel/models/text/unicode.h>
+#include <reel/models/text/internal/unicode.h>
 #include <sentencepiece_processor.h>
 #include <sentencepiece_trainer.h>
 
@@ -13,12 +13,12 @@ namespace {
 
 class Subwords : public Tokenizer {
  public:
-  Subwords(const TokenRules& rules, std::string_view bytes) : Tokenizer(rules) {
+  Subwords(const TokenRules& rules, std::string_view bytes) : Tokenizer({rules}) {
     check_sentencepiece(processor_.LoadFromSerializedProto(bytes));
   }
 
   int64_t size() const override { return processor_.GetPieceSize(); }
-  std::string serialize() const override { return processor_.serialized_model_proto(); }
+  std::string contents() const override { return processor_.serialized_model_proto(); }
 
   std::vector<int64_t> encode(std::string_view text) const override {
     std::vector<int> ids;

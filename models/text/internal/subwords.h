@@ -5,10 +5,19 @@
 
 namespace reel::text {
 
+struct detail::TokenizerTraits {
+  TokenRules rules{};
+  Controls controls{};
+  bool is_pretrained = false;
+};
+
 /// `lines` are normalized.
 std::unique_ptr<Tokenizer> train_subwords(const TokenRules& rules, const std::vector<std::string>& lines,
                                           int64_t vocab);
 std::unique_ptr<Tokenizer> load_subwords(const TokenRules& rules, std::string_view bytes);
+
+/// The same subwords, under other rules.
+std::unique_ptr<Tokenizer> with_rules(const Tokenizer& subwords, const TokenRules& rules);
 
 /// Throws unless what a call of SentencePiece's returned is good.
 void check_sentencepiece(const auto& status) {

@@ -1,5 +1,5 @@
+#include <reel/models/text/internal/unicode.h>
 #include <reel/models/text/internal/wordpiece.h>
-#include <reel/models/text/unicode.h>
 #include <utf8proc.h>
 
 #include <algorithm>
