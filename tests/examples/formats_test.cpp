@@ -1,0 +1,77 @@
+// What a release has stored must open in every later one. tests/formats/README.md tells what the files are.
+#include <reel/core/internal/safetensors_format.h>
+#include <reel/models/seq2seq/translator.h>
+
+#include <sstream>
+
+#include "shell.h"
+
+namespace {
+
+struct Stored : Shell {
+  Stored() {
+    std::filesystem::copy(REEL_SOURCE "/tests/formats/1", scratch / "", std::filesystem::copy_options::recursive);
+  }
+
+  /// Each line of the record has a score, a tab and a text. Scores move a little with the instruction set.
+  void check_outputs(const std::string& flags, const std::string& record) const {
+    const Outcome outcome = run("reel translate --scores --precision f32 <inputs --model " + flags);
+    INFO(outcome.err);
+    std::istringstream found(outcome.out), recorded(read_file(scratch / record));
+    int lines = 0;
+    for (double score = 0, recorded_score = 0; recorded >> recorded_score; ++lines) {
+      std::string text, recorded_text;
+      REQUIRE(std::getline(found >> score, text));
+      std::getline(recorded, recorded_text);
+      CHECK(text == recorded_text);
+      CHECK(score == Approx(recorded_score).margin(3e-4));
+    }
+    CHECK(lines == 4);
+  }
+
+  void replace(const std::string& name, const std::string& old, const std::string& with) const {
+    std::string bytes = read_file(scratch / name);
+    scratch.write(name, bytes.replace(bytes.find(old), old.size(), with));
+  }
+
+  const std::string resume =
+      "reel train --config run.toml --train pairs.tsv --out run --resume --precision f32 --steps 630";
+};
+
+}  // namespace
+
+TEST_CASE_METHOD(Stored, "models of format version 1 give their recorded outputs") {
+  for (const std::string model : {"run", "transformer", "t5"}) check_outputs(model, model + ".outputs");
+}
+
+TEST_CASE_METHOD(Stored, "a checkpoint of format version 1 goes on to its recorded outputs") {
+  const std::string log = read_file(scratch / "run/log.jsonl");
+  CHECK_THAT(run(resume).err, Says("resuming from step 600", "step 630"));
+  check_outputs("run --last", "resumed.outputs");
+  CHECK(read_file(scratch / "run/log.jsonl").starts_with(log + R"({"kind":"train")"));
+}
+
+TEST_CASE_METHOD(Stored, "files of a later version are refused") {
+  const std::string translate = "reel translate --model run";
+  SECTION("a folder, whatever else it holds") {
+    replace("run/config.json", R"("version": 1)", R"("version": 2)");
+    CHECK_THAT(complaint("rm run/*.tokenizer; " + translate), Says("format version 2", "reads version 1"));
+  }
+  SECTION("a setting that this version does not know") {
+    const std::string key = GENERATE("prefix", "hidden", "crc32");
+    replace("run/config.json", '"' + key, "\"novelty\": 1, \"" + key);
+    CHECK_THAT(complaint(translate), Says("novelty", "a later one"));
+  }
+  SECTION("weights") {
+    replace("run/model.safetensors", R"("reel.version":"1")", R"("reel.version":"2")");
+    CHECK_THAT(complaint(translate), Says("model.safetensors", "version is '2'"));
+  }
+  SECTION("a tokenizer") {
+    replace("run/source.tokenizer", R"("version":1)", R"("version":2)");
+    CHECK_THROWS_WITH(text::load_tokenizer(read_file(scratch / "run/source.tokenizer")), Says("format version 2"));
+  }
+  SECTION("a checkpoint") {
+    scratch.write("run/checkpoint.safetensors", safetensors::encode({}, {{"reel.checkpoint", R"({"version": 2})"}}));
+    CHECK_THAT(run("rm run/config.json; " + resume).err, Says("checkpoint.safetensors", "format version 2"));
+  }
+}
