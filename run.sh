@@ -94,19 +94,19 @@ case $verb in
     PYTHONPATH=tests build/venv/bin/python tests/bench/bench.py build/bin/reel-bench "$@"
     ;;
   lint)
-    need clang-format clang-tidy shellcheck
+    need clang-format clang-tidy-22 shellcheck
     configure build-lint -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
     python_with mypy==2.5.0 ruff==0.17.8
     (sources '*.h' && sources '*.cpp') | xargs clang-format --dry-run --Werror
     (sources '*.sh' && echo run.sh .ci/run) | xargs shellcheck
     build/venv/bin/ruff check --quiet tests examples
     sources '*.py' | grep -v _test.py | xargs build/venv/bin/mypy --ignore-missing-imports --disallow-untyped-defs --no-site-packages
-    # clang-tidy walks large trees, which huge pages speed up.
-    sources '*.cpp' | GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad=67108864 xargs -n 1 -P "$cpus" clang-tidy -p build-lint --quiet
+    # Version 22 passes over the system's headers, which makes it three times as fast as 14.
+    sources '*.cpp' | xargs -n 1 -P "$cpus" clang-tidy-22 -p build-lint --quiet
     ;;
   sanitize)
     configure build-sanitize -DCMAKE_BUILD_TYPE=Sanitize -DREEL_EXAMPLES=OFF \
-      -DCMAKE_CXX_FLAGS="-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all"
+      -DCMAKE_CXX_FLAGS="-Og -g1 -fsanitize=address,undefined -fno-sanitize-recover=all"
     cmake --build build-sanitize --parallel "$cpus" --target reel-tests >&2
     ctest --test-dir build-sanitize --parallel "$cpus" --output-on-failure "$@"
     ;;

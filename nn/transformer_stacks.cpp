@@ -15,6 +15,7 @@ std::vector<Layer> make_layers(const Scope& scope, int64_t width, int64_t heads,
                                const TransformerOptions& options) {
   if (count < 1 || count > 1000) throw Error("a Transformer has from 1 to 1000 layers, not {}", count);
   std::vector<Layer> layers;
+  layers.reserve(count);
   for (int64_t i = 0; i < count; ++i) {
     layers.push_back(options.shared && i > 0 ? layers[0] : Layer(scope / "layers" / i, width, heads, options));
   }

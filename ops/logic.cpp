@@ -22,7 +22,7 @@ Tensor compare(Comparison op, const Operand& a, const Operand& b) {
   return kernels::compare(op, x.a, x.b, x.shape);
 }
 
-const Tensor& as_boolean(const char* op, const Tensor& x) {
+Tensor as_boolean(const char* op, const Tensor& x) {
   check_dtype(op, "an operand", x, DType::boolean);
   return x;
 }

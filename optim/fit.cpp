@@ -25,7 +25,7 @@ double seconds_since(Clock::time_point time) { return std::chrono::duration<doub
 
 int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
-const FitOptions& checked(const FitOptions& o) {
+FitOptions checked(const FitOptions& o) {
   if (o.epochs <= 0 && o.steps <= 0) throw Error("fit: it needs a number of epochs or of steps");
   if (std::min({o.accumulate, o.average, o.log_every}) < 1) {
     throw Error("fit: accumulate, average and log_every must be positive, not {}, {} and {}", o.accumulate, o.average,
@@ -311,7 +311,7 @@ class Run {
   const ParameterStore& params_;
   Optimizer& optimizer_;
   const Task<LazyLoss>& task_;
-  const FitOptions& options_;
+  const FitOptions options_;
   DataParallel parallel_;
   RunState state_;
   Means of_step_;  // this rank's

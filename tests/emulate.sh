@@ -5,7 +5,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 # Some tests start processes of their own, which qemu does not follow reliably.
-selection=(--filenames-as-tags '~[#command_test]~[#resume_test]~[#mpi_test]~[#formats_test]~[fork]')
+selection=(--filenames-as-tags '~[#command_test]~[#transformer_command_test]~[#resume_test]~[#mpi_test]~[#formats_test]~[fork]')
 
 echo "On x86 without AVX:"
 qemu-x86_64 -cpu Nehalem build/bin/reel-tests "${selection[@]}"

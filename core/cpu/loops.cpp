@@ -59,7 +59,8 @@ void for_each_row(const Tensor& out, TensorList inputs, int64_t cost, FunctionRe
     for (;;) {
       row.size = std::min(loops.sizes[0] - index[0], end - begin);
       body(row);
-      if ((begin += row.size) == end) return;
+      begin += row.size;
+      if (begin == end) return;
       int64_t level = 0;
       do {
         move(level, -index[level]);

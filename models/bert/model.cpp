@@ -10,7 +10,7 @@ Initializer initial() { return init::normal(0, 0.02); }
 
 int64_t embedding_size(const Config& c) { return c.embedding > 0 ? c.embedding : c.hidden; }
 
-const Config& checked(const Config& c) {
+Config checked(const Config& c) {
   if (std::min({c.vocab, c.hidden, c.max_positions, c.segments}) < 1 || std::min(c.embedding, c.classes) < 0) {
     throw Error(
         "bert: sizes must be positive, not vocab {}, hidden {}, positions {}, segments {}, embedding {} and classes {}",

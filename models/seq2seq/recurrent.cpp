@@ -10,7 +10,7 @@ namespace {
 
 using optim::Sequences;
 
-const RecurrentConfig& checked(const RecurrentConfig& c) {
+RecurrentConfig checked(const RecurrentConfig& c) {
   if (std::min({c.source_vocab, c.target_vocab, c.hidden, c.layers}) < 1 || c.embedding < 0) {
     throw Error("seq2seq: sizes must be positive, not vocabularies {} and {}, hidden {}, layers {} and embedding {}",
                 c.source_vocab, c.target_vocab, c.hidden, c.layers, c.embedding);

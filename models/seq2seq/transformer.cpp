@@ -9,7 +9,7 @@ namespace {
 
 using optim::Sequences;
 
-const TransformerConfig& checked(const TransformerConfig& c) {
+TransformerConfig checked(const TransformerConfig& c) {
   if (std::min({c.source_vocab, c.target_vocab, c.hidden}) < 1) {
     throw Error("seq2seq: sizes must be positive, not vocabularies {} and {}, and hidden {}", c.source_vocab,
                 c.target_vocab, c.hidden);

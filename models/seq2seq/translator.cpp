@@ -151,7 +151,7 @@ std::vector<std::vector<Translation>> Translator::n_best(const std::vector<std::
   std::vector<std::vector<Translation>> lists(lines.size());
   const int64_t width = options.sample ? 1 : std::clamp<int64_t>(std::max(search.beam, search.n_best), 1, most_rows);
   in_batches(jobs, std::min(options.batch, most_rows / width), parts_, model_, options.max_length,
-             [&](auto& model, auto source, auto& request, const Ids& batch) {
+             [&](auto& model, const auto& source, auto& request, const Ids& batch) {
                const auto keep = [&](size_t k, const search::Hypothesis& found) {
                  const Job& job = jobs[batch[k]];
                  lists[job.line].push_back(in_words(found, *job.source, parts_, options));
@@ -185,7 +185,7 @@ std::vector<Translation> Translator::score(const std::vector<text::Pair>& pairs,
   std::vector<Translation> scored(pairs.size());
   in_batches(
       jobs, std::min(options.batch, most_rows), parts_, model_, options.max_length,
-      [&](auto& model, auto source, auto& request, const Ids& batch) {
+      [&](auto& model, const auto& source, auto& request, const Ids& batch) {
         std::vector<Ids> ids;
         for (int64_t i : batch) ids.push_back(targets[i].ids);
         for (size_t k = 0;

@@ -18,10 +18,12 @@ double median_seconds(const std::function<void()>& repetition, double budget) {
   using Clock = std::chrono::steady_clock;
   for (int i = 0; i < 3; ++i) repetition();
   std::vector<double> times;
-  for (double spent = 0; spent < budget || times.size() < 5; spent += times.back()) {
+  double spent = 0;
+  while (spent < budget || times.size() < 5) {
     const Clock::time_point start = Clock::now();
     repetition();
     times.push_back(std::chrono::duration<double>(Clock::now() - start).count());
+    spent += times.back();
   }
   std::ranges::sort(times);
   return std::midpoint(times[(times.size() - 1) / 2], times[times.size() / 2]);

@@ -21,7 +21,7 @@ struct Shell {
   Outcome run(const std::string& script) const {
     scratch.write("script", fmt::format("REEL='{}'\nreel() {{ \"$REEL\" \"$@\"; }}\n{}\n", REEL_COMMAND, script));
     const std::string line = fmt::format("cd '{}' && timeout 120 bash script </dev/null >out 2>err", scratch / "");
-    const int status = std::system(line.c_str());  // NOLINT(concurrency-mt-unsafe)
+    const int status = std::system(line.c_str());  // NOLINT(concurrency-mt-unsafe,bugprone-command-processor)
     return {WEXITSTATUS(status), read_file(scratch / "out"), read_file(scratch / "err")};
   }
 

@@ -129,8 +129,8 @@ OpRecord cell_record(const std::string& name, int64_t gates) {
 /// One row through two layers in both directions: its outputs, its last h and its last c, end to end.
 Row whole_sequence(int64_t gates, const All& x, int64_t row) {
   const int64_t length = x[1].id({row});
-  std::vector<Row> sequence;
-  for (int64_t t = 0; t < length; ++t) sequence.push_back(row_of(x[0], {row, t}, features));
+  std::vector<Row> sequence(length);
+  for (int64_t t = 0; t < length; ++t) sequence[t] = row_of(x[0], {row, t}, features);
   Row result, h, c;
   const auto append = [](Row& to, const Row& more) { to.insert(to.end(), more.begin(), more.end()); };
   for (int64_t layer = 0; layer < 2; ++layer) {

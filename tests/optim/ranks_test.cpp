@@ -43,6 +43,7 @@ template <class Body>
 auto on_ranks(Meeting&& meeting, const Body& body) {
   std::vector<decltype(body(meeting))> results(meeting.sent.size());
   std::vector<std::jthread> threads;
+  threads.reserve(results.size());
   std::exception_ptr first;
   for (int rank = 0; rank < std::ssize(results); ++rank) {
     threads.emplace_back([&, rank] {

@@ -10,7 +10,7 @@ struct LayerCase {
 };
 
 template <class Recurrent>
-Function outputs_of(Recurrent layer) {
+Function outputs_of(const Recurrent& layer) {
   return [=](const Tensor& x) { return layer(x).output; };
 }
 

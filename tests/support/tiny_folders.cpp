@@ -56,8 +56,8 @@ NamedTensors t5_weights() {
     Strings kinds{"SelfAttention", "DenseReluDense"};
     if (stack == "decoder") kinds.insert(kinds.begin() + 1, "EncDecAttention");
     for (size_t k = 0; k < 2 * kinds.size(); ++k) {
-      const std::string layer = fmt::format("{}.block.{}.layer.{}.", stack, k / kinds.size(), k % kinds.size()),
-                        kind = kinds[k % kinds.size()];
+      const std::string layer = fmt::format("{}.block.{}.layer.{}.", stack, k / kinds.size(), k % kinds.size());
+      const std::string& kind = kinds[k % kinds.size()];
       const bool attends = kind != "DenseReluDense";
       for (const std::string& name : attends ? Strings{"q", "k", "v"} : Strings{"wi"})
         w.add(fmt::format("{}{}.{}.weight", layer, kind, name), {6, 4});

@@ -6,7 +6,7 @@
 #include <deque>
 #include <memory>
 
-struct gzFile_s;
+struct gzFile_s;  // NOLINT(readability-identifier-naming): zlib's
 
 namespace reel::text {
 
