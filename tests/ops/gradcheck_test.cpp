@@ -2,12 +2,12 @@
 
 namespace {
 
-constexpr int line_of_custom_square = __LINE__ + 5;  // where its call of record ends
+constexpr int line_of_custom_square = __LINE__ + 5;
 
 /// x^2, with a derivative of `factor` * x.
 Tensor custom_square(const Tensor& x, double factor) {
-  return record("custom_square", {x}, square(detach(x)), saving(x),
-                [=](Backward& b, const Tensor& x) { b.add(0, factor * b.grad() * x); });
+  const auto derivative = [=](Backward& b, const Tensor& x) { b.add(0, factor * b.grad() * x); };
+  return record("custom_square", {x}, square(detach(x)), saving(x), derivative);
 }
 
 }  // namespace
