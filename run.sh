@@ -94,15 +94,19 @@ case $verb in
     PYTHONPATH=tests build/venv/bin/python tests/bench/bench.py build/bin/reel-bench "$@"
     ;;
   lint)
-    need clang-format clang-tidy-22 shellcheck
-    configure build-lint -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
+    need clang-format clang-22 clang-tidy-22 shellcheck
+    configure build-lint -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON -DCMAKE_UNITY_BUILD=OFF
     python_with mypy==2.5.0 ruff==0.17.8
     (sources '*.h' && sources '*.cpp') | xargs clang-format --dry-run --Werror
     (sources '*.sh' && echo run.sh .ci/run) | xargs shellcheck
     build/venv/bin/ruff check --quiet tests examples
     sources '*.py' | grep -v _test.py | xargs build/venv/bin/mypy --ignore-missing-imports --disallow-untyped-defs --no-site-packages
-    # Version 22 passes over the system's headers, which makes it three times as fast as 14.
-    sources '*.cpp' | xargs -n 1 -P "$cpus" clang-tidy-22 -p build-lint --quiet
+    # Version 22 checks nothing in the system's headers, and so its time goes to parsing them. The usual ones are parsed once.
+    flags=(-std=c++20 -O0 -fPIC)
+    printf '#include <%s>\n' algorithm chrono cmath filesystem functional map memory optional span vector fmt/ranges.h |
+      clang++-22 -x c++-header "${flags[@]}" -fpch-instantiate-templates -w -o build-lint/usual.pch -
+    flags+=(-include-pch "$PWD/build-lint/usual.pch")
+    sources '*.cpp' | xargs -n 1 -P "$cpus" clang-tidy-22 -p build-lint --quiet "${flags[@]/#/--extra-arg=}"
     ;;
   sanitize)
     configure build-sanitize -DCMAKE_BUILD_TYPE=Sanitize -DREEL_EXAMPLES=OFF \

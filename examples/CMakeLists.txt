@@ -6,6 +6,9 @@ target_link_libraries(reel-seq2seq PRIVATE reel::models $<TARGET_NAME_IF_EXISTS:
                                            nlohmann_json::nlohmann_json)
 target_compile_definitions(reel-seq2seq PRIVATE REEL_VERSION="${PROJECT_VERSION}")
 set_target_properties(reel-seq2seq PROPERTIES INSTALL_RPATH $ORIGIN/../${CMAKE_INSTALL_LIBDIR})
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  set_target_properties(reel-seq2seq PROPERTIES UNITY_BUILD ON)  # most of each file's time goes to CLI11
+endif()
 install(TARGETS reel-seq2seq)
 
 if(REEL_EXAMPLES)

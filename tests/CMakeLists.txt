@@ -54,7 +54,7 @@ target_link_libraries(reel-tests PRIVATE reel-records reel::models $<TARGET_NAME
 add_dependencies(reel-tests reel-seq2seq reel-faults)
 if(Catch2_VERSION VERSION_LESS 3)
   add_library(reel-tests-main OBJECT support/main.cpp)
-  target_compile_options(reel-tests-main PRIVATE -O0)
+  target_compile_options(reel-tests-main PRIVATE -O0 -fno-sanitize=all)
   target_link_libraries(reel-tests PRIVATE reel-tests-main Catch2::Catch2)
 else()
   target_link_libraries(reel-tests PRIVATE Catch2::Catch2WithMain)

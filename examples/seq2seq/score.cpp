@@ -10,7 +10,7 @@ namespace {
 using namespace reel;
 using Lines = std::vector<std::string>;
 
-struct Flags {
+struct ScoreFlags {
   std::string references, sources;
   std::string metric = "bleu", tokens = "13a";
   size_t band = 0;
@@ -20,14 +20,14 @@ std::map<std::string, text::BleuTokens> bleu_token_names() {
   return {{"13a", text::BleuTokens::v13a}, {"zh", text::BleuTokens::zh}, {"none", text::BleuTokens::none}};
 }
 
-std::string score_line(const std::vector<text::Segment>& segments, const Flags& flags) {
+std::string score_line(const std::vector<text::Segment>& segments, const ScoreFlags& flags) {
   if (flags.metric == "chrf") return fmt::format("chrF = {:.2f}\n", text::chrf(segments));
   if (flags.metric == "wer") return fmt::format("WER = {:.2f}\n", text::wer(segments));
   if (flags.metric == "per") return fmt::format("PER = {:.2f}\n", text::per(segments));
   return fmt::format("{}\n", text::bleu(segments, bleu_token_names().at(flags.tokens)));
 }
 
-std::string scores(const Flags& flags) {
+std::string scores(const ScoreFlags& flags) {
   Lines references = text::read_lines(flags.references), sources;
   if (references.empty()) throw Error("{} is empty", flags.references);
   Lines hypotheses = text::read_lines("-");
@@ -55,7 +55,7 @@ std::string scores(const Flags& flags) {
 }  // namespace
 
 void command::score(CLI::App& app) {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<ScoreFlags>();
   app.add_option("--ref", flags->references, "The reference for each line")->required()->type_name("FILE");
   app.add_option("--source", flags->sources, "The source of each line; lines with one source are scored as one")
       ->type_name("FILE");

@@ -17,7 +17,7 @@ namespace {
 
 using namespace reel;
 
-struct Flags {
+struct TrainFlags {
   std::vector<std::string> train, dev;
   text::TableOptions table;
   std::string separator;
@@ -42,7 +42,7 @@ bool is_asked_to_stop() {
   return stop_signal != 0;
 }
 
-text::Corpus read(const std::vector<std::string>& paths, const Flags& flags, ProgressBar& bar) {
+text::Corpus read_pairs(const std::vector<std::string>& paths, const TrainFlags& flags, ProgressBar& bar) {
   if (paths.empty()) return {};
   text::TableOptions table = flags.table;
   table.separator = flags.separator == "tab" || flags.separator == "\\t" ? '\t' : flags.separator[0];
@@ -51,7 +51,7 @@ text::Corpus read(const std::vector<std::string>& paths, const Flags& flags, Pro
   return corpus;
 }
 
-seq2seq::Config model_of(const Flags& flags) {
+seq2seq::Config model_of(const TrainFlags& flags) {
   if (flags.arch == "transformer") {
     seq2seq::TransformerConfig config = flags.transformer;
     config.hidden = flags.hidden, config.positions = seq2seq::position_names().at(flags.positions);
@@ -68,7 +68,7 @@ seq2seq::Config model_of(const Flags& flags) {
   return config;
 }
 
-seq2seq::TrainOptions options_of(const Flags& flags) {
+seq2seq::TrainOptions options_of(const TrainFlags& flags) {
   seq2seq::TrainOptions options = flags.options;
   options.model = model_of(flags);
   if (!flags.source_tokens.empty()) options.source_tokens = seq2seq::token_names().at(flags.source_tokens);
@@ -103,7 +103,7 @@ void sum_up(const optim::FitReport& report, const seq2seq::TrainOptions& options
                         report.metric ? fmt::format(", with dev {} {:.3f}", options.metric, *report.metric) : ""));
 }
 
-optim::Ending train_as_one_rank(const Flags& flags) try {
+optim::Ending train_as_one_rank(const TrainFlags& flags) try {
   const PrecisionGuard guard(flags.precision);
   ProgressBar bar;
   seq2seq::TrainOptions options = options_of(flags);
@@ -112,7 +112,7 @@ optim::Ending train_as_one_rank(const Flags& flags) try {
   options.fit.on_step = [&](const optim::Progress& progress) { bar.update(progress); };
   options.fit.on_validation = [&](const optim::Validation& validation) { bar.print(describe(validation)); };
   const seq2seq::Trainer trainer(options);
-  const text::Corpus pairs = read(flags.train, flags, bar), dev = read(flags.dev, flags, bar);
+  const text::Corpus pairs = read_pairs(flags.train, flags, bar), dev = read_pairs(flags.dev, flags, bar);
   const optim::FitReport report = trainer.train(pairs, dev).report;
   sum_up(report, options, bar);
   return report.ending;
@@ -121,7 +121,7 @@ optim::Ending train_as_one_rank(const Flags& flags) try {
   throw Error("rank {}: {}", optim::rank(), error.what());
 }
 
-optim::Ending run(const Flags& flags, bool has_threads) {
+optim::Ending run(const TrainFlags& flags, bool has_threads) {
   // A closed pipe or a limit on file sizes must come as an error of that write, and not end the run unsaved.
   for (int number : {SIGPIPE, SIGXFSZ}) static_cast<void>(std::signal(number, SIG_IGN));
   const int threads = num_threads();
@@ -137,7 +137,7 @@ optim::Ending run(const Flags& flags, bool has_threads) {
 
 CLI::Range count(int64_t most) { return {int64_t{1}, most}; }
 
-void declare_files(CLI::App& app, Flags& flags) {
+void declare_files(CLI::App& app, TrainFlags& flags) {
   app.option_defaults()->group("Files");
   app.add_option("--train", flags.train,
                  "A source and a target file, or one table (TSV or CSV); plain or gzipped; - is standard input")
@@ -177,7 +177,7 @@ void declare_files(CLI::App& app, Flags& flags) {
 
 constexpr auto lstm_group = "Model, if an LSTM", transformer_group = "Model, if a Transformer";
 
-void declare_model(CLI::App& app, Flags& flags) {
+void declare_model(CLI::App& app, TrainFlags& flags) {
   seq2seq::TrainOptions& options = flags.options;
   app.option_defaults()->group("Model");
   app.add_option("--arch", flags.arch, "The preset")
@@ -215,7 +215,7 @@ void declare_model(CLI::App& app, Flags& flags) {
       ->capture_default_str();
 }
 
-void declare_training(CLI::App& app, Flags& flags) {
+void declare_training(CLI::App& app, TrainFlags& flags) {
   seq2seq::TrainOptions& options = flags.options;
   optim::FitOptions& fit = options.fit;
   const CLI::Range share(0.0, 1.0), many = count(1'000'000'000);
@@ -263,7 +263,7 @@ void choose(const CLI::App& app, const char* a, int64_t& a_value, const char* b,
 }  // namespace
 
 void command::train(CLI::App& app) {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<TrainFlags>();
   declare_files(app, *flags);
   declare_model(app, *flags);
   declare_training(app, *flags);

@@ -17,7 +17,7 @@ using seq2seq::Translation;
 using seq2seq::Translator;
 using Lines = std::vector<std::string>;
 
-struct Flags {
+struct TranslateFlags {
   std::string model, targets, page;
   bool last = false, scores = false, json = false, lists = false;
   Precision precision{};
@@ -38,7 +38,7 @@ std::string as_json(int64_t line, const std::string& source, const std::vector<T
 /// Writes the answers to lines, in the form that the flags ask for.
 class Writer {
  public:
-  explicit Writer(const Flags& flags) : flags_(flags) { save_page(); }
+  explicit Writer(const TranslateFlags& flags) : flags_(flags) { save_page(); }
 
   int64_t lines() const { return lines_; }
 
@@ -75,7 +75,7 @@ class Writer {
     if (!flags_.page.empty()) write_file(flags_.page, page_.html());
   }
 
-  const Flags& flags_;
+  const TranslateFlags& flags_;
   int64_t lines_ = 0;
   seq2seq::AttentionPage page_;
   bool is_page_full_ = false;
@@ -91,7 +91,7 @@ std::string_view read_some(std::vector<char>& buffer) {
   }
 }
 
-void translate_input(const Translator& translator, const Flags& flags) {
+void translate_input(const Translator& translator, const TranslateFlags& flags) {
   Writer writer(flags);
   Lines lines;
   const auto keep = [&](std::string line) { lines.push_back(std::move(line)); };
@@ -120,7 +120,7 @@ void translate_input(const Translator& translator, const Flags& flags) {
   if (is_prompt) fmt::print(stderr, "\n");
 }
 
-void score_targets(const Translator& translator, const Flags& flags) {
+void score_targets(const Translator& translator, const TranslateFlags& flags) {
   Lines targets = text::read_lines(flags.targets), sources = text::read_lines("-");
   text::pair_up(sources, "standard input", targets, flags.targets);
   Writer writer(flags);
@@ -143,7 +143,7 @@ void score_targets(const Translator& translator, const Flags& flags) {
                tokens);
 }
 
-void run(const Flags& flags) {
+void run(const TranslateFlags& flags) {
   const PrecisionGuard guard(flags.precision);
   const Translator translator =
       Translator::load(flags.model, flags.last ? Translator::Weights::last : Translator::Weights::best);
@@ -156,7 +156,7 @@ void run(const Flags& flags) {
 }  // namespace
 
 void command::translate(CLI::App& app) {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<TranslateFlags>();
   search::Options& search = flags->options.search;
   app.add_option("--model", flags->model, "The folder that train made, or a Hugging Face T5")
       ->required()
