@@ -118,7 +118,7 @@ if(reel_ompi_FOUND)
   include(${CMAKE_CURRENT_LIST_DIR}/reel-mpi.cmake OPTIONAL)
 endif()
 ]])
-write_basic_package_version_file(reel-config-version.cmake COMPATIBILITY AnyNewerVersion)
+write_basic_package_version_file(reel-config-version.cmake COMPATIBILITY SameMinorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/reel-config.cmake ${PROJECT_BINARY_DIR}/reel-config-version.cmake
         DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/reel)
 

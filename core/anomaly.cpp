@@ -49,7 +49,7 @@ void detail::check_forward(const char* op, TensorList inputs, std::span<const Te
               described);
 }
 
-void detail::check_backward(Sweep& sweep, size_t record, FunctionRef<void()> differentiate) {
+void detail::check_backward(Sweep& sweep, size_t record, detail::FunctionRef<void()> differentiate) {
   {
     const Setting muted(is_in_derivative, true);
     differentiate();

@@ -1,4 +1,4 @@
-#include <reel/core/internal/parallel.h>
+#include <reel/core/internal/cpu_quota.h>
 
 #include <algorithm>
 #include <cmath>

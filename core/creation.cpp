@@ -10,7 +10,11 @@ namespace reel {
 
 Tensor empty(const Shape& shape, TensorType type) { return detail::Access::allocate(shape, type); }
 
-Tensor full(const Shape& shape, double value, TensorType type) {
+Tensor full(const Shape& shape, detail::Number value, TensorType type) {
+  const double real = value;
+  if (type.dtype == DType::i64 && !value.is_integer() && !(real >= -0x1p63 && real < 0x1p63)) {
+    throw Error("full: i64 cannot hold {}", real);
+  }
   Tensor x = empty(shape, type);
   kernels::fill(x, value);
   return x;
@@ -31,8 +35,14 @@ Tensor linspace(double start, double end, int64_t count, TensorType type) {
 
 Tensor arange(int64_t start, int64_t end, int64_t step) {
   if (step == 0) throw Error("arange: the step is 0");
-  const int64_t count = (end - start + step - (step > 0 ? 1 : -1)) / step;
-  Tensor x = empty({std::max<int64_t>(count, 0)}, DType::i64);
+  // Unsigned, since the distance between two i64 values may not be one.
+  const auto distance = [](int64_t low, int64_t high) {
+    return static_cast<uint64_t>(high) - static_cast<uint64_t>(low);
+  };
+  uint64_t count = 0;
+  if (step > 0 && start < end) count = (distance(start, end) - 1) / distance(0, step) + 1;
+  if (step < 0 && end < start) count = (distance(end, start) - 1) / distance(step, 0) + 1;
+  Tensor x = empty({static_cast<int64_t>(std::min<uint64_t>(count, INT64_MAX))}, DType::i64);
   kernels::fill_range(x, start, step);
   return x;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <reel/core/number.h>
 #include <reel/core/tensor.h>
 
 namespace reel {
@@ -7,12 +8,12 @@ namespace reel {
 /// Row-major, with its elements unset.
 Tensor empty(const Shape& shape, TensorType type = {});
 
-Tensor full(const Shape& shape, double value, TensorType type = {});
+Tensor full(const Shape& shape, detail::Number value, TensorType type = {});
 inline Tensor zeros(const Shape& shape, TensorType type = {}) { return full(shape, 0, type); }
 inline Tensor ones(const Shape& shape, TensorType type = {}) { return full(shape, 1, type); }
 inline Tensor zeros_like(const Tensor& x) { return zeros(x.shape(), x.type()); }
 inline Tensor ones_like(const Tensor& x) { return ones(x.shape(), x.type()); }
-inline Tensor full_like(const Tensor& x, double value) { return full(x.shape(), value, x.type()); }
+inline Tensor full_like(const Tensor& x, detail::Number value) { return full(x.shape(), value, x.type()); }
 
 /// The identity matrix [size, size].
 Tensor eye(int64_t size, TensorType type = {});
@@ -35,8 +36,9 @@ Tensor tensor(const std::vector<T>& values, const Shape& shape) {
   if (std::ssize(values) != x.numel()) {
     throw Error("tensor: shape {} takes {} values, not {}", shape, x.numel(), values.size());
   }
-  T* out = x.mutable_data<T>();
-  for (T value : values) *out++ = value;
+  x.write<T>([&](T* out) {
+    for (T value : values) *out++ = value;
+  });
   return x;
 }
 

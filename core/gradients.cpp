@@ -2,12 +2,15 @@
 #include <reel/core/creation.h>
 #include <reel/core/gradients.h>
 #include <reel/core/internal/access.h>
+#include <reel/core/internal/caveats.h>
+#include <reel/core/internal/registration.h>
 
 #include <algorithm>
 
 namespace reel {
 
 using detail::Access;
+using detail::Caveats;
 using detail::Origin;
 
 namespace {
@@ -15,13 +18,32 @@ namespace {
 /// Where to write a new value of `x`: in place, unless someone else holds it.
 Tensor writable(const Tensor& x) { return Access::is_exclusive(x) ? x : empty(x.shape(), x.type()); }
 
+/// `gradient` if nobody else can change it, and otherwise a copy.
+Tensor owned(Tensor gradient) {
+  return !gradient.defined() || Access::is_exclusive(gradient) ? std::move(gradient) : kernels::clone(gradient);
+}
+
+void add_to(Tensor& total, const Tensor& gradient) {
+  if (!gradient.defined()) return;
+  if (!total.defined()) {
+    total = kernels::clone(gradient);
+    return;
+  }
+  const Tensor sum = writable(total);
+  kernels::add(total, gradient, sum);
+  total = sum;
+}
+
 }  // namespace
 
+Gradients::Gradients(std::vector<Entry> entries, std::shared_ptr<const Caveats> caveats)
+    : entries_(std::move(entries)), caveats_(std::move(caveats)) {
+  for (Entry& entry : entries_) entry.gradient = owned(std::move(entry.gradient));
+  std::ranges::sort(entries_, {}, &Entry::origin);
+}
+
 size_t Gradients::position(Origin origin) const {
-  const auto before = [&](const Entry& entry) {
-    return std::pair(entry.origin.tape, entry.origin.node) < std::pair(origin.tape, origin.node);
-  };
-  return std::partition_point(entries_.begin(), entries_.end(), before) - entries_.begin();
+  return std::ranges::lower_bound(entries_, origin, {}, &Entry::origin) - entries_.begin();
 }
 
 const Gradients::Entry* Gradients::find(Origin origin) const {
@@ -29,43 +51,50 @@ const Gradients::Entry* Gradients::find(Origin origin) const {
   return i < entries_.size() && entries_[i].origin == origin ? &entries_[i] : nullptr;
 }
 
-void Gradients::add(Origin origin, Tensor gradient) {
-  const size_t i = position(origin);
-  if (!find(origin)) entries_.insert(entries_.begin() + static_cast<ptrdiff_t>(i), {origin, {}});
-  if (!gradient.defined()) return;
-  Tensor& total = entries_[i].gradient;
-  if (total.defined()) {
-    const Tensor sum = writable(total);
-    kernels::add(total, gradient, sum);
-    total = sum;
-  } else {
-    total = Access::is_exclusive(gradient) ? std::move(gradient) : kernels::clone(gradient);
-  }
+void Access::set_gradient(Gradients& gradients, const Tensor& x, Tensor gradient) {
+  auto place = gradients.entries_.begin() + static_cast<ptrdiff_t>(gradients.position(origin(x)));
+  if (!gradients.find(origin(x))) place = gradients.entries_.insert(place, {origin(x), {}});
+  place->gradient = std::move(gradient);
 }
 
-void Access::set_gradient(Gradients& gradients, const Tensor& x, Tensor gradient) {
-  gradients.add(origin(x), {});
-  gradients.entries_[gradients.position(origin(x))].gradient = std::move(gradient);
-}
+const Caveats* Access::caveats(const Gradients& gradients) { return gradients.caveats_.get(); }
 
 Tensor Gradients::operator[](const Tensor& x) const {
+  if (caveats_) caveats_->check_whole("gradients", x);
   const Origin origin = Access::origin(x);
   const Entry* entry = find(origin);
   if (entry && entry->gradient.defined()) return entry->gradient;
-  if (entry || (origin.tape == Origin::parameter && x.is_tracked())) return zeros_like(x);
-  if (origin.tape == Origin::parameter) throw Error("gradients: this parameter of shape {} is frozen", x.shape());
+  if (entry || (Access::is_parameter(x) && x.is_tracked())) return zeros_like(x);
+  if (Access::is_parameter(x)) {
+    throw Error("gradients: '{}' is frozen", Access::storage(x).registration->name);
+  }
   throw Error(
       "gradients: none is kept for this tensor of shape {}; use the tensor that tape.watch returns, or tape.grad",
       x.shape());
 }
 
 bool Gradients::contains(const Tensor& x) const {
+  if (caveats_) caveats_->check_whole("gradients", x);
   const Entry* entry = find(Access::origin(x));
   return entry && entry->gradient.defined();
 }
 
 Gradients& Gradients::operator+=(const Gradients& other) {
-  for (const Entry& entry : other.entries_) add(entry.origin, entry.gradient);
+  std::vector<Entry> added;
+  for (const Entry& entry : other.entries_) {
+    if (find(entry.origin)) {
+      add_to(entries_[position(entry.origin)].gradient, entry.gradient);
+    } else {
+      add_to(added.emplace_back(Entry{entry.origin, {}}).gradient, entry.gradient);
+    }
+  }
+  const auto middle = entries_.insert(entries_.end(), added.begin(), added.end());
+  std::ranges::inplace_merge(entries_, middle, {}, &Entry::origin);
+  if (other.caveats_) {
+    auto both = std::make_shared<Caveats>(*other.caveats_);
+    if (caveats_) both->merge(*caveats_);
+    caveats_ = std::move(both);
+  }
   return *this;
 }
 

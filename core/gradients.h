@@ -2,15 +2,22 @@
 
 #include <reel/core/tensor.h>
 
+#include <memory>
 #include <vector>
 
 namespace reel {
+namespace detail {
+struct Caveats;
+}
 
 /// What `Tape::backward` returns: the gradient of each parameter and watched tensor, looked up by that tensor.
 /// It is a value: it outlives its tape, and `+=` or `*=` on one never changes a copy.
 class Gradients {
  public:
-  /// Zeros if the output did not depend on `x`. Throws if `x` is neither a parameter nor watched by the tape.
+  Gradients() = default;
+
+  /// Zeros if the output did not depend on `x`. Throws if `x` is neither a parameter nor watched by the tape, or
+  /// if part of its gradient lies on an outer tape or another thread.
   Tensor operator[](const Tensor& x) const;
 
   /// Whether a gradient reached `x`. Optimizers leave the other parameters alone.
@@ -29,12 +36,14 @@ class Gradients {
     Tensor gradient;  // undefined where none arrived
   };
 
+  Gradients(std::vector<Entry> entries, std::shared_ptr<const detail::Caveats> caveats);
+
   /// The position at which the entry of `origin` is, or belongs.
   size_t position(detail::Origin origin) const;
   const Entry* find(detail::Origin origin) const;
-  void add(detail::Origin origin, Tensor gradient);
 
-  std::vector<Entry> entries_;  // sorted by origin
+  std::vector<Entry> entries_;                      // sorted by origin
+  std::shared_ptr<const detail::Caveats> caveats_;  // null if there are none
 };
 
 }  // namespace reel

@@ -1,5 +1,6 @@
 #include <reel/core/error.h>
-#include <reel/core/internal/packed_copies.h>
+#include <reel/core/internal/registration.h>
+#include <reel/core/internal/spin_lock.h>
 #include <reel/core/internal/storage.h>
 #include <reel/core/internal/work.h>
 #include <reel/core/memory.h>
@@ -12,7 +13,6 @@
 #include <cstdlib>
 #include <mutex>
 #include <new>
-#include <thread>
 
 #ifndef __has_feature
 #define __has_feature(feature) 0  // NOLINT(clang-diagnostic-reserved-macro-identifier)
@@ -55,71 +55,145 @@ void* from_system(size_t bytes) {
   return block;
 }
 
-/// Half the cost of a mutex, for a lock that is held for a few instructions.
-class SpinLock {
- public:
-  void lock() {
-    while (held_.exchange(true, std::memory_order_acquire)) std::this_thread::yield();
-  }
-  void unlock() { held_.store(false, std::memory_order_release); }
+/// The free blocks of one size class.
+struct Shelf {
+  Storage* first = nullptr;
+  int64_t count = 0;
+  int64_t fewest = 0;       ///< that it has held in this period: as many were never needed
+  uint64_t last_asked = 0;  ///< the number of the latest allocation that came to it
 
- private:
-  std::atomic<bool> held_ = false;
+  void push(Storage* block) {
+    block->next_free = std::exchange(first, block);
+    ++count;
+  }
+
+  Storage* pop() {
+    fewest = std::min(fewest, --count);
+    return std::exchange(first, first->next_free);
+  }
 };
 
+/// Blocks on their way back to the system. They go when this does, so that no lock is held meanwhile.
+struct Returns : Shelf {
+  ~Returns() {
+    while (first) std::free(pop());
+  }
+};
+
+constinit SpinLock allocator_lock;
+[[maybe_unused]] const bool is_fork_safe = hold_across_fork<allocator_lock>();
+
+/// A cache of blocks that follows what is in use. Before it takes more from the system, it gives back what it would
+/// hold beyond one and a half times the recent peak. After each period, it gives back the blocks that nothing took.
 class Allocator {
  public:
   Storage* allocate(int64_t bytes) {
-    auto [index, capacity] = size_class(bytes);
-    const std::lock_guard lock(mutex_);
-    // Taking a block up to twice as large keeps the cache small when shapes vary.
-    for (const int64_t last = index + 4; !free_[index] && index < last;) ++index;
-    void* block = free_[index];
-    if (block) {
-      capacity = std::exchange(free_[index], free_[index]->next_free)->capacity;
-      stats_.cached_bytes -= capacity;
-    } else {
-      block = from_system(sizeof(Storage) + (sanitized ? bytes : capacity));
-      if (!block) throw Error("out of memory: cannot allocate {} bytes beside the {} in use", bytes, stats_.live_bytes);
-      ++stats_.system_allocations;
+    const SizeClass size = size_class(bytes);
+    if (Storage* cached = take_cached(size, bytes)) return cached;
+    const size_t whole = sizeof(Storage) + (sanitized ? bytes : size.capacity);
+    void* block = from_system(whole);
+    if (!block) {
+      empty_cache();
+      block = from_system(whole);
     }
-    stats_.live_bytes += capacity;
-    stats_.peak_bytes = std::max(stats_.peak_bytes, stats_.live_bytes);
-    return new (block) Storage{.capacity = capacity};
+    if (!block) throw Error("out of memory: cannot allocate {} bytes beside the {} in use", bytes, stats().live_bytes);
+    const std::lock_guard lock(allocator_lock);
+    ++stats_.system_allocations;
+    return hand_out(block, bytes, size.capacity);
   }
 
   void free(Storage* storage) {
-    const std::lock_guard lock(mutex_);
+    Returns returns;
+    const std::lock_guard lock(allocator_lock);
     stats_.live_bytes -= storage->capacity;
     stats_.cached_bytes += storage->capacity;
-    storage->next_free = std::exchange(free_[size_class(storage->capacity).index], storage);
-    // Starting afresh, rather than refusing the newest block, sheds the sizes that are no longer asked for.
-    if (sanitized || stats_.cached_bytes > limit_) empty_cache();
+    Shelf& shelf = shelves_[size_class(storage->capacity).index];
+    shelf.push(storage);
+    if (sanitized) evict(shelf, returns);
+    if (stats_.cached_bytes > limit_) evict_down_to(limit_, returns);
   }
 
-  MemoryStats stats() {
-    const std::lock_guard lock(mutex_);
+  MemoryStats stats() const {
+    const std::lock_guard lock(allocator_lock);
     return stats_;
   }
 
   void set_limit(int64_t bytes) {
-    const std::lock_guard lock(mutex_);
-    limit_ = bytes;
     empty_cache();
+    const std::lock_guard lock(allocator_lock);
+    limit_ = std::max<int64_t>(bytes, 0);
   }
 
  private:
-  void empty_cache() {
-    for (Storage*& list : free_) {
-      while (list) std::free(std::exchange(list, list->next_free));
+  static constexpr uint64_t period = 1 << 16;       // allocations: more than most training steps make
+  static constexpr int64_t spare_bytes = 32 << 20;  // too little to be worth giving back
+  static constexpr int64_t classes_in_a_doubling = 4;
+
+  /// Null if the cache has no block for it, and has made room for a new one instead.
+  Storage* take_cached(SizeClass size, int64_t bytes) {
+    Returns returns;
+    const std::lock_guard lock(allocator_lock);
+    if (++allocations_ % period == 0) end_period(returns);
+    // Taking a block up to twice as large keeps the cache small when shapes vary.
+    for (int64_t index = size.index; index <= size.index + classes_in_a_doubling; ++index) {
+      Shelf& shelf = shelves_[index];
+      if (!shelf.first) continue;
+      shelf.last_asked = allocations_;
+      Storage* block = shelf.pop();
+      stats_.cached_bytes -= block->capacity;
+      return hand_out(block, bytes, block->capacity);
     }
-    stats_.cached_bytes = 0;
+    shelves_[size.index].last_asked = allocations_;
+    const int64_t live = stats_.live_bytes + size.capacity;
+    const int64_t peak = std::max({live, period_peak_, earlier_peak_});
+    evict_down_to(peak + peak / 2 + spare_bytes - live, returns);
+    return nullptr;
   }
 
-  SpinLock mutex_;
-  std::array<Storage*, 256> free_{};
+  Storage* hand_out(void* block, int64_t bytes, int64_t capacity) {
+    stats_.live_bytes += capacity;
+    stats_.peak_bytes = std::max(stats_.peak_bytes, stats_.live_bytes);
+    period_peak_ = std::max(period_peak_, stats_.live_bytes);
+    return new (block) Storage{.id = ++storages_, .size = bytes, .capacity = capacity};
+  }
+
+  void end_period(Returns& returns) {
+    for (Shelf& shelf : shelves_) {
+      for (int64_t unused = stats_.cached_bytes > spare_bytes ? shelf.fewest : 0; unused > 0; --unused) {
+        evict(shelf, returns);
+      }
+      shelf.fewest = shelf.count;
+    }
+    earlier_peak_ = std::exchange(period_peak_, stats_.live_bytes);
+  }
+
+  /// The sizes that were asked for longest ago go first.
+  void evict_down_to(int64_t bytes, Returns& returns) {
+    const auto age = [](const Shelf& shelf) { return shelf.first ? shelf.last_asked : UINT64_MAX; };
+    while (stats_.cached_bytes > bytes) {
+      Shelf& stalest = *std::ranges::min_element(shelves_, {}, age);
+      while (stalest.first && stats_.cached_bytes > bytes) evict(stalest, returns);
+    }
+  }
+
+  void evict(Shelf& shelf, Returns& returns) {
+    stats_.cached_bytes -= shelf.first->capacity;
+    returns.push(shelf.pop());
+  }
+
+  void empty_cache() {
+    Returns returns;
+    const std::lock_guard lock(allocator_lock);
+    evict_down_to(0, returns);
+  }
+
+  std::array<Shelf, 256> shelves_{};
   MemoryStats stats_;
-  int64_t limit_ = int64_t{1} << 30;
+  uint64_t allocations_ = 0;
+  uint64_t storages_ = 0;
+  int64_t period_peak_ = 0;
+  int64_t earlier_peak_ = 0;
+  int64_t limit_ = INT64_MAX;
 };
 
 constinit Allocator allocator;  // ready before, and usable after, any static tensor
@@ -135,12 +209,16 @@ Storage* detail::allocate(int64_t bytes) {
   return allocator.allocate(bytes);
 }
 
-void detail::retain(Storage* storage) noexcept { storage->references.fetch_add(1, std::memory_order_relaxed); }
+void detail::retain(Storage* storage, Holder holder) noexcept {
+  storage->references.fetch_add(1, std::memory_order_relaxed);
+  if (holder == Holder::model) storage->registration->model_handles.fetch_add(1, std::memory_order_relaxed);
+}
 
-void detail::release(Storage* storage) noexcept {
+void detail::release(Storage* storage, Holder holder) noexcept {
+  if (holder == Holder::model) storage->registration->model_handles.fetch_sub(1, std::memory_order_relaxed);
   auto& references = storage->references;  // the only holder needs no atomic write
   if (references.load(std::memory_order_acquire) > 1 && references.fetch_sub(1, std::memory_order_acq_rel) > 1) return;
-  delete storage->packed;
+  delete storage->registration;
   allocator.free(storage);
 }
 

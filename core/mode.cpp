@@ -1,29 +1,67 @@
-#include <reel/core/internal/replay.h>
-#include <reel/core/mode.h>
+#include <reel/core/internal/modes.h>
+#include <reel/core/internal/tape_state.h>
 
 namespace reel {
+
+using detail::OldValue;
+using detail::TapeState;
+
 namespace {
 
-thread_local Generator* current = nullptr;
-thread_local int replays = 0;
+thread_local detail::Mode current;
+thread_local std::vector<OldValue>* replay_changes = nullptr;  // of the innermost replay
+
+/// A user's layer does not say which tensor its mode is for, so the tape takes the one that was computed last.
+void note_layer_with_modes(const char* layer) {
+  TapeState* tape = TapeState::recording();
+  if (!current.is_stated && tape && tape->latest != TapeState::no_node)
+    tape->unguarded.push_back({tape->latest, layer});
+}
 
 }  // namespace
 
-Generator* training_generator() { return current; }
-
-void update_buffer(const Tensor& buffer, const Tensor& value) {
-  if (current && replays == 0) buffer.assign(detach(value));
+Generator* training_generator() {
+  note_layer_with_modes("a layer that calls training_generator");
+  return current.generator;
 }
 
-detail::ModeGuard::ModeGuard(Generator* generator) : outer_(std::exchange(current, generator)) {}
+void update_buffer(const Tensor& buffer, const Tensor& value) {
+  note_layer_with_modes("a layer that calls update_buffer");
+  if (!current.generator) return;
+  if (TapeState::innermost || replay_changes) {
+    const OldValue old(buffer);
+    if (TapeState::innermost) TapeState::innermost->buffer_updates.push_back(old);
+    if (replay_changes) replay_changes->push_back(old);
+  }
+  buffer.assign(detach(value));
+}
+
+detail::Mode detail::mode() { return current; }
+
+Tensor detail::in_evaluation(const char* op, Tensor y) {
+  TapeState* tape = TapeState::recording();
+  if (!current.is_stated && tape && y.is_tracked()) tape->unguarded.push_back({tape->node_of(op, y), op});
+  return y;
+}
+
+detail::ModeGuard::ModeGuard(Mode mode) : outer_(std::exchange(current, mode)) {}
 
 detail::ModeGuard::~ModeGuard() { current = outer_; }
 
-detail::Replay::Replay(const Modes& modes)
-    : modes_(modes), mode_(modes_.generator ? &*modes_.generator : nullptr), precision_(modes.precision) {
-  ++replays;
+detail::Replay::Replay(const Modes& modes, std::span<const OldValue> later_updates)
+    : modes_(modes),
+      mode_({modes_.generator ? &*modes_.generator : nullptr, modes.is_stated}),
+      precision_(modes.precision) {
+  for (const OldValue& old : oldest_of_each(later_updates)) {
+    changes_.emplace_back(old.tensor);
+    old.write_back();
+  }
+  outer_changes_ = std::exchange(replay_changes, &changes_);
 }
 
-detail::Replay::~Replay() { --replays; }
+detail::Replay::~Replay() {
+  replay_changes = outer_changes_;
+  for (; !changes_.empty(); changes_.pop_back()) changes_.back().undo();
+}
 
 }  // namespace reel

@@ -4,7 +4,7 @@
 #include <reel/core/internal/access.h>
 #include <reel/core/internal/hash.h>
 #include <reel/core/internal/names.h>
-#include <reel/core/internal/packed_copies.h>
+#include <reel/core/internal/registration.h>
 #include <reel/core/parameters.h>
 
 #include <algorithm>
@@ -14,6 +14,7 @@
 namespace reel {
 
 using detail::Access;
+using detail::Holder;
 using detail::Origin;
 
 struct detail::Registry {
@@ -25,6 +26,14 @@ struct detail::Registry {
     if (!positions.emplace(name, position).second) {
       throw Error("parameter '{}' exists already; give each layer a scope of its own, or share it with tie", name);
     }
+  }
+
+  /// Takes a new tensor in, and returns the model's handle on it.
+  Tensor add(const std::string& name, const Tensor& value, Origin origin) {
+    claim(name, parameters.size());
+    Access::storage(value).registration = new Registration{.name = name, .shape = value.shape(), .store = this};
+    parameters.push_back({name, Access::alias(value, origin, Holder::store), {}});
+    return Access::alias(value, origin, Holder::model);
   }
 };
 
@@ -73,35 +82,39 @@ Scope Scope::operator/(std::string_view name) const {
 }
 
 Tensor Scope::parameter(std::string_view name, const Shape& shape, const Initializer& initializer) const {
-  static std::atomic<uint64_t> next_id = 0;
+  static std::atomic<uint64_t> next_number = 0;
   const std::string path = (*this / name).path_;
-  Tensor value = empty(shape, registry_->options.dtype);
-  Generator generator(hash_bytes(Generator(registry_->options.seed)(), path));
-  if (registry_->options.initialize) initializer(value, generator);
-  Access::storage(value).packed = new detail::PackedCopies;
-  Access::set_origin(value, {Origin::parameter, next_id++});
-  registry_->claim(path, registry_->parameters.size());
-  registry_->parameters.push_back({path, value, {}});
-  return value;
+  const uint64_t seed = hash_bytes(Generator(registry_->options.seed)(), path);
+  const auto initialize = [initializer, seed](const Tensor& x) {
+    Generator generator(seed);
+    initializer(x, generator);
+    Access::storage(x).is_exposed = false;  // an initializer's pointer ends with it
+  };
+  const Tensor value = empty(shape, registry_->options.dtype);
+  if (registry_->options.initialize) initialize(value);
+  Tensor handle = registry_->add(path, value, {.kind = Origin::parameter, .number = next_number++});
+  detail::Storage& storage = Access::storage(value);
+  storage.is_weight = true;
+  if (!registry_->options.initialize) storage.registration->initialize = initialize;
+  return handle;
 }
 
 Tensor Scope::buffer(std::string_view name, const Tensor& initial) const {
-  const std::string path = (*this / name).path_;
-  Tensor value = kernels::clone(initial, is_floating(initial.dtype()) ? registry_->options.dtype : initial.dtype());
-  registry_->claim(path, registry_->parameters.size());
-  registry_->parameters.push_back({path, value, {}});
-  return value;
+  const DType dtype = is_floating(initial.dtype()) ? registry_->options.dtype : initial.dtype();
+  return registry_->add((*this / name).path_, kernels::clone(initial, dtype), {});
 }
 
 Tensor Scope::tie(std::string_view name, const Tensor& parameter) const {
   const std::string path = (*this / name).path_;
-  for (size_t i = 0; Access::is_parameter(parameter) && i < registry_->parameters.size(); ++i) {
-    if (Access::origin(registry_->parameters[i].value) != Access::origin(parameter)) continue;
-    registry_->claim(path, i);
-    registry_->parameters[i].aliases.push_back(path);
-    return parameter;
+  const auto& positions = registry_->positions;
+  const auto found =
+      Access::is_parameter(parameter) ? positions.find(Access::storage(parameter).registration->name) : positions.end();
+  if (found == positions.end() || !Access::is_same_view(registry_->parameters[found->second].value, parameter)) {
+    throw Error("tie: the tensor for '{}' is not a parameter of this store", path);
   }
-  throw Error("tie: the tensor for '{}' is not a parameter of this store", path);
+  registry_->claim(path, found->second);
+  registry_->parameters[found->second].aliases.push_back(path);
+  return parameter;
 }
 
 std::vector<Parameter> Scope::parameters() const {

@@ -31,7 +31,10 @@ struct Parameter {
 struct ParameterStoreOptions {
   uint64_t seed = 0;
   DType dtype = DType::f32;
-  bool initialize = true;  ///< false leaves new parameters unset, which saves time where `load` will fill them all
+
+  /// False leaves new parameters unset until `load`, which saves time. Those that it passes over get their initializer
+  /// then, so an initializer must not refer to anything that has ended.
+  bool initialize = true;
 };
 
 namespace detail {

@@ -1,7 +1,8 @@
 #include <reel/core/internal/access.h>
 #include <reel/core/internal/anomaly.h>
+#include <reel/core/internal/hidden_reads.h>
 #include <reel/core/internal/precision.h>
-#include <reel/core/internal/tape_state.h>
+#include <reel/core/internal/registration.h>
 #include <reel/core/record.h>
 
 #include <algorithm>
@@ -9,62 +10,55 @@
 namespace reel::detail {
 namespace {
 
-bool is_same_handle(const Tensor& a, const Tensor& b) {
-  return Access::origin(a) == Access::origin(b) && Access::bytes(a) == Access::bytes(b) && a.shape() == b.shape() &&
-         a.strides() == b.strides();
+bool can_have_gradient(const Tensor& x) { return x.defined() && is_floating(x.dtype()); }
+
+/// The origin of a constant that an op computes from `x`, when nothing said that it is to be a constant.
+Origin origin_after(const Tensor& x) {
+  const Origin origin = Access::origin(x);
+  if (!x.is_tracked()) return origin.kind <= Origin::off_tape ? origin : Origin();
+  if (origin.kind == Origin::taped) return {.kind = Origin::off_tape, .tape = origin.tape};
+  const uint64_t now = TapeState::newest_id.load(std::memory_order_relaxed);
+  std::atomic<uint64_t>& last_use = Access::storage(x).registration->last_untaped_use;
+  if (last_use.load(std::memory_order_relaxed) != now) last_use.store(now, std::memory_order_relaxed);
+  return {.kind = Origin::untaped_result, .tape = now, .number = origin.number};
 }
 
-/// On the newest record.
-void take_note(TapeState& tape, TensorList inputs, std::span<const Tensor> outputs) {
-  TapeState::Note note{tape.records.back().name};
-  if (tape.differentiating == SIZE_MAX) {
-    note.site = CallSite::here();
-  } else {
-    const TapeState::Note origin = tape.note_on(tape.differentiating);
-    note = {origin.op, origin.site, true};
+/// Of a constant that comes from two.
+Origin joined(const Origin& a, const Origin& b) {
+  if (a.kind != Origin::untaped_result || b.kind != Origin::untaped_result) return std::max(a, b);
+  const uint64_t first = std::min(a.number, b.number);
+  const uint64_t last = std::max(a.number + a.further, b.number + b.further);
+  return {Origin::untaped_result, static_cast<uint32_t>(last - first), std::max(a.tape, b.tape), first};
+}
+
+void make_constants(TensorList inputs, std::span<Tensor> outputs, TapeState* tape) {
+  Origin origin;
+  const bool is_meant = tape ? tape->paused : TapeState::no_grads > 0;
+  for (size_t i = 0; i < inputs.size() && !is_meant; ++i) {
+    if (Access::origin(inputs[i]).kind == Origin::constant) continue;
+    origin = joined(origin, origin_after(inputs[i]));
+    if (tape && Access::is_parameter(inputs[i])) tape->latest = TapeState::no_node;
   }
-  if (tape.is_traced) {
-    note.inputs = inputs.to_vector();
-    note.outputs.assign(outputs.begin(), outputs.end());
+  for (Tensor& y : outputs) {
+    const Origin::Kind kind = Access::origin(y).kind;
+    const bool stays_with_parameter = !tape && (kind == Origin::parameter || kind == Origin::untaped_view);
+    if (!stays_with_parameter) Access::set_origin(y, can_have_gradient(y) ? origin : Origin());
   }
-  tape.notes.resize(tape.records.size());
-  tape.notes.back() = std::move(note);
+}
+
+/// What a derivative is to take a saved tensor for: an output is tracked by then, and a parameter is frozen or not as
+/// it is now.
+Origin origin_when_saved(TapeState& tape, const char* name, const Tensor& x, std::span<const Tensor> outputs) {
+  const Origin origin = Access::origin(x);
+  for (size_t k = 0; k < outputs.size(); ++k) {
+    const bool is_output = Access::is_same_view(x, outputs[k]) && origin == Access::origin(outputs[k]);
+    if (is_output && can_have_gradient(x)) return tape.origin_of(tape.records.back().outputs.first + k);
+  }
+  if (!x.is_tracked()) return {};
+  return origin.kind == Origin::parameter ? tape.origin_of(tape.node_of(name, x)) : origin;
 }
 
 }  // namespace
-
-TapeState* TapeState::find(uint64_t id) {
-  TapeState* tape = innermost;
-  while (tape && tape->id != id) tape = tape->outer;
-  return tape;
-}
-
-size_t TapeState::node_of(const char* op, const Tensor& x) {
-  if (!x.is_tracked()) return no_node;
-  const Origin origin = Access::origin(x);
-  if (origin.tape == id) return origin.node;
-  if (origin.tape == Origin::untaped_view) {
-    throw Error(
-        "{}: a view of a parameter, of shape {}, was taken before the tape began, so its gradient would be lost; "
-        "take the view under the tape, or detach it",
-        op, x.shape());
-  }
-  if (origin.tape != Origin::parameter && !find(origin.tape)) {
-    throw Error(
-        "{}: a tensor of shape {} is tracked by a tape that has ended or is on another thread; "
-        "use detach(x) to carry its value over or, to keep its gradient, compute it under this tape",
-        op, x.shape());
-  }
-  const auto [leaf, is_new] = leaves.try_emplace(origin, nodes.size());
-  if (is_new) nodes.push_back({x.shape(), x.type(), origin});
-  if (is_new && leaves_met) leaves_met->push_back(x);
-  return leaf->second;
-}
-
-void TapeState::track(Tensor& x) {
-  Access::set_origin(x, {id, nodes.size()});
-  nodes.push_back({x.shape(), x.type()});
-}
 
 bool is_recorded(TensorList inputs) {
   if (!TapeState::recording()) return false;
@@ -74,44 +68,49 @@ bool is_recorded(TensorList inputs) {
   return false;
 }
 
-bool observe(const char* name, TensorList inputs, std::span<const Tensor> outputs) {
+bool observe(const char* name, TensorList inputs, std::span<Tensor> outputs) {
   if (detecting_anomalies) check_forward(name, inputs, outputs);
-  return is_recorded(inputs);
+  TapeState* tape = TapeState::innermost;
+  if (tape && tape->hidden_reads) tape->hidden_reads->note_operands(inputs);
+  if (is_recorded(inputs)) return true;
+  make_constants(inputs, outputs, tape);
+  if (tape && tape->tracer) tape->tracer(name, inputs, outputs, false);
+  return false;
 }
 
 void append(const char* name, TensorList inputs, std::span<Tensor> outputs, std::span<const Tensor* const> saved,
             std::function<void(Backward&)> derivative) {
   TapeState& tape = *TapeState::innermost;
-  const size_t first_input = tape.inputs.size(), first_saved = tape.saved.size();
+  const size_t record = tape.records.size();
+  const size_t first_input = tape.inputs.size();
   for (size_t i = 0; i < inputs.size(); ++i) {
     const size_t node = tape.inputs.emplace_back(tape.node_of(name, inputs[i]));
-    if (node != TapeState::no_node)
-      tape.nodes[node].first_use = std::min(tape.nodes[node].first_use, tape.records.size());
-  }
-
-  const size_t first_output = tape.nodes.size();
-  for (const Tensor* tensor : saved) {
-    TapeState::SavedTensor& entry = tape.saved.emplace_back();
-    if (!tensor->defined()) continue;
-    entry = {*tensor, Access::storage(*tensor).version};
-    // A saved output has to be the tracked one, or a second derivative would take it for a constant.
-    for (size_t k = 0; k < outputs.size(); ++k) {
-      if (outputs[k].defined() && is_floating(outputs[k].dtype()) && is_same_handle(*tensor, outputs[k])) {
-        Access::set_origin(entry.tensor, {tape.id, first_output + k});
-      }
+    Origin origin = Access::origin(inputs[i]);
+    if (node != TapeState::no_node) {
+      tape.nodes[node].first_use = std::min(tape.nodes[node].first_use, record);
+    } else if (origin.kind == Origin::untaped_result) {
+      origin.tape = origin.tape >= tape.id ? tape.id : 0;
+      tape.untaped.insert(origin);
     }
   }
-  for (Tensor& output : outputs) {
-    tape.track(output);
-    if (!output.defined() || !is_floating(output.dtype())) Access::set_origin(output, {});
-  }
+  const size_t first_output = tape.nodes.size();
   tape.records.push_back({name,
                           backward_precision(),
                           {first_input, inputs.size()},
                           {first_output, outputs.size()},
-                          {first_saved, saved.size()},
+                          {tape.saved.size(), saved.size()},
                           std::move(derivative)});
-  if (detecting_anomalies || tape.is_traced) take_note(tape, inputs, outputs);
+  for (const Tensor& y : outputs) tape.nodes[tape.add_node(y)].producer = record;
+  for (const Tensor* x : saved) tape.save(*x, origin_when_saved(tape, name, *x, outputs));
+  for (size_t k = 0; k < outputs.size(); ++k) {
+    Access::set_origin(outputs[k], can_have_gradient(outputs[k]) ? tape.origin_of(first_output + k) : Origin());
+  }
+  tape.latest = outputs.empty() ? TapeState::no_node : first_output;
+
+  if (!detecting_anomalies && !tape.tracer) return;
+  tape.notes.resize(record + 1);
+  tape.notes[record] = tape.note_here(name);
+  if (tape.tracer) tape.tracer(name, inputs, outputs, true);
 }
 
 }  // namespace reel::detail

@@ -74,8 +74,8 @@ namespace detail {
 
 bool is_recorded(TensorList inputs);
 
-/// Looks for anomalies, if they are being detected, and tells whether the op is to be recorded.
-bool observe(const char* name, TensorList inputs, std::span<const Tensor> outputs);
+/// Tells whether the op is to be recorded. If not, its outputs become constants that remember where they came from.
+bool observe(const char* name, TensorList inputs, std::span<Tensor> outputs);
 
 void append(const char* name, TensorList inputs, std::span<Tensor> outputs, std::span<const Tensor* const> saved,
             std::function<void(Backward&)> derivative);

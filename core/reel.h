@@ -36,6 +36,7 @@
 #include <reel/ops/activation.h>
 #include <reel/ops/arithmetic.h>
 #include <reel/ops/attention.h>
+#include <reel/ops/check_op.h>
 #include <reel/ops/convolution.h>
 #include <reel/ops/ctc.h>
 #include <reel/ops/cumulative.h>

@@ -1,6 +1,6 @@
 #include <reel/core/cpu/basic.h>
-#include <reel/core/file.h>
 #include <reel/core/internal/names.h>
+#include <reel/core/internal/registration.h>
 #include <reel/core/internal/safetensors_format.h>
 #include <reel/core/safetensors.h>
 
@@ -20,7 +20,9 @@ void load_parameters(const ParameterStore& params, std::map<std::string, Stored>
                      const LoadOptions& options) {
   std::vector<std::pair<Tensor, Stored>> assignments;
   std::string problems;
-  for (const auto& [first_name, value, aliases] : params.state()) {
+  const std::vector<Parameter> state = params.state();
+  for (const Parameter& parameter : state) detail::check_not_replaced("load", parameter);
+  for (const auto& [first_name, value, aliases] : state) {
     std::vector<std::string> names = aliases;
     names.insert(names.begin(), first_name);
     std::optional<Stored> found;
@@ -50,28 +52,33 @@ void load_parameters(const ParameterStore& params, std::map<std::string, Stored>
   }
   if (!problems.empty()) throw Error("cannot load {}: it does not fit the model:{}", source, problems);
   for (const auto& [parameter, value] : assignments) value.copy_to(parameter);
+  for (const Parameter& parameter : state) {
+    detail::Registration& registration = *detail::Access::storage(parameter.value).registration;
+    if (detail::is_unset(parameter.value)) registration.initialize(detach(parameter.value));
+    registration.initialize = nullptr;
+  }
 }
 
 }  // namespace
 
-void save_tensors(const NamedTensors& tensors, const std::string& path) {
-  write_file(path, safetensors::encode(tensors, {}));
-}
+void save_tensors(const NamedTensors& tensors, const std::string& path) { safetensors::save(tensors, {}, path); }
 
-NamedTensors load_tensors(const std::string& path) { return safetensors::decode(read_file(path), path).tensors(); }
+NamedTensors load_tensors(const std::string& path) { return safetensors::open(path).tensors(); }
 
 void save(const ParameterStore& params, const std::string& path) {
   NamedTensors tensors;
   safetensors::Metadata ties;  // from the name left out to the name kept, as the reference writer notes them
   for (const Parameter& parameter : params.state()) {
+    detail::check_not_replaced("save", parameter);
+    detail::check_is_set("save", parameter);
     tensors[parameter.name] = parameter.value;
     for (const std::string& alias : parameter.aliases) ties[alias] = parameter.name;
   }
-  write_file(path, safetensors::encode(tensors, ties));
+  safetensors::save(tensors, ties, path);
 }
 
 void load(ParameterStore& params, const std::string& path, const LoadOptions& options) {
-  load_parameters(params, safetensors::decode(read_file(path), path).stored, path, options);
+  load_parameters(params, safetensors::open(path).stored, path, options);
 }
 
 void load(ParameterStore& params, std::span<const std::byte> bytes, const LoadOptions& options) {

@@ -25,7 +25,8 @@ struct LoadOptions {
 void save(const ParameterStore& params, const std::string& path);
 
 /// Converts between f32 and f64, and finds a tied parameter under any of its names. If a name is missing, extra or of
-/// another shape, it lists them all and changes nothing.
+/// another shape, it lists them all and changes nothing. A parameter that the file may lack keeps its values or, in a
+/// store that does not initialize, gets its initializer's.
 void load(ParameterStore& params, const std::string& path, const LoadOptions& options = {});
 void load(ParameterStore& params, std::span<const std::byte> bytes, const LoadOptions& options = {});
 void load(ParameterStore& params, const NamedTensors& tensors, const LoadOptions& options = {});

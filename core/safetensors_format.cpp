@@ -1,9 +1,9 @@
 #include <reel/core/cpu/basic.h>
 #include <reel/core/creation.h>
 #include <reel/core/internal/access.h>
-#include <reel/core/internal/geometry.h>
 #include <reel/core/internal/hash.h>
 #include <reel/core/internal/safetensors_format.h>
+#include <reel/core/internal/view.h>
 
 #include <algorithm>
 #include <bit>
@@ -19,7 +19,7 @@ using StoredTensors = std::map<std::string, Stored>;
 
 static_assert(std::endian::native == std::endian::little, "safetensors files are little-endian");
 
-constexpr uint64_t longest_header = 100'000'000;
+constexpr int64_t longest_header = 100'000'000;
 constexpr auto metadata_key = "__metadata__";
 constexpr auto version_key = "reel.version";
 constexpr auto checksum_key = "reel.checksum";
@@ -28,26 +28,34 @@ constexpr std::array<std::string_view, 4> dtype_names{"F32", "F64", "I64", "BOOL
 
 std::string_view name_of(DType dtype) { return dtype_names.at(static_cast<size_t>(dtype)); }
 
+/// Of one element, in bytes.
+int64_t stored_size(DType dtype, Half half) { return half == Half::none ? element_size(dtype) : 2; }
+
 /// `x` is contiguous.
 std::string_view bytes_of(const Tensor& x) {
   return {reinterpret_cast<const char*>(detail::Access::bytes(x)),
           static_cast<size_t>(x.numel() * element_size(x.dtype()))};
 }
 
-std::string checksum(const StoredTensors& tensors, const Metadata& metadata) {
+uint64_t hash_of(const Metadata& metadata) {
   uint64_t hash = 0;
   for (const auto& [key, value] : metadata) {
     if (key.starts_with("reel.") && key != version_key && key != checksum_key) {
       hash = hash_bytes(hash_bytes(hash, key), value);
     }
   }
-  for (const auto& [name, x] : tensors) {
-    hash = hash_bytes(hash_bytes(hash, name), name_of(x.dtype));
-    for (int64_t size : x.shape) hash = hash_bytes(hash, std::to_string(size));
-    hash = hash_bytes(hash, x.bytes);
-  }
-  return fmt::format("{:016x}", hash);
+  return hash;
 }
+
+/// The checksum continues the metadata's hash over each tensor, in the order of their names.
+uint64_t hash_tensor(uint64_t hash, const std::string& name, const Stored& x) {
+  hash = hash_bytes(hash_bytes(hash, name), name_of(x.dtype));
+  for (int64_t size : x.shape) hash = hash_bytes(hash, std::to_string(size));
+  x.bytes.for_each_piece([&](std::string_view piece) { hash = hash_words(hash, piece); });
+  return hash_word(hash, x.bytes.size());
+}
+
+std::string as_checksum(uint64_t hash) { return fmt::format("{:016x}", hash); }
 
 struct Entry {
   std::string name;
@@ -77,20 +85,58 @@ Entry parse_entry(const std::string& name, const Json& fields) {
           half};
 }
 
-Json parse_header(std::string_view text) {
-  std::set<std::string> names;
-  Json header = Json::parse(text, [&](int depth, Json::parse_event_t event, const Json& value) {
-    if (depth > 3) throw Error("its header nests too deeply");
-    if (depth == 1 && event == Json::parse_event_t::key && !names.insert(value.get<std::string>()).second) {
-      throw Error("it has {} twice", value.dump());
-    }
+/// A first pass over a header, which builds nothing. The parser's own callback would take time that is quadratic in the
+/// number of tensors.
+class HeaderCheck : public nlohmann::json_sax<Json> {
+ public:
+  bool start_object(size_t) override { return go_deeper(); }
+  bool start_array(size_t) override { return go_deeper(); }
+  bool end_object() override { return --depth_ >= 0; }
+  bool end_array() override { return --depth_ >= 0; }
+
+  bool key(string_t& name) override {
+    if (depth_ == 1 && !names_.insert(name).second) throw Error("it has {} twice", Json(name).dump());
     return true;
-  });
+  }
+
+  bool null() override { return true; }
+  bool boolean(bool) override { return true; }
+  bool number_integer(number_integer_t) override { return true; }
+  bool number_unsigned(number_unsigned_t) override { return true; }
+  bool number_float(number_float_t, const string_t&) override { return true; }
+  bool string(string_t&) override { return true; }
+  bool binary(binary_t&) override { return true; }
+  bool parse_error(size_t, const std::string&, const Json::exception&) override { return false; }
+
+ private:
+  bool go_deeper() {
+    constexpr int deepest = 4;  // a shape's list is at 3
+    if (++depth_ > deepest) throw Error("its header nests too deeply");
+    return true;
+  }
+
+  int depth_ = 0;
+  std::set<std::string> names_;
+};
+
+Json parse_header(const Bytes& bytes) {
+  std::string text(bytes.size(), '\0');
+  bytes.copy_to(text.data());
+  HeaderCheck check;
+  Json::sax_parse(text, &check);
+  Json header = Json::parse(text);  // which reports any error of syntax
   if (!header.is_object()) throw Error("its header is not a JSON object");
   return header;
 }
 
-StoredTensors read_tensors(const Json& header, std::string_view data) {
+void check_booleans(const std::string& name, const Bytes& bytes) {
+  bytes.for_each_piece([&](std::string_view piece) {
+    if (piece.find_first_not_of({"\0\1", 2}) == std::string_view::npos) return;
+    throw Error("'{}' holds a boolean that is neither 0 nor 1", name);
+  });
+}
+
+StoredTensors read_tensors(const Json& header, const Bytes& data) {
   std::vector<Entry> entries;
   for (const auto& [name, fields] : header.items()) {
     if (name != metadata_key) entries.push_back(parse_entry(name, fields));
@@ -100,42 +146,69 @@ StoredTensors read_tensors(const Json& header, std::string_view data) {
   StoredTensors tensors;
   int64_t at = 0;
   for (const Entry& entry : entries) {
-    const int64_t size = checked_numel(entry.shape) * (entry.half == Half::none ? element_size(entry.dtype) : 2);
+    const int64_t size = checked_numel(entry.shape) * stored_size(entry.dtype, entry.half);
     if (entry.begin != at || entry.end != at + size)
       throw Error("the offsets of '{}' do not fit its shape", entry.name);
-    if (entry.end > std::ssize(data)) throw Error("it is cut short, inside '{}'", entry.name);
-    const std::string_view bytes = data.substr(at, size);
-    if (entry.dtype == DType::boolean && bytes.find_first_not_of({"\0\1", 2}) != std::string_view::npos) {
-      throw Error("'{}' holds a boolean that is neither 0 nor 1", entry.name);
-    }
+    if (entry.end > data.size()) throw Error("it is cut short, inside '{}'", entry.name);
+    const Bytes bytes = data.part(at, size);
+    if (entry.dtype == DType::boolean) check_booleans(entry.name, bytes);
     tensors[entry.name] = {entry.dtype, entry.shape, bytes, entry.half};
     at = entry.end;
   }
-  if (at != std::ssize(data)) throw Error("{} bytes follow its last tensor", std::ssize(data) - at);
+  if (at != data.size()) throw Error("{} bytes follow its last tensor", data.size() - at);
   return tensors;
 }
 
-Contents read(std::string_view bytes) {
-  uint64_t length = 0;
-  if (bytes.size() >= sizeof length) std::memcpy(&length, bytes.data(), sizeof length);
-  if (length == 0 || length > longest_header || length > bytes.size() - sizeof length) {
+Contents read(const Bytes& bytes) {
+  int64_t length = 0;
+  constexpr int64_t header_start = sizeof length;
+  if (bytes.size() >= header_start) bytes.part(0, header_start).copy_to(&length);
+  if (length <= 0 || length > longest_header || length > bytes.size() - header_start) {
     throw Error("it is cut short, or is not a safetensors file");
   }
-  const Json header = parse_header(bytes.substr(sizeof length, length));
+  const Json header = parse_header(bytes.part(header_start, length));
   Metadata metadata;
   if (header.contains(metadata_key) && !header[metadata_key].is_null()) header[metadata_key].get_to(metadata);
   const bool is_ours = metadata.contains(version_key) || metadata.contains(checksum_key);
   if (is_ours && metadata[version_key] != version) {
     throw Error("its format version is '{}', and this Reel reads version {}", metadata[version_key], version);
   }
-  StoredTensors tensors = read_tensors(header, bytes.substr(sizeof length + length));
-  if (is_ours && metadata[checksum_key] != checksum(tensors, metadata)) {
-    throw Error("it is damaged: its checksum does not match");
+  const int64_t data_start = header_start + length;
+  StoredTensors tensors = read_tensors(header, bytes.part(data_start, bytes.size() - data_start));
+  if (is_ours) {
+    uint64_t hash = hash_of(metadata);
+    for (const auto& [name, x] : tensors) hash = hash_tensor(hash, name, x);
+    if (metadata[checksum_key] != as_checksum(hash)) throw Error("it is damaged: its checksum does not match");
   }
   return {std::move(tensors), std::move(metadata)};
 }
 
 }  // namespace
+
+Bytes Bytes::part(int64_t offset, int64_t size) const {
+  Bytes part = *this;
+  part.offset_ += offset;
+  part.size_ = size;
+  return part;
+}
+
+void Bytes::copy_to(void* out) const {
+  if (file_) return file_->read(offset_, {static_cast<char*>(out), static_cast<size_t>(size_)});
+  if (size_ > 0) std::memmove(out, memory_ + offset_, size_);
+}
+
+void Bytes::for_each_piece(detail::FunctionRef<void(std::string_view)> take) const {
+  constexpr int64_t longest = 1 << 18;  // it stays in the cache between being read and being taken
+  std::string buffer;
+  for (int64_t at = 0; at < size_; at += longest) {
+    const size_t size = std::min(longest, size_ - at);
+    if (file_) {
+      buffer.resize(size);
+      file_->read(offset_ + at, buffer);
+    }
+    take({file_ ? buffer.data() : memory_ + offset_ + at, size});
+  }
+}
 
 Stored Stored::of(const Tensor& x) { return {x.dtype(), x.shape(), bytes_of(x)}; }
 
@@ -146,9 +219,20 @@ Tensor Stored::tensor() const {
 }
 
 void Stored::copy_to(const Tensor& x) const {
-  if (x.dtype() != dtype || !x.is_contiguous()) return x.assign(tensor());
-  if (half != Half::none) return kernels::widen_halves(bytes.data(), half == Half::bf16, x);
-  std::memmove(detail::Access::mutable_bytes(x), bytes.data(), bytes.size());
+  if (!x.is_contiguous()) return x.assign(tensor());
+  if (x.dtype() == dtype && half == Half::none) return bytes.copy_to(detail::Access::mutable_bytes(x));
+  int64_t done = 0;  // elements
+  bytes.for_each_piece([&](std::string_view piece) {
+    const int64_t count = std::ssize(piece) / stored_size(dtype, half);
+    const Tensor values = empty({count}, dtype);
+    if (half == Half::none) {
+      Bytes(piece).copy_to(detail::Access::mutable_bytes(values));
+    } else {
+      kernels::widen_halves(piece.data(), half == Half::bf16, values);
+    }
+    kernels::copy(values, view::strided(x, {count}, {1}, done));
+    done += count;
+  });
 }
 
 NamedTensors Contents::tensors() const {
@@ -157,22 +241,22 @@ NamedTensors Contents::tensors() const {
   return copies;
 }
 
-std::string encode(const NamedTensors& tensors, Metadata metadata) {
-  NamedTensors dense;
-  StoredTensors stored;
-  for (const auto& [name, x] : tensors) stored[name] = Stored::of(dense[name] = kernels::dense(x));
-  if (dense.contains(metadata_key)) throw Error("save: the name {} is reserved", metadata_key);
+void encode(const NamedTensors& tensors, Metadata metadata, detail::FunctionRef<void(std::string_view)> write) {
+  if (tensors.contains(metadata_key)) throw Error("save: the name {} is reserved", metadata_key);
+  uint64_t hash = hash_of(metadata);
+  for (const auto& [name, x] : tensors) hash = hash_tensor(hash, name, Stored::of(kernels::dense(x)));
   metadata["format"] = "pt";  // without it, Hugging Face's transformers refuses a file that has metadata
   metadata[version_key] = version;
-  metadata[checksum_key] = checksum(stored, metadata);
+  metadata[checksum_key] = as_checksum(hash);
 
   Json header = {{metadata_key, metadata}};
-  std::vector<std::string_view> pieces;
-  size_t size = 0;
+  std::vector<const Tensor*> in_order;
+  int64_t size = 0;
   for (int64_t width : {8, 4, 1}) {  // widest first, which keeps every tensor aligned
-    for (const auto& [name, x] : dense) {
+    for (const auto& [name, x] : tensors) {
       if (element_size(x.dtype()) != width) continue;
-      const size_t begin = std::exchange(size, size + pieces.emplace_back(bytes_of(x)).size());
+      in_order.push_back(&x);
+      const int64_t begin = std::exchange(size, size + x.numel() * width);
       header[name] = {{"dtype", name_of(x.dtype())},
                       {"shape", std::vector(x.shape().begin(), x.shape().end())},
                       {"data_offsets", {begin, size}}};
@@ -186,14 +270,26 @@ std::string encode(const NamedTensors& tensors, Metadata metadata) {
   }
   const uint64_t length = (text.size() + 7) / 8 * 8;
   text.resize(length, ' ');
-  std::string bytes(reinterpret_cast<const char*>(&length), sizeof length);
-  bytes.reserve(sizeof length + length + size);
-  bytes += text;
-  for (std::string_view piece : pieces) bytes += piece;
+  write({reinterpret_cast<const char*>(&length), sizeof length});
+  write(text);
+  for (const Tensor* x : in_order) write(bytes_of(kernels::dense(*x)));
+}
+
+std::string encode(const NamedTensors& tensors, const Metadata& metadata) {
+  std::string bytes;
+  encode(tensors, metadata, [&](std::string_view piece) { bytes += piece; });
   return bytes;
 }
 
-Contents decode(std::string_view bytes, const std::string& source) {
+void save(const NamedTensors& tensors, const Metadata& metadata, const std::string& path) {
+  FileWriter file(path);
+  encode(tensors, metadata, [&](std::string_view piece) { file.write(piece); });
+  file.commit();
+}
+
+Contents open(const std::string& path) { return decode(Bytes(std::make_shared<FileReader>(path)), path); }
+
+Contents decode(const Bytes& bytes, const std::string& source) {
   try {
     return read(bytes);
   } catch (const Json::exception& error) {

@@ -18,6 +18,11 @@ Shape::Shape(const int64_t* first, const int64_t* last) : size_(last - first) {
   std::copy(first, last, values_.begin());
 }
 
+int64_t Shape::position_from_end(int64_t i) const {
+  if (i >= 0 || i < -size_) throw Error("shape {} has no dimension {}", *this, i);
+  return i + size_;
+}
+
 void Shape::insert(int64_t position, int64_t value) {
   check_rank(size_ + 1);
   for (int64_t i = size_++; i > position; --i) values_[i] = values_[i - 1];

@@ -22,8 +22,11 @@ class Shape {
 
   int64_t size() const { return size_; }
   bool empty() const { return size_ == 0; }
-  int64_t& operator[](int64_t i) { return values_[i]; }
-  int64_t operator[](int64_t i) const { return values_[i]; }
+
+  /// A negative `i` counts from the end. One that is out of range is an error.
+  int64_t& operator[](int64_t i) { return values_[position(i)]; }
+  int64_t operator[](int64_t i) const { return values_[position(i)]; }
+
   const int64_t* begin() const { return values_.data(); }
   const int64_t* end() const { return values_.data() + size_; }
 
@@ -41,6 +44,14 @@ class Shape {
   bool operator==(const Shape&) const = default;
 
  private:
+  int64_t position(int64_t i) const {
+    if (static_cast<uint64_t>(i) < static_cast<uint64_t>(size_)) [[likely]] {
+      return i;
+    }
+    return position_from_end(i);
+  }
+  [[gnu::cold]] int64_t position_from_end(int64_t i) const;
+
   std::array<int64_t, max_size> values_{};  // zero past size_
   int64_t size_ = 0;
 };

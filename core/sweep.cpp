@@ -1,19 +1,17 @@
 #include <reel/core/cpu/basic.h>
 #include <reel/core/creation.h>
-#include <reel/core/internal/access.h>
 #include <reel/core/internal/anomaly.h>
+#include <reel/core/internal/hidden_reads.h>
+#include <reel/core/internal/recomputation.h>
+#include <reel/core/internal/registration.h>
 #include <reel/core/internal/setting.h>
 #include <reel/core/internal/sweep.h>
 #include <reel/core/internal/view.h>
 
 #include <algorithm>
+#include <ranges>
 
-namespace reel {
-
-using detail::Access;
-using detail::Sweep;
-using detail::TapeState;
-
+namespace reel::detail {
 namespace {
 
 Tensor sum_of(const Tensor& a, const Tensor& b) {
@@ -25,114 +23,88 @@ Tensor sum_of(const Tensor& a, const Tensor& b) {
   });
 }
 
-size_t position(const TapeState::Record& record, TapeState::Range range, const char* what, size_t index) {
-  if (index >= range.size) throw Error("{}: its derivative asks for {} {} of {}", record.name, what, index, range.size);
-  return range.first + index;
-}
+uint64_t version_of(const Tensor& x) { return Access::elements(x).version; }
 
-size_t input_node(const TapeState& tape, size_t record, size_t input) {
-  return tape.inputs[position(tape.records[record], tape.records[record].inputs, "input", input)];
-}
-
-size_t tracked_input_node(const TapeState& tape, size_t record, size_t input) {
-  const size_t node = input_node(tape, record, input);
-  if (node == TapeState::no_node) {
-    throw Error("{}: input {} is a constant; its derivative must ask needs({}) first", tape.records[record].name, input,
-                input);
-  }
-  return node;
-}
-
-size_t output_node(const TapeState& tape, size_t record, size_t output) {
-  return position(tape.records[record], tape.records[record].outputs, "output", output);
+[[noreturn]] void fail_as_changed(const char* op, const Tensor& x) {
+  const Registration* registration = Access::storage(x).registration;
+  throw Error(
+      "{}: {} that it saved has been changed since, as by an optimizer step before backward", op,
+      registration ? fmt::format("the '{}'", registration->name) : fmt::format("a tensor of shape {}", x.shape()));
 }
 
 }  // namespace
 
-Sweep::Sweep(TapeState& tape, Mode mode, const std::vector<size_t>& wanted)
-    : tape_(tape), mode_(mode), slots_(tape.nodes.size()), first_record_(tape.records.size()) {
-  for (size_t node : wanted) {
-    slots_[node].wanted = slots_[node].needed = true;
-    first_record_ = std::min(first_record_, tape.nodes[node].first_use);
-  }
-  mark_needed(first_record_);
+Sweep::Sweep(TapeState& tape, Mode mode, std::vector<size_t> wanted)
+    : tape_(tape), mode_(mode), wanted_(std::move(wanted)), pages_(tape.nodes.size() / page_size + 1) {
+  for (size_t node : wanted_) slot(node).wanted = slot(node).needed = true;
   if (detecting_anomalies) inspector = check_backward;
 }
 
+Sweep::Page& Sweep::add_page(size_t page) {
+  if (page >= pages_.size()) pages_.resize(page + 1);
+  pages_[page] = std::make_unique<Page>();
+  return *pages_[page];
+}
+
+void Sweep::seed(size_t node, const Tensor& upstream) {
+  seeds_.push_back(node);
+  accumulate(node, upstream);
+}
+
 void Sweep::run() {
-  run_back_to(first_record_);
-  for (size_t node = 0; node < slots_.size(); ++node) flush(node);
-}
-
-bool Sweep::needs_an_input(size_t record) const {
-  for (size_t node : tape_.inputs_of(record)) {
-    if (node != TapeState::no_node && slots_[node].needed) return true;
+  size_t first_record = tape_.records.size();
+  std::vector<size_t> hooked;
+  for (size_t node : wanted_) {
+    first_record = std::min(first_record, tape_.nodes[node].first_use);
+    if (tape_.nodes[node].last_hook != TapeState::none) hooked.push_back(node);
   }
-  return false;
+  run_from(seeds_, first_record, std::move(hooked));
+  flush_all();
+  drop_recomputed(TapeState::none);
 }
 
-void Sweep::mark_needed(size_t first_record) {
-  slots_.resize(tape_.nodes.size());
-  for (size_t record = first_record; record < tape_.records.size(); ++record) {
+/// `hooked` are the needed nodes with hooks that these records did not compute.
+void Sweep::run_from(std::span<const size_t> seeds, size_t first_record, std::vector<size_t> hooked) {
+  const std::vector<size_t> records = tape_.records_behind(seeds, first_record);
+  for (size_t record : std::views::reverse(records)) {
     if (!needs_an_input(record)) continue;
     const auto [first, size] = tape_.records[record].outputs;
-    for (size_t node = first; node < first + size; ++node) slots_[node].needed = true;
+    for (size_t node = first; node < first + size; ++node) {
+      slot(node).needed = true;
+      if (tape_.nodes[node].last_hook != TapeState::none) hooked.push_back(node);
+    }
   }
+
+  // A gradient is final once backward has passed the earliest record that reads its node.
+  const auto due = [&](size_t node) { return std::pair(tape_.nodes[node].first_use, ~tape_.nodes[node].last_hook); };
+  std::ranges::sort(hooked, {}, due);
+  hooked.erase(std::unique(hooked.begin(), hooked.end()), hooked.end());
+  for (size_t record : records) {
+    for (; !hooked.empty() && tape_.nodes[hooked.back()].first_use > record; hooked.pop_back())
+      call_hooks(hooked.back());
+    if (!recomputed_.empty() && tape_.differentiating == TapeState::none) drop_recomputed(record);
+    visit(record);
+  }
+  for (; !hooked.empty(); hooked.pop_back()) call_hooks(hooked.back());
 }
 
-void Sweep::run_back_to(size_t first_record) {
-  if (hooks_seen_ < tape_.hooks.size()) schedule_new_hooks();
-  call_hooks(SIZE_MAX);
-  for (size_t record = tape_.records.size(); record-- > first_record;) {
-    visit(record);
-    if (!hooks_due_.empty()) call_hooks(record);
-  }
+bool Sweep::needs_an_input(size_t record) {
+  return std::ranges::any_of(tape_.inputs_of(record), [&](size_t node) { return is_needed(node); });
 }
 
 void Sweep::visit(size_t record) {
   const auto [first, size] = tape_.records[record].outputs;
-  if (first >= slots_.size()) return;  // recorded by a hook on the output
   bool reached = false;
   for (size_t node = first; node < first + size; ++node) {
-    flush(node);
-    reached |= slots_[node].gradient.defined();
+    if (slot(node).deferred) flush(node);
+    reached |= slot(node).gradient.defined();
   }
   if (!reached) return;
   if (needs_an_input(record)) {
     inspector ? inspector(*this, record, [&] { differentiate(record); }) : differentiate(record);
   }
   for (size_t node = first; node < first + size; ++node) {
-    if (!slots_[node].wanted) slots_[node].gradient = {};
-  }
-}
-
-void Sweep::schedule_new_hooks() {
-  for (size_t i = tape_.hooks.size(); i-- > hooks_seen_;)
-    hooks_due_.emplace_back(tape_.nodes[tape_.hooks[i].node].first_use, i);
-  hooks_seen_ = tape_.hooks.size();
-  std::ranges::stable_sort(hooks_due_, {}, [](const auto& due) { return due.first; });
-}
-
-/// A gradient is final once backward has passed the earliest record that reads its node.
-void Sweep::call_hooks(size_t passed) {
-  for (; !hooks_due_.empty() && hooks_due_.back().first >= passed; hooks_due_.pop_back()) {
-    const auto [node, call, may_take] = tape_.hooks[hooks_due_.back().second];
-    flush(node);
-    if (!slots_[node].needed || !slots_[node].gradient.defined()) continue;
-    Tensor gradient = mode_ == Mode::record ? slots_[node].gradient : destination(node).tensor;
-    call(gradient);
-    if (may_take && !gradient.defined()) {
-      slots_[node].gradient = {};
-      continue;
-    }
-    const TapeState::Node& of = tape_.nodes[node];
-    if (!gradient.defined() || gradient.shape() != of.shape || gradient.type() != of.type) {
-      throw Error("register_hook: a hook left {} {} as the gradient of {} {}", gradient.dtype(), gradient.shape(),
-                  of.type.dtype, of.shape);
-    }
-    if (mode_ == Mode::record && !gradient.is_tracked()) tape_.track(gradient);
-    slots_[node].gradient = mode_ == Mode::record ? gradient : detach(gradient);
-    slots_[node].owned = false;
+    if (!slot(node).wanted) slot(node).gradient = {};
   }
 }
 
@@ -147,145 +119,145 @@ void Sweep::differentiate(size_t index) {
   const auto derivative = mode_ == Mode::consume ? std::exchange(record.derivative, nullptr) : record.derivative;
   const auto [first, size] = record.saved;
   const Setting differentiating(tape_.differentiating, index);
+  std::optional<HiddenReads> hidden_reads;
+  if (mode_ == Mode::record && !tape_.trusts_derivatives) hidden_reads.emplace(tape_, index);
   Backward backward(*this, index);
   derivative(backward);
   if (mode_ != Mode::consume) return;
-  for (size_t i = first; i < first + size; ++i) tape_.saved[i].tensor = {};
+  for (size_t i = first; i < first + size; ++i) {
+    Access::release(tape_.saved[i].tensor);
+    tape_.saved[i].dropped_by = TapeState::none;
+  }
+}
+
+/// In the order in which they were registered.
+void Sweep::call_hooks(size_t node) {
+  std::vector<size_t> hooks;
+  for (size_t i = tape_.nodes[node].last_hook; i != TapeState::none; i = tape_.hooks[i].earlier) hooks.push_back(i);
+  for (size_t i : std::views::reverse(hooks)) call_hook(i);
+}
+
+void Sweep::call_hook(size_t index) {
+  const TapeState::Hook hook = tape_.hooks[index];  // a copy, since a hook may add to the list
+  Slot& own = slot(hook.node);
+  flush(hook.node);
+  if (!own.gradient.defined()) return;
+  if (!hook.may_take) flush_all();  // it may change a factor, as a step of its weight does
+  Tensor gradient = mode_ == Mode::record ? own.gradient : destination(hook.node).tensor;
+  hook.call(gradient);
+  own.owned = false;
+  if (hook.may_take && !gradient.defined()) {
+    own.gradient = {};
+    return;
+  }
+  const TapeState::Node& of = tape_.nodes[hook.node];
+  if (!gradient.defined() || gradient.shape() != of.shape || gradient.type() != of.type) {
+    throw Error("register_hook: a hook left {} {} as the gradient of {} {}", gradient.dtype(), gradient.shape(),
+                of.type.dtype, of.shape);
+  }
+  if (mode_ == Mode::record && !gradient.is_tracked()) tape_.track(gradient);
+  own.gradient = mode_ == Mode::record ? gradient : detach(gradient);
+}
+
+Tensor Sweep::saved(size_t record, size_t position) {
+  if (is_dropped(tape_.saved[position])) recompute(tape_, tape_.saved[position].dropped_by, recomputed_);
+  const TapeState::SavedTensor& entry = tape_.saved[position];
+  const Tensor& x = entry.tensor;
+  if (!x.defined()) return x;
+  const bool was_checked = entry.dropped_by != TapeState::none;
+  if (version_of(x) != entry.version ||
+      (entry.fingerprint && !was_checked && kernels::fingerprint(x) != entry.fingerprint)) {
+    fail_as_changed(tape_.records[record].name, x);
+  }
+  if (tape_.hidden_reads) tape_.hidden_reads->note_saved(x);
+  return x;
+}
+
+/// Lets go of what was computed again for the checkpoints that lie after `next_record`, or for all if that is none.
+void Sweep::drop_recomputed(size_t next_record) {
+  for (; !recomputed_.empty(); recomputed_.pop_back()) {
+    if (next_record != TapeState::none && tape_.checkpoints[recomputed_.back()].first_record <= next_record) return;
+    drop_again(tape_, recomputed_.back());
+  }
+}
+
+/// Whether a node is a view whose own gradient nobody looks at, so that it may go straight to the original.
+bool Sweep::can_bypass(size_t node) {
+  const TapeState::Node& view = tape_.nodes[node];
+  return view.view_of != TapeState::no_node && view.last_hook == TapeState::none && !slot(node).wanted && !inspector;
+}
+
+/// The node that takes a gradient for `node`.
+size_t Sweep::receiver(size_t node) {
+  while (can_bypass(node) && !tape_.nodes[node].is_transposed) node = tape_.nodes[node].view_of;
+  return node;
 }
 
 void Sweep::accumulate(size_t node, const Tensor& gradient) {
-  Slot& slot = slots_[node];
-  if (!slot.gradient.defined()) {
-    slot.gradient = mode_ == Mode::record ? gradient : detach(gradient);
-  } else if (mode_ != Mode::record && (slot.owned || Access::is_exclusive(slot.gradient))) {
-    kernels::add(slot.gradient, gradient, slot.gradient);
+  Slot& sum = slot(node);
+  if (!sum.gradient.defined()) {
+    sum.gradient = gradient;
+    if (mode_ != Mode::record) Access::set_origin(sum.gradient, {});
+    sum.owned = false;
+  } else if (mode_ != Mode::record && (sum.owned || Access::is_exclusive(sum.gradient))) {
+    kernels::add(sum.gradient, gradient, sum.gradient);
   } else {
-    slot.gradient = sum_of(slot.gradient, gradient);
+    sum.gradient = sum_of(sum.gradient, gradient);
   }
 }
 
 Destination Sweep::destination(size_t node) {
-  Slot& slot = slots_[node];
-  const bool accumulate = slot.gradient.defined();
+  Slot& sum = slot(node);
+  const bool accumulate = sum.gradient.defined();
   if (!accumulate) {
-    slot.gradient = empty(tape_.nodes[node].shape, tape_.nodes[node].type);
-  } else if (!slot.owned && !Access::is_exclusive(slot.gradient)) {
-    slot.gradient = kernels::clone(slot.gradient);
+    sum.gradient = empty(tape_.nodes[node].shape, tape_.nodes[node].type);
+  } else if (!sum.owned && !Access::is_exclusive(sum.gradient)) {
+    sum.gradient = kernels::clone(sum.gradient);
   }
-  slot.owned = true;
-  return {slot.gradient, accumulate};
-}
-
-void Sweep::defer_product(Backward& b, size_t input, const Tensor& left, const Tensor& right, Multiply multiply) {
-  b.first_order_only();
-  b.sweep_.defer(b.record_, tracked_input_node(b.sweep_.tape_, b.record_, input), left, right, multiply);
+  sum.owned = true;
+  return {sum.gradient, accumulate};
 }
 
 void Sweep::defer(size_t record, size_t node, const Tensor& left, const Tensor& right, Multiply multiply) {
   constexpr int64_t deep_enough = 256;  // a deeper product is no faster, and its factors leave the cache
-  Slot& slot = slots_[node];
   if (inspector) return multiply({left}, {right}, destination(node));
+  node = receiver(node);
   // A transpose that is taken afresh at each step would otherwise keep the steps apart.
-  if (const size_t original = tape_.nodes[node].transpose_of; original != TapeState::no_node && !slot.wanted) {
-    return defer(record, original, view::transposed(right), view::transposed(left), multiply);
+  if (can_bypass(node)) {
+    return defer(record, tape_.nodes[node].view_of, view::transposed(right), view::transposed(left), multiply);
   }
-  if (slot.deferred && slot.deferred->precision != precision()) flush(node);
-  if (!slot.deferred)
-    slot.deferred = std::make_unique<Deferred>(Deferred{tape_.records[record].name, precision(), multiply});
-  slot.deferred->lefts.push_back(left);
-  slot.deferred->rights.push_back(right);
-  slot.deferred->depth += left.size(-1);
-  if (slot.deferred->depth >= deep_enough || record == tape_.nodes[node].first_use) flush(node);
+  std::unique_ptr<Deferred>& deferred = slot(node).deferred;
+  if (deferred && deferred->precision != precision()) flush(node);
+  if (!deferred) {
+    deferred = std::make_unique<Deferred>(Deferred{tape_.records[record].name, precision(), multiply});
+    deferring_.push_back(node);
+  }
+  deferred->lefts.push_back(left);
+  deferred->rights.push_back(right);
+  deferred->depth += left.size(-1);
+  deferred->versions += version_of(left) + version_of(right);
+  if (deferred->depth >= deep_enough || record == tape_.nodes[node].first_use) flush(node);
 }
 
 void Sweep::flush(size_t node) {
-  const std::unique_ptr<Deferred> deferred = std::move(slots_[node].deferred);
+  const std::unique_ptr<Deferred> deferred = std::move(slot(node).deferred);
   if (!deferred) return;
+  uint64_t versions = 0;
+  for (size_t i = 0; i < deferred->lefts.size(); ++i) {
+    versions += version_of(deferred->lefts[i]) + version_of(deferred->rights[i]);
+  }
+  if (versions != deferred->versions) {
+    throw Error("{}: another op's derivative has changed a tensor that this one reads; a hook may do that",
+                deferred->op);
+  }
   const Profiled profiled(deferred->op, true);
   const PrecisionGuard guard(deferred->precision);
   deferred->multiply(deferred->lefts, deferred->rights, destination(node));
 }
 
-Backward::Backward(Sweep& sweep, size_t record)
-    : sweep_(sweep), record_(record), first_new_record_(sweep.tape_.records.size()) {}
-
-bool Backward::has_grad(size_t output) const {
-  return sweep_.gradient(output_node(sweep_.tape_, record_, output)).defined();
+void Sweep::flush_all() {
+  for (size_t node : deferring_) flush(node);
+  deferring_.clear();
 }
 
-Tensor Backward::grad(size_t output) const {
-  const size_t node = output_node(sweep_.tape_, record_, output);
-  if (sweep_.gradient(node).defined()) return sweep_.gradient(node);
-  Tensor none = zeros(sweep_.tape_.nodes[node].shape, sweep_.tape_.nodes[node].type);
-  if (recording() && is_floating(none.dtype())) sweep_.tape_.track(none);
-  return none;
-}
-
-bool Backward::needs(size_t input) const {
-  const size_t node = input_node(sweep_.tape_, record_, input);
-  return node != TapeState::no_node && sweep_.slots_[node].needed;
-}
-
-Shape Backward::shape(size_t input) const {
-  return sweep_.tape_.nodes[tracked_input_node(sweep_.tape_, record_, input)].shape;
-}
-
-void Backward::add(size_t input, const Tensor& gradient) {
-  if (!needs(input)) return;
-  const TapeState& tape = sweep_.tape_;
-  const size_t node = input_node(tape, record_, input);
-  if (!gradient.defined() || gradient.shape() != tape.nodes[node].shape || gradient.type() != tape.nodes[node].type) {
-    throw Error("{}: its derivative gave {} {} for input {}, which is {} {}", tape.records[record_].name,
-                gradient.dtype(), gradient.shape(), input, tape.nodes[node].type.dtype, tape.nodes[node].shape);
-  }
-  // While recording, every upstream gradient is tracked, so a result that is not was computed outside the ops.
-  if (!gradient.is_tracked()) first_order_only();
-  sweep_.accumulate(node, gradient);
-}
-
-bool Backward::recording() const { return sweep_.mode_ == Sweep::Mode::record; }
-
-void Backward::delegate(TensorList outputs) {
-  TapeState& tape = sweep_.tape_;
-  const char* name = tape.records[record_].name;
-  if (!recording()) throw Error("{}: its derivative may delegate only while recording", name);
-  std::vector<size_t> nodes(outputs.size());
-  for (size_t k = 0; k < outputs.size(); ++k) nodes[k] = tape.node_of(name, outputs[k]);
-  sweep_.mark_needed(first_new_record_);
-  for (size_t k = 0; k < outputs.size(); ++k) {
-    if (nodes[k] != TapeState::no_node && has_grad(k)) sweep_.accumulate(nodes[k], grad(k));
-  }
-  sweep_.slots_.resize(tape.nodes.size());  // those sums may have been recorded
-  sweep_.run_back_to(first_new_record_);
-}
-
-void Backward::first_order_only() const {
-  if (recording()) {
-    throw Error("{}: has a first derivative only, so create_graph cannot pass through it",
-                sweep_.tape_.records[record_].name);
-  }
-}
-
-Destination Backward::destination(size_t input) {
-  first_order_only();
-  return sweep_.destination(tracked_input_node(sweep_.tape_, record_, input));
-}
-
-Tensor Backward::accumulator(size_t input) {
-  const Destination to = destination(input);
-  if (!to.accumulate) kernels::fill(to.tensor, 0);
-  return to.tensor;
-}
-
-Tensor Backward::saved(size_t index) const {
-  const TapeState::Record& record = sweep_.tape_.records[record_];
-  const auto& [tensor, version] = sweep_.tape_.saved[position(record, record.saved, "saved tensor", index)];
-  if (tensor.defined() && Access::storage(tensor).version != version) {
-    throw Error(
-        "{}: a tensor of shape {} that it saved has been changed since, as by an optimizer step before backward",
-        record.name, tensor.shape());
-  }
-  return tensor;
-}
-
-}  // namespace reel
+}  // namespace reel::detail

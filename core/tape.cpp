@@ -1,9 +1,10 @@
 #include <reel/core/creation.h>
 #include <reel/core/internal/access.h>
+#include <reel/core/internal/caveats.h>
 #include <reel/core/internal/sweep.h>
 #include <reel/core/tape.h>
 
-#include <atomic>
+#include <algorithm>
 #include <optional>
 
 namespace reel {
@@ -44,8 +45,7 @@ thread_local struct { size_t nodes, records, inputs, saved; } last_sizes;
 }  // namespace
 
 Tape::Tape() : state_(std::make_unique<TapeState>()) {
-  static std::atomic<uint64_t> next_id = Origin::first_tape;
-  state_->id = next_id++;
+  state_->id = ++TapeState::newest_id;
   state_->nodes.reserve(last_sizes.nodes);
   state_->records.reserve(last_sizes.records);
   state_->inputs.reserve(last_sizes.inputs);
@@ -66,26 +66,30 @@ Tensor Tape::watch(const Tensor& x) {
     throw Error("watch: only f32 and f64 have gradients, not {}", x.defined() ? to_string(x.dtype()) : to_string(x));
   }
   Tensor watched = x;
-  const uint64_t owner = Access::origin(x).tape;
-  if (!x.is_tracked() || (owner != Origin::parameter && !TapeState::find(owner))) state_->track(watched);
+  const Origin given = Access::origin(x);
+  const bool is_live =
+      Access::is_parameter(x) || (given.kind == Origin::taped && TapeState::find(given.tape, state_.get()));
+  if (!x.is_tracked() || !is_live) state_->track(watched);
   const size_t node = state_->node_of("watch", watched);
-  state_->nodes[node].reported_as = Access::origin(watched);
+  const auto [position, is_new] = state_->leaf_positions.try_emplace(Access::origin(watched), state_->leaves.size());
+  if (is_new) state_->leaves.push_back({Access::origin(watched), node});
+  state_->leaves[position->second].is_watched = true;
   return watched;
 }
 
 Gradients Tape::backward(const Tensor& y, const Tensor& upstream) {
   const size_t output = output_node("backward", *state_, y);
-  std::vector<size_t> reported;
-  for (size_t node = 0; node < state_->nodes.size(); ++node) {
-    if (state_->nodes[node].reported_as != Origin{}) reported.push_back(node);
-  }
+  const std::vector<TapeState::Leaf> leaves = state_->leaves;  // a hook may add to them
+  std::vector<size_t> nodes(leaves.size());
+  std::ranges::transform(leaves, nodes.begin(), &TapeState::Leaf::node);
   const NoGrad no_grad;
-  Sweep sweep(*state_, Sweep::Mode::consume, reported);
+  Sweep sweep(*state_, Sweep::Mode::consume, nodes);
   sweep.seed(output, checked_upstream("backward", y, upstream));
   sweep.run();
-  Gradients gradients;
-  for (size_t node : reported) gradients.add(state_->nodes[node].reported_as, std::move(sweep.gradient(node)));
-  return gradients;
+  std::vector<Gradients::Entry> entries;
+  entries.reserve(leaves.size());
+  for (const TapeState::Leaf& leaf : leaves) entries.push_back({leaf.origin, std::move(sweep.gradient(leaf.node))});
+  return {std::move(entries), detail::Caveats::of_backward(*state_, output)};
 }
 
 std::vector<Tensor> Tape::grad(const Tensor& y, TensorList inputs, const GradOptions& options) {
@@ -94,10 +98,12 @@ std::vector<Tensor> Tape::grad(const Tensor& y, TensorList inputs, const GradOpt
 
 std::vector<Tensor> detail::grad(TapeState& tape, const Tensor& y, TensorList inputs, const GradOptions& options) {
   const size_t output = output_node("grad", tape, y);
+  const Caveats caveats = Caveats::of_grad(tape, output);
   std::vector<size_t> nodes(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     nodes[i] = tape.node_of("grad", inputs[i]);
     if (nodes[i] == TapeState::no_node) throw Error("grad: input {} is not tracked; use what tape.watch returns", i);
+    caveats.check_whole("grad", inputs[i]);
   }
   Tensor upstream = checked_upstream("grad", y, options.upstream);
   std::optional<NoGrad> no_grad;
@@ -124,23 +130,22 @@ std::vector<Tensor> detail::grad(TapeState& tape, const Tensor& y, TensorList in
 
 void register_hook(const Tensor& x, std::function<void(Tensor& gradient)> hook) {
   TapeState* tape = TapeState::recording();
-  if (!tape || !x.is_tracked()) return;
-  const size_t node = tape->node_of("register_hook", x);
-  tape->nodes[node].transpose_of = TapeState::no_node;  // or products would pass it by
-  tape->hooks.push_back({node, std::move(hook)});
+  if (tape && x.is_tracked()) tape->add_hook(tape->node_of("register_hook", x), std::move(hook), false);
 }
 
 void detail::register_taker(const Tensor& x, std::function<void(Tensor& gradient)> hook) {
   TapeState* tape = TapeState::recording();
-  if (tape && x.is_tracked()) tape->hooks.push_back({tape->node_of("backward", x), std::move(hook), true});
+  if (tape && x.is_tracked()) tape->add_hook(tape->node_of("backward", x), std::move(hook), true);
 }
 
 NoGrad::NoGrad() {
+  ++TapeState::no_grads;
   TapeState* tape = TapeState::innermost;
   if (tape && !std::exchange(tape->paused, true)) paused_ = tape->id;
 }
 
 NoGrad::~NoGrad() {
+  --TapeState::no_grads;
   if (TapeState* tape = TapeState::find(paused_)) tape->paused = false;
 }
 

@@ -18,7 +18,8 @@ struct GradOptions {
 };
 
 /// Records the ops that this thread runs on tracked tensors, until it goes out of scope. With no live tape, nothing is
-/// recorded. Tapes nest: the innermost records, and sees the tensors of those around it as leaves.
+/// recorded. Tapes nest: the innermost records, and sees the tensors of those around it as leaves. A gradient that
+/// would have to go on through such a tensor is an error to ask for, unless the inner tape watches that tensor.
 class Tape {
  public:
   [[nodiscard]] Tape();
@@ -50,7 +51,8 @@ void register_hook(const Tensor& x, Hook hook) {
   register_hook(x, [hook = std::move(hook)](Tensor& gradient) mutable { gradient = hook(gradient); });
 }
 
-/// While it lives, the tape that is recording on this thread does not. A tape made inside it records as usual.
+/// While it lives, the tape that is recording on this thread does not. A tape made inside it records as usual. With
+/// no tape, it says that what is computed is meant as a constant.
 class NoGrad {
  public:
   [[nodiscard]] NoGrad();

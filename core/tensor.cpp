@@ -1,18 +1,22 @@
 #include <reel/core/cpu/basic.h>
 #include <reel/core/internal/access.h>
 #include <reel/core/internal/geometry.h>
-#include <reel/core/internal/tape_state.h>
+#include <reel/core/internal/hidden_reads.h>
+#include <reel/core/internal/op_call.h>
+#include <reel/core/internal/widening.h>
 #include <reel/core/tensor.h>
 
 namespace reel {
 
 using detail::Access;
 using detail::Origin;
+using detail::TapeState;
+using detail::Widening;
 
 namespace {
 
 bool aliases_parameter(Origin origin) {
-  return origin.tape == Origin::parameter || origin.tape == Origin::untaped_view;
+  return origin.kind == Origin::parameter || origin.kind == Origin::untaped_view;
 }
 
 template <class T>
@@ -20,9 +24,27 @@ void check_holds(const Tensor& x) {
   if (x.dtype() != dtype_of<T>) throw Error("data: the tensor holds {}, not {}", x.dtype(), dtype_of<T>);
 }
 
+void check_writable(const Tensor& x) {
+  if (Access::origin(x).kind == Origin::taped) throw Error("a tensor that a tape tracks cannot be changed in place");
+}
+
+/// Whether the caller wants floats in a gradient check, where every tensor holds doubles.
+template <class T>
+bool is_narrowing(const Tensor& x) {
+  return std::is_same_v<T, float> && detail::is_widening() && is_floating(x.dtype());
+}
+
+/// Tells whoever must know that the elements of `x` are leaving the ops, as T.
+template <class T>
+void note_read(const Tensor& x) {
+  if (is_narrowing<T>(x)) Widening::current->note_narrow_read(x);
+  if (TapeState* tape = TapeState::innermost; tape && tape->hidden_reads) tape->hidden_reads->note_read(x);
+}
+
 }  // namespace
 
 Tensor Access::allocate(const Shape& shape, TensorType type) {
+  if (type.dtype == DType::f32 && is_widening()) type.dtype = DType::f64;
   Tensor x;
   x.storage_ = StorageRef(detail::allocate(checked_numel(shape) * element_size(type.dtype)));
   x.shape_ = shape;
@@ -33,19 +55,28 @@ Tensor Access::allocate(const Shape& shape, TensorType type) {
 
 Tensor Access::view(const Tensor& x, const Shape& shape, const Shape& strides, int64_t offset) {
   storage(x);
-  Tensor y = x;
+  Tensor y;
+  y.storage_ = StorageRef(x.storage_, Holder::other);
+  y.offset_ = x.offset_ + (shape.numel() > 0 ? offset : 0);
   y.shape_ = shape;
   y.strides_ = strides;
-  if (shape.numel() > 0) y.offset_ += offset;
+  y.type_ = x.type_;
   // Such a view follows the parameter's values, yet no tape could lead its gradient back, so tapes refuse it.
-  y.origin_ = {aliases_parameter(x.origin_) && !TapeState::innermost ? Origin::untaped_view : Origin::untracked};
+  if (aliases_parameter(x.origin_) && !TapeState::innermost) {
+    y.origin_ = {.kind = Origin::untaped_view, .number = x.origin_.number};
+  }
   return y;
 }
 
+Tensor Access::whole(const Tensor& x) {
+  Tensor all = view(detach(x), {storage(x).size / element_size(x.type_.dtype)}, {1}, 0);
+  all.offset_ = 0;
+  return all;
+}
+
 std::byte* Access::mutable_bytes(const Tensor& x) {
-  if (x.origin_.tape >= Origin::first_tape) throw Error("a tensor that a tape tracks cannot be changed in place");
-  auto& version = storage(x).version;
-  version.store(version.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  check_writable(x);
+  elements(x).count_write();
   return bytes(x);
 }
 
@@ -60,41 +91,56 @@ bool Tensor::is_contiguous() const {
 }
 
 bool Tensor::is_tracked() const {
-  if (origin_.tape == Origin::untracked || !defined()) return false;
-  return !(aliases_parameter(origin_) && storage_.get()->frozen);
+  if (origin_.kind < Origin::untaped_view || !defined()) return false;
+  return origin_.kind == Origin::taped || !storage_.get()->frozen;
 }
 
 template <Element T>
 T Tensor::item() const {
   if (numel() != 1) throw Error("item: shape {} has {} elements, not one", shape_, numel());
+  note_read<T>(*this);
   return *kernels::dense(*this, dtype_of<T>).template data<T>();
 }
 
 template <Element T>
 std::vector<T> Tensor::to_vector() const {
+  note_read<T>(*this);
   const Tensor values = kernels::dense(*this, dtype_of<T>);
   return std::vector<T>(values.data<T>(), values.data<T>() + numel());
 }
 
 template <Element T>
 const T* Tensor::data() const {
+  note_read<T>(*this);
+  if (is_narrowing<T>(*this)) return reinterpret_cast<const T*>(Widening::current->narrow(*this, false));
   check_holds<T>(*this);
   return reinterpret_cast<const T*>(Access::bytes(*this));
 }
 
 template <Element T>
-T* Tensor::mutable_data() const {
+T* Tensor::begin_write() const {
+  check_writable(*this);
+  if (is_narrowing<T>(*this)) return reinterpret_cast<T*>(Widening::current->narrow(*this, true));
   check_holds<T>(*this);
   return reinterpret_cast<T*>(Access::mutable_bytes(*this));
 }
 
+template <Element T>
+T* Tensor::mutable_data() const {
+  T* first = begin_write<T>();
+  // A check's f64 copy of an f32 tensor leaves the tensor itself as it was.
+  if (!is_narrowing<T>(*this)) Access::elements(*this).is_exposed = true;
+  return first;
+}
+
 void Tensor::assign(const Tensor& source) const {
+  const OpCall call(*this, source);
   check_broadcasts_to("assign", source.shape_, shape_);
   for (int64_t d = 0; d < dim(); ++d) {
     if (shape_[d] > 1 && strides_[d] == 0 && numel() > 0) throw Error("assign: an expanded tensor cannot be written");
   }
-  if (source.origin_.tape >= Origin::first_tape && detail::TapeState::recording() && !Access::is_weight(*this) &&
-      origin_.tape < Origin::first_tape) {
+  if (source.origin_.kind == Origin::taped && TapeState::recording() && !Access::is_weight(*this) &&
+      origin_.kind != Origin::taped) {
     throw Error(
         "assign: the source's gradient would be lost; join the parts with stack or scatter, or detach the source");
   }
@@ -108,17 +154,14 @@ std::vector<Tensor> TensorList::to_vector() const {
   return tensors;
 }
 
-Tensor detach(const Tensor& x) {
-  Tensor y = x;
-  Access::set_origin(y, {});
-  return y;
-}
+Tensor detach(const Tensor& x) { return Access::alias(x, {}); }
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define REEL_INSTANTIATE(T)                             \
   template T Tensor::item<T>() const;                   \
   template std::vector<T> Tensor::to_vector<T>() const; \
   template const T* Tensor::data<T>() const;            \
+  template T* Tensor::begin_write<T>() const;           \
   template T* Tensor::mutable_data<T>() const
 // NOLINTEND(bugprone-macro-parentheses)
 REEL_INSTANTIATE(float);

@@ -4,6 +4,7 @@
 #include <reel/core/error.h>
 #include <reel/core/shape.h>
 
+#include <atomic>
 #include <initializer_list>
 #include <iosfwd>
 #include <string>
@@ -15,39 +16,68 @@ namespace detail {
 
 struct Access;
 struct Storage;
-void retain(Storage* storage) noexcept;
-void release(Storage* storage) noexcept;
+
+/// Whose handle on a parameter or a buffer this is. A model's own are counted, so that Reel notices when `=` overwrites
+/// the last of them.
+enum class Holder : uint8_t { other, store, model };
+
+void retain(Storage* storage, Holder holder) noexcept;
+void release(Storage* storage, Holder holder) noexcept;
 
 /// A counted reference to a storage.
 class StorageRef {
  public:
   StorageRef() = default;
-  explicit StorageRef(Storage* adopted) : storage_(adopted) {}
-  StorageRef(const StorageRef& other) : storage_(other.storage_) {
-    if (storage_) retain(storage_);
+  explicit StorageRef(Storage* adopted, Holder holder = Holder::other) : storage_(adopted), holder_(holder) {}
+  StorageRef(const StorageRef& other) : StorageRef(other, other.holder_) {}
+  StorageRef(const StorageRef& other, Holder holder) : storage_(other.storage_), holder_(holder) {
+    if (storage_) retain(storage_, holder_);
   }
-  StorageRef(StorageRef&& other) noexcept : storage_(std::exchange(other.storage_, nullptr)) {}
+  StorageRef(StorageRef&& other) noexcept
+      : storage_(std::exchange(other.storage_, nullptr)), holder_(std::exchange(other.holder_, Holder::other)) {}
   StorageRef& operator=(StorageRef other) noexcept {
+    if (holder_ != Holder::other || other.holder_ != Holder::other) note_replacement(other);
     std::swap(storage_, other.storage_);
+    std::swap(holder_, other.holder_);
     return *this;
   }
   ~StorageRef() {
-    if (storage_) release(storage_);
+    if (storage_) release(storage_, holder_);
   }
+
   Storage* get() const { return storage_; }
+  Holder holder() const { return holder_; }
 
  private:
+  void note_replacement(const StorageRef& replacement) const noexcept;
+
   Storage* storage_ = nullptr;
+  Holder holder_ = Holder::other;
 };
 
-/// What a gradient is filed under: a node of a tape, or a parameter.
+/// Where a tensor comes from, which decides where its gradient goes.
 struct Origin {
-  enum : uint64_t { untracked, parameter, untaped_view, first_tape };
-  uint64_t tape = untracked;
-  uint64_t node = 0;
+  enum Kind : uint32_t {
+    constant,
+    untaped_result,  ///< a constant that was computed from parameters with no tape
+    off_tape,        ///< a constant that was computed from a tape's tensors after its end, or on another thread
+    untaped_view,    ///< a view of a parameter, taken with no tape
+    parameter,
+    taped
+  };
 
-  bool operator==(const Origin&) const = default;
+  Kind kind = constant;
+  uint32_t further = 0;  ///< an untaped result may also come from this many parameters after the one in `number`
+  uint64_t tape = 0;     ///< its tape's id. For an untaped result, the id of the newest tape when it was computed
+  uint64_t number = 0;   ///< of its node, or of its parameter
+
+  auto operator<=>(const Origin&) const = default;
 };
+
+/// How many gradient checks are running in the process. On the thread of one, f32 tensors read as f64.
+inline constinit std::atomic<int> widenings = 0;
+bool is_thread_widening() noexcept;
+inline bool is_widening() { return widenings.load(std::memory_order_relaxed) > 0 && is_thread_widening(); }
 
 }  // namespace detail
 
@@ -70,8 +100,8 @@ class Tensor {
   int64_t dim() const { return shape_.size(); }
   int64_t size(int64_t dim) const;  ///< a negative `dim` counts from the end
   int64_t numel() const { return shape_.numel(); }
-  TensorType type() const { return type_; }
-  DType dtype() const { return type_.dtype; }
+  TensorType type() const { return {dtype(), device()}; }
+  DType dtype() const { return type_.dtype == DType::f32 && detail::is_widening() ? DType::f64 : type_.dtype; }
   Device device() const { return type_.device; }
   bool is_contiguous() const;
 
@@ -90,7 +120,15 @@ class Tensor {
   template <Element T>
   const T* data() const;
 
-  /// The same, for writing. The call counts as the change, so ask again for each one.
+  /// Calls `writer(T* first)`, which may change the elements until it returns.
+  template <Element T, class Writer>
+  void write(const Writer& writer) const {
+    writer(begin_write<T>());
+    begin_write<T>();  // counts the change again, in case an op read the tensor in the middle of it
+  }
+
+  /// The first element, for writing at any time. Since Reel cannot tell when, it then checks the elements between
+  /// forward and backward, and packs a parameter anew for each product. `write` and `assign` cost neither.
   template <Element T>
   T* mutable_data() const;
 
@@ -100,6 +138,9 @@ class Tensor {
 
  private:
   friend struct detail::Access;
+
+  template <Element T>
+  T* begin_write() const;
 
   detail::StorageRef storage_;
   int64_t offset_ = 0;  // in elements

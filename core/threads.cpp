@@ -1,6 +1,8 @@
 #include <pthread.h>
 #include <reel/core/error.h>
-#include <reel/core/internal/parallel.h>
+#include <reel/core/internal/cpu_quota.h>
+#include <reel/core/internal/setting.h>
+#include <reel/core/internal/widening.h>
 #include <reel/core/threads.h>
 #include <sched.h>
 
@@ -42,22 +44,36 @@ bool poll(const Predicate& ready) {
   return false;
 }
 
+/// What the threads of a job need of its caller.
+struct Caller {
+  detail::Widening* widening = detail::Widening::current;
+  std::atomic<bool> has_failed = false;
+  std::exception_ptr failure{};  ///< the first
+};
+
 /// Each thread has an equal share of the items. A long share ends in two short chunks, which a thread on a faster core
 /// can take over.
 struct Job {
   int64_t count;
   int shares;
   bool is_long;
-  FunctionRef<void(int64_t, int64_t)> body;
+  bool is_widening;  ///< spares the other threads a look at the caller's cache line
+  detail::FunctionRef<void(int64_t, int64_t)> body;
+  Caller* caller;
 
   int chunks() const { return is_long ? 3 * shares : shares; }
 
-  void run(int chunk) const {
+  void run(int chunk) const noexcept {
     const int share = chunk % shares, part = chunk / shares;
     const int64_t begin = count * share / shares, end = count * (share + 1) / shares;
     const int64_t tail = is_long ? (end - begin) / 6 : 0;
     const std::array cuts{begin, end - 2 * tail, end - tail, end};
-    if (cuts[part] < cuts[part + 1]) body(cuts[part], cuts[part + 1]);
+    const Setting as_the_caller(detail::Widening::current, is_widening ? caller->widening : nullptr);
+    try {
+      if (cuts[part] < cuts[part + 1]) body(cuts[part], cuts[part + 1]);
+    } catch (...) {
+      if (!caller->has_failed.exchange(true)) caller->failure = std::current_exception();
+    }
   }
 };
 
@@ -93,7 +109,7 @@ class Pool {
   void hire(int wanted) {
     try {
       for (; workers_ < wanted; ++workers_) std::thread([this] { work(); }).detach();
-    } catch (const std::system_error&) {
+    } catch (const std::exception&) {
       workers_ = most_threads;  // the system allows no more threads; those there are take all the chunks
     }
   }
@@ -154,12 +170,18 @@ void set_num_threads(int count) {
   pool().threads = count;
 }
 
-void parallel_for(int64_t count, int64_t cost, FunctionRef<void(int64_t, int64_t)> body) {
+void parallel_for(int64_t count, int64_t cost, detail::FunctionRef<void(int64_t, int64_t)> body) try {
   if (count <= 0) return;
-  const int64_t affordable = std::min(count, count * cost / least_cost_of_a_range);
+  int64_t work = 0;
+  if (__builtin_mul_overflow(count, cost, &work)) work = INT64_MAX;
+  const int64_t affordable = std::min(count, work / least_cost_of_a_range);
   const int shares = affordable < 2 ? 1 : static_cast<int>(std::min<int64_t>(affordable, num_threads()));
   if (shares == 1) return body(0, count);
-  pool().run({count, shares, count * cost / shares >= cost_of_a_long_share, body});
+  Caller caller;
+  pool().run({count, shares, work / shares >= cost_of_a_long_share, caller.widening != nullptr, body, &caller});
+  if (caller.failure) std::rethrow_exception(caller.failure);
+} catch (const std::bad_alloc&) {
+  throw Error("out of memory: a kernel cannot allocate its working space");
 }
 
 }  // namespace reel

@@ -1,5 +1,6 @@
 #include <reel/core/creation.h>
 #include <reel/nn/attention.h>
+#include <reel/nn/internal/lengths.h>
 #include <reel/ops/internal/checks.h>
 #include <reel/ops/logic.h>
 #include <reel/ops/math.h>
@@ -33,7 +34,8 @@ Attention::Attention(const Scope& scope, int64_t query_size, int64_t state_size,
 Memory Attention::remember(const Tensor& states, const Tensor& lengths) const {
   if (states.dim() != 3) throw Error("Attention: the states must be [batch, positions, size], not {}", states.shape());
   check_shape("Attention", "lengths", lengths, {states.size(0)});
-  return {key_ ? (*key_)(states) : states, states,
+  const Tensor values = without_padding("Attention", states, lengths);
+  return {key_ ? (*key_)(values) : values, values,
           lengths.defined() ? unsqueeze(length_mask(lengths, states.size(1)), 1) : Tensor()};
 }
 

@@ -1,4 +1,5 @@
 #include <reel/core/creation.h>
+#include <reel/core/internal/op_call.h>
 #include <reel/core/mode.h>
 #include <reel/nn/init.h>
 #include <reel/nn/internal/cache.h>
@@ -41,6 +42,7 @@ MultiheadAttention::MultiheadAttention(const Scope& scope, int64_t width, int64_
 
 /// One product for each third leaves each gradient whole, where a slice of one product's result would be copied.
 Tensor MultiheadAttention::project(const Tensor& x, int64_t third) const {
+  const OpCall call(in_proj_weight);
   const int64_t size = in_proj_weight.size(0) / 3, width = in_proj_weight.size(1);
   if (x.dim() < 2 || x.dim() > 3 || x.size(-1) != width) {
     throw Error("{}: an input must be [batch, time, {}] or [tokens, {}], not {}", layer, width, width, x.shape());
@@ -69,11 +71,13 @@ Tensor MultiheadAttention::mix(const Tensor& x, const KeyValues& memory, const T
   } else if (m.lengths.defined()) {
     throw Error("{}: `lengths` are those of the queries; a memory's own go to `remember`", layer);
   }
-  return scaled_dot_product_attention(by_head(project(x, 0)), by_head(memory.keys), values, options);
+  return scaled_dot_product_attention(by_head(project(without_padding(layer, x, m.lengths), 0)), by_head(memory.keys),
+                                      values, options);
 }
 
 KeyValues MultiheadAttention::remember(const Tensor& states, const Tensor& lengths) const {
-  return {project(states, 1), project(states, 2), lengths};
+  const Tensor real = without_padding(layer, states, lengths);
+  return {project(real, 1), project(real, 2), lengths};
 }
 
 Tensor MultiheadAttention::attend(const Tensor& x, const KeyValues& memory, const Masking& masking) const {

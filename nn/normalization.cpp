@@ -1,5 +1,5 @@
 #include <reel/core/creation.h>
-#include <reel/core/mode.h>
+#include <reel/core/internal/modes.h>
 #include <reel/nn/normalization.h>
 #include <reel/ops/arithmetic.h>
 
@@ -31,7 +31,7 @@ BatchNorm::BatchNorm(const Scope& scope, int64_t channels, const BatchNormOption
 
 Tensor BatchNorm::operator()(const Tensor& x) const {
   Tensor y = batch_norm(x, running_mean, running_var, weight, bias, options);
-  update_buffer(num_batches_tracked, num_batches_tracked + 1);
+  if (reel::detail::mode().generator) update_buffer(num_batches_tracked, num_batches_tracked + 1);
   return y;
 }
 

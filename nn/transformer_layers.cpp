@@ -1,4 +1,5 @@
 #include <reel/nn/init.h>
+#include <reel/nn/internal/lengths.h>
 #include <reel/nn/normalization.h>
 #include <reel/nn/transformer.h>
 #include <reel/ops/activation.h>
@@ -62,7 +63,9 @@ TransformerEncoderLayer::TransformerEncoderLayer(const Scope& scope, int64_t wid
       second_(scope / "norm2", width, options) {}
 
 Tensor TransformerEncoderLayer::operator()(const Tensor& x, const Masking& masking, KeyValues* cache) const {
-  return second_(first_(x, [&](const Tensor& h) { return self_attn(h, masking, cache); }), std::cref(feed_forward_));
+  const Tensor real = without_padding("TransformerEncoderLayer", x, masking.lengths);
+  const Tensor y = first_(real, [&](const Tensor& h) { return self_attn(h, masking, cache); });
+  return second_(y, std::cref(feed_forward_));
 }
 
 TransformerDecoderLayer::TransformerDecoderLayer(const Scope& scope, int64_t width, int64_t heads,
@@ -86,7 +89,8 @@ Tensor TransformerDecoderLayer::operator()(const Tensor& x, const KeyValues& mem
     }
     return reshape(multihead_attn.attend(queries, memory, {h.dim() == 2 ? masking.lengths : Tensor()}), h.shape());
   };
-  const Tensor y = first_(x, [&](const Tensor& h) { return self_attn(h, masking, cache); });
+  const Tensor real = without_padding("TransformerDecoderLayer", x, masking.lengths);
+  const Tensor y = first_(real, [&](const Tensor& h) { return self_attn(h, masking, cache); });
   return third_(second_(y, attend_to_memory), std::cref(feed_forward_));
 }
 

@@ -1,4 +1,5 @@
 #include <reel/core/internal/geometry.h>
+#include <reel/core/internal/op_call.h>
 #include <reel/core/record.h>
 #include <reel/ops/activation.h>
 #include <reel/ops/cpu/elementwise.h>
@@ -24,6 +25,7 @@ Tensor reference_gelu_tanh(const Tensor& x) {
 }
 
 Tensor fused(const char* name, const Tensor& x, Unary forward, Binary gradient, Tensor (*reference)(const Tensor&)) {
+  const OpCall call(x);
   check_floats(name, {x});
   const Profiled profiled(name);
   return record(name, {x}, kernels::unary(forward, x), saving(x), [=](Backward& b, const Tensor& x) {
@@ -35,11 +37,13 @@ Tensor fused(const char* name, const Tensor& x, Unary forward, Binary gradient, 
 }  // namespace
 
 Tensor leaky_relu(const Tensor& x, const Operand& slope) {
+  const OpCall call(x);
   check_floats("leaky_relu", {x});
   return where(x > 0, x, x * slope);
 }
 
 Tensor elu(const Tensor& x, double alpha) {
+  const OpCall call(x);
   check_floats("elu", {x});
   const Tensor positive = x > 0;
   return where(positive, x,
@@ -60,6 +64,7 @@ Tensor mish(const Tensor& x) { return x * tanh(softplus(x)); }
 
 /// The stable formula has kinks at 0 that cancel, so its own derivative would be wrong there.
 Tensor softplus(const Tensor& x) {
+  const OpCall call(x);
   check_floats("softplus", {x});
   const Profiled profiled("softplus");
   const Tensor value = detach(x), y = relu(value) + log1p(exp(-abs(value)));
@@ -69,6 +74,7 @@ Tensor softplus(const Tensor& x) {
 Tensor logsigmoid(const Tensor& x) { return -softplus(-x); }
 
 Tensor hardsigmoid(const Tensor& x) {
+  const OpCall call(x);
   check_floats("hardsigmoid", {x});
   return where(x <= -3, 0, where(x >= 3, 1, x / 6 + 0.5));
 }
@@ -76,6 +82,7 @@ Tensor hardsigmoid(const Tensor& x) {
 Tensor hardswish(const Tensor& x) { return x * hardsigmoid(x); }
 
 Tensor glu(const Tensor& x, int64_t dim) {
+  const OpCall call(x);
   const int64_t size = x.shape()[resolve_dim("glu", dim, x.shape())];
   if (size % 2 != 0) throw Error("glu: dimension {} of shape {} has no halves", dim, x.shape());
   return slice(x, dim, 0, size / 2) * sigmoid(slice(x, dim, size / 2));

@@ -79,7 +79,7 @@ Tensor& operator*=(Tensor& a, const Operand& b) { return rebind("*=", a, a * b);
 Tensor& operator/=(Tensor& a, const Operand& b) { return rebind("/=", a, a / b); }
 
 Tensor pow(const Operand& base, const Operand& exponent) {
-  const Promoted x("pow", base, exponent, DType::f32);
+  const Promoted x("pow", base, exponent, Promoted::is_negative_number(exponent) ? DType::f32 : DType::i64);
   const Tensor y = compute(Binary::pow, x);
   return record("pow", {x.a, x.b}, y, saving(x.a, x.b, y),
                 [](Backward& b, const Tensor& u, const Tensor& p, const Tensor& y) {

@@ -38,7 +38,8 @@ Tensor& operator-=(Tensor& a, const Operand& b);
 Tensor& operator*=(Tensor& a, const Operand& b);
 Tensor& operator/=(Tensor& a, const Operand& b);
 
-/// Integers give f32. At a base of 0, the exponent's gradient is 0.
+/// Integers give an exact i64, or an error where it cannot hold the result; an exponent that is a negative number gives
+/// f32. At a base of 0, the exponent's gradient is 0.
 Tensor pow(const Operand& base, const Operand& exponent);
 
 /// A NaN wins. At a tie, each side gets half of the gradient.

@@ -1,4 +1,5 @@
 #include <reel/core/creation.h>
+#include <reel/core/internal/op_call.h>
 #include <reel/core/internal/view.h>
 #include <reel/ops/arithmetic.h>
 #include <reel/ops/attention.h>
@@ -25,6 +26,7 @@ std::vector<Tensor> reference_attention(const Tensor& query, const Tensor& keys,
 }  // namespace
 
 Attended attention(const Tensor& query, const Tensor& keys, const Tensor& values, const AttentionOptions& options) {
+  const OpCall call(query, keys, values);
   check_attention("attention", query, keys, values);
   check_mask("attention", options.mask, resized(query.shape(), query.dim() - 1, keys.size(-2)));
   const Profiled profiled("attention");

@@ -1,5 +1,6 @@
 // A convolution y = c(x, w) and its gradients with respect to x and to w are the three ways to close one sum over x, w
 // and y's gradient. So the derivatives of each are the other two, to any order.
+#include <reel/core/internal/op_call.h>
 #include <reel/core/record.h>
 #include <reel/ops/arithmetic.h>
 #include <reel/ops/internal/checks.h>
@@ -54,6 +55,7 @@ struct Checked {
 
 Tensor conv(const char* op, int64_t rank, const Tensor& x, const Tensor& weight, const Tensor& bias,
             const ConvOptions& options) {
+  const OpCall call(x, weight, bias);
   const Checked in(op, x, weight, bias, options.groups, rank, false);
   if (per_axis(op, "output_padding", options.output_padding, rank, 0) != Shape{0, 0}) {
     throw Error("{}: output_padding is for transposed convolutions", op);
@@ -64,6 +66,7 @@ Tensor conv(const char* op, int64_t rank, const Tensor& x, const Tensor& weight,
 
 Tensor conv_transpose(const char* op, int64_t rank, const Tensor& x, const Tensor& weight, const Tensor& bias,
                       const ConvOptions& options) {
+  const OpCall call(x, weight, bias);
   const Checked in(op, x, weight, bias, options.groups, rank, true);
   const Shape stride = per_axis(op, "stride", options.stride, rank, 1),
               padding = per_axis(op, "padding", options.padding, rank, 0);

@@ -1,4 +1,5 @@
 #include <reel/core/creation.h>
+#include <reel/core/internal/op_call.h>
 #include <reel/ops/cpu/index.h>
 #include <reel/ops/ctc.h>
 #include <reel/ops/index.h>
@@ -32,14 +33,14 @@ Tensor with_blanks(const Tensor& targets, const Tensor& lengths, int64_t classes
     throw Error("{}: class {} is out of range for {} classes", op, *bad, classes);
   }
   if (any(real & (labels == blank)).item<bool>()) throw Error("{}: a target holds the blank, {}", op, blank);
-  const auto value = static_cast<double>(blank);
-  return pad(flatten(stack({full_like(labels, value), labels}, -1), 1), {0, 1}, {.value = value});
+  return pad(flatten(stack({full_like(labels, blank), labels}, -1), 1), {0, 1}, {.value = blank});
 }
 
 }  // namespace
 
 Tensor ctc_loss(const Tensor& log_probs, const Tensor& targets, const Tensor& input_lengths,
                 const Tensor& target_lengths, const CTCOptions& options) {
+  const OpCall call(log_probs, targets, input_lengths, target_lengths);
   check_floats(op, {log_probs});
   check_dtype(op, "the targets", targets, DType::i64);
   if (log_probs.dim() != 3 || targets.dim() != 2 || targets.size(0) != log_probs.size(0)) {

@@ -1,5 +1,6 @@
 #include <reel/core/creation.h>
 #include <reel/core/internal/geometry.h>
+#include <reel/core/internal/op_call.h>
 #include <reel/core/record.h>
 #include <reel/ops/arithmetic.h>
 #include <reel/ops/cpu/cumulative.h>
@@ -37,11 +38,13 @@ Tensor scan(const char* op, const Tensor& factors, const Tensor& terms, int64_t 
 }  // namespace
 
 Tensor cumsum(const Tensor& x, int64_t dim) {
+  const OpCall call(x);
   return scan("cumsum", {}, as_numbers(x), resolve_dim("cumsum", dim, x.shape()), false);
 }
 
 /// With no division, zeros need no special case. The adjoint may leave the range of f32 where the gradient does not.
 Tensor cumprod(const Tensor& x, int64_t dim) {
+  const OpCall call(x);
   dim = resolve_dim("cumprod", dim, x.shape());
   const Tensor wide = cast(x, is_floating(x.dtype()) ? DType::f64 : DType::i64);
   const Tensor y = scan("cumprod", wide, where(positions_along(x, dim) == 0, wide, 0), dim, false);

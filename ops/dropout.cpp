@@ -1,17 +1,21 @@
-#include <reel/core/mode.h>
+#include <reel/core/internal/modes.h>
+#include <reel/core/internal/op_call.h>
 #include <reel/core/record.h>
 #include <reel/ops/arithmetic.h>
 #include <reel/ops/cpu/dropout.h>
 #include <reel/ops/dropout.h>
 #include <reel/ops/internal/checks.h>
+#include <reel/ops/internal/views.h>
 
 namespace reel {
 
 Tensor dropout(const Tensor& x, double p) {
+  const OpCall call(x);
   check_floats("dropout", {x});
   check_probability("dropout", "p", p);
-  Generator* generator = training_generator();
-  if (!generator || p == 0) return x;
+  Generator* generator = detail::mode().generator;
+  if (p == 0) return unchanged("dropout", x);
+  if (!generator) return detail::in_evaluation("dropout", unchanged("dropout", x));
   const Profiled profiled("dropout");
   const double scale = p < 1 ? 1 / (1 - p) : 0;
   const auto [y, kept] = kernels::dropout(x, {(*generator)(), 1 - p}, scale);

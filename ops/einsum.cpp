@@ -1,3 +1,4 @@
+#include <reel/core/internal/op_call.h>
 #include <reel/ops/arithmetic.h>
 #include <reel/ops/einsum.h>
 #include <reel/ops/internal/checks.h>
@@ -6,6 +7,7 @@
 #include <reel/ops/shape.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 namespace reel {
@@ -129,18 +131,52 @@ Term contract(const Term& a, const Term& b, const Labels& needed, const Equation
   return {reshape(inner.empty() ? left * right : matmul(left, right), sizes_of(labels, equation)), labels};
 }
 
+/// The labels that the result needs, or any term but the two.
+Labels needed_beside(const std::vector<Term>& terms, size_t a, size_t b, const Equation& equation) {
+  Labels needed = equation.output;
+  for (size_t i = 0; i < terms.size(); ++i) {
+    if (i != a && i != b) needed += terms[i].labels;
+  }
+  return needed;
+}
+
+/// The two terms to contract next: those with the smallest product or, of equals, the cheapest.
+std::pair<size_t, size_t> best_pair(const std::vector<Term>& terms, const Equation& equation) {
+  std::pair<size_t, size_t> best{0, 1};
+  std::pair<double, double> least{INFINITY, INFINITY};
+  for (size_t a = 0; a < terms.size(); ++a) {
+    for (size_t b = a + 1; b < terms.size(); ++b) {
+      const Labels needed = needed_beside(terms, a, b, equation);
+      double elements = 1;
+      double multiplications = 1;
+      for (const auto& [label, size] : equation.sizes) {
+        if (!has(terms[a].labels, label) && !has(terms[b].labels, label)) continue;
+        multiplications *= static_cast<double>(size);
+        if (has(needed, label)) elements *= static_cast<double>(size);
+      }
+      if (std::pair(elements, multiplications) >= least) continue;
+      least = {elements, multiplications};
+      best = {a, b};
+    }
+  }
+  return best;
+}
+
 }  // namespace
 
 Tensor einsum(std::string_view equation, TensorList operands) {
+  const OpCall call(operands);
   const Equation parsed(equation, operands);
   check_floats("einsum", operands);
-  Term result = regular({operands[0], parsed.inputs[0]}, parsed);
-  for (size_t i = 1; i < operands.size(); ++i) {
-    Labels needed = parsed.output;
-    for (size_t later = i + 1; later < operands.size(); ++later) needed += parsed.inputs[later];
-    result = contract(result, regular({operands[i], parsed.inputs[i]}, parsed), needed, parsed);
+  std::vector<Term> terms;
+  terms.reserve(operands.size());
+  for (size_t i = 0; i < operands.size(); ++i) terms.push_back(regular({operands[i], parsed.inputs[i]}, parsed));
+  while (terms.size() > 1) {
+    const auto [a, b] = best_pair(terms, parsed);
+    terms[a] = contract(terms[a], terms[b], needed_beside(terms, a, b, parsed), parsed);
+    terms.erase(terms.begin() + static_cast<ptrdiff_t>(b));
   }
-  return arranged(result, parsed.output);
+  return arranged(terms[0], parsed.output);
 }
 
 }  // namespace reel

@@ -2,44 +2,53 @@
 
 #include <reel/core/function.h>
 #include <reel/core/parameters.h>
+#include <reel/core/stated_bool.h>
 
 #include <functional>
 #include <string>
 #include <vector>
 
-// Compares what backward gives with central differences, in f64. An output of several elements is checked through a
-// weighted sum with fixed random weights. Under a Training guard, each evaluation gets the same dropout masks, and the
-// generator and the buffers end as they began.
+// Compares what backward gives with central differences, for the whole function and for each op in it. The function may
+// be in f32: inside the check, and only there, ops compute in f64. Its f32 gradients are then held against the f64
+// ones, and so are its bf16 ones under that PrecisionGuard.
+//
+// An output of several elements is checked through a weighted sum with fixed random weights. Under a Training guard,
+// each evaluation gets the same dropout masks. The weights, the buffers and the generator end as they began.
 namespace reel {
 
 struct GradcheckOptions {
-  double eps = 1e-5;  ///< the step to each side
+  double eps = 1e-5;  ///< the first step to each side, for an element of size 1. Other sizes and later tries get others
   double atol = 1e-8;
   double rtol = 1e-5;  ///< an element passes if |analytic - numeric| <= atol + rtol |numeric|
 
-  /// A model is checked at weights drawn from N(0, weight_std), and gets its own back afterwards; 0 checks it at its
-  /// own. Freshly initialised weights are so small that whole paths, such as attention's, barely reach the loss.
+  /// A model is checked at weights drawn from N(0, weight_std), or weight_std * 2 / sqrt(fan-in) if that is less, and
+  /// then at others if some gradient was too small to judge. 0 checks it at its own, where whole paths may barely reach
+  /// the loss.
   double weight_std = 0.5;
 
   int order = 1;  ///< 2 checks the second derivatives too, and so on
 
-  /// Checks each tensor along one random direction, in two evaluations rather than two for each element. Where that
-  /// fails, it halves the tensor until it has a wrong element.
-  bool fast = false;
+  /// True checks whole tensors along random directions, and narrows a failure down to an element. False checks each
+  /// element. Left out, it is true where checking each element would take more than a few seconds.
+  detail::StatedBool fast{};
 };
 
 /// An element whose gradient is wrong: the worst of its tensor or, in fast mode, the first found.
 struct GradcheckMismatch {
-  std::string name;  ///< the parameter's, or "input 0"
+  std::string name;  ///< the parameter's, or "input 0". It is "" for a fault in `op` that barely shows in any of those
   Shape index;
   double analytic = 0;
   double numeric = 0;
   int64_t count = 0;  ///< how many of the tensor's elements were found wrong
   int order = 1;      ///< above 1, the values are of a higher derivative along fixed random directions
 
-  std::string op{};        ///< the op on the tape that the fault lies in, or "" if it lies in none
+  std::string op{};        ///< the op that the fault lies in, or "" if it lies in none
   std::string location{};  ///< "file:line" of the call of `op`, in a program built with -g
   bool is_cut = false;     ///< `op` works from a value that the tape takes for a constant, as after detach
+
+  /// "f32" or "bf16" if the gradient is right in f64 alone. `analytic` is then that precision's, and `numeric` is
+  /// f64's.
+  std::string precision{};
 };
 
 struct GradcheckReport {
@@ -49,10 +58,17 @@ struct GradcheckReport {
   /// side, or lies between the two.
   int64_t kinks = 0;
 
-  std::vector<GradcheckMismatch> mismatches;
-  std::string problem;  ///< why no check was possible: f32, say, or a function that does not repeat
+  std::vector<GradcheckMismatch> mismatches;  ///< of a large model, only the first few
+  std::string problem;                        ///< why there is no verdict: a function that does not repeat, say
 
-  bool ok() const { return problem.empty() && mismatches.empty(); }
+  std::vector<std::string> unreached{};  ///< parameters or inputs that the output does not depend on. They pass
+  std::vector<std::string> zero{};       ///< those that it reads, with a gradient of 0 by both methods. They pass
+  std::vector<std::string> unchecked{};  ///< users' ops that run only in f32. With one, the check is not `ok`
+
+  std::vector<std::string> precisions{};  ///< "f32" and "bf16", if those gradients were compared
+  bool was_fast = false;
+
+  bool ok() const { return problem.empty() && mismatches.empty() && unchecked.empty(); }
 };
 
 /// Checks a model: `function` reads the parameters itself. Frozen ones are passed over.

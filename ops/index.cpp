@@ -1,4 +1,5 @@
 #include <reel/core/creation.h>
+#include <reel/core/internal/op_call.h>
 #include <reel/core/internal/view.h>
 #include <reel/core/record.h>
 #include <reel/ops/cpu/index.h>
@@ -34,6 +35,16 @@ Tensor take(const char* name, const Tensor& x, int64_t dim, const Tensor& index)
                     return b.add(0, index_add(zeros(b.shape(0), b.grad().type()), dim, index, b.grad()));
                   kernels::index_add(b.accumulator(0), dim, index, b.grad());
                 });
+}
+
+/// The elements at some row-major `positions` [count].
+Tensor take_elements(const char* name, const Tensor& x, const Tensor& positions) {
+  const Profiled profiled(name);
+  return record(name, {x}, kernels::take(x, positions), saving(positions), [](Backward& b, const Tensor& positions) {
+    const Shape flat{b.shape(0).numel()};
+    if (!b.recording()) return kernels::index_add(view::reshaped(b.accumulator(0), flat), 0, positions, b.grad());
+    b.add(0, reshape(index_add(zeros(flat, b.grad().type()), 0, positions, b.grad()), b.shape(0)));
+  });
 }
 
 /// The position in the flattened `x` that each element of `index` names, flattened too.
@@ -72,10 +83,12 @@ Tensor scattered(const char* op, const Tensor& x, const Tensor& index, Tensor so
 }  // namespace
 
 Tensor index_select(const Tensor& x, int64_t dim, const Tensor& index) {
+  const OpCall call(x, index);
   return take("index_select", x, check_slices("index_select", x, dim, index), index);
 }
 
 Tensor index_add(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source) {
+  const OpCall call(x, index, source);
   dim = check_slices("index_add", x, dim, index);
   check_floats("index_add", {x, source});
   check_shape("index_add", "source", source, resized(x.shape(), dim, index.numel()));
@@ -89,11 +102,13 @@ Tensor index_add(const Tensor& x, int64_t dim, const Tensor& index, const Tensor
 }
 
 Tensor gather(const Tensor& x, int64_t dim, const Tensor& index) {
+  const OpCall call(x, index);
   const Tensor positions = flat_positions("gather", x, dim, index);
-  return reshape(take("gather", flatten(x), 0, positions), index.shape());
+  return reshape(take_elements("gather", x, kernels::dense(positions)), index.shape());
 }
 
 Tensor scatter(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source) {
+  const OpCall call(x, index, source);
   const Tensor positions = flat_positions("scatter", x, dim, index), origins = arange(x.numel());
   const Tensor both = cat({flatten(x), scattered("scatter", x, index, source)});
   kernels::index_copy(origins, positions, arange(x.numel(), both.numel()));
@@ -101,12 +116,14 @@ Tensor scatter(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& 
 }
 
 Tensor scatter_add(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source) {
+  const OpCall call(x, index, source);
   check_floats("scatter_add", {x, source});
   const Tensor positions = flat_positions("scatter_add", x, dim, index);
   return reshape(index_add(flatten(x), 0, positions, scattered("scatter_add", x, index, source)), x.shape());
 }
 
 Tensor embedding(const Tensor& ids, const Tensor& weight) {
+  const OpCall call(ids, weight);
   if (weight.dim() != 2) throw Error("embedding: the weight must be [count, size], not {}", weight.shape());
   check_indices("embedding", "id", ids, weight.size(0));
   Shape shape = ids.shape();
@@ -115,24 +132,22 @@ Tensor embedding(const Tensor& ids, const Tensor& weight) {
 }
 
 Tensor one_hot(const Tensor& ids, int64_t classes) {
+  const OpCall call(ids);
   check_indices("one_hot", "id", ids, classes);
   return cast(unsqueeze(ids, -1) == arange(classes), DType::i64);
 }
 
 Tensor masked_select(const Tensor& x, const Tensor& mask) {
+  const OpCall call(x, mask);
   check_dtype("masked_select", "the mask", mask, DType::boolean);
   check_broadcasts_to("masked_select", mask.shape(), x.shape());
-  return take("masked_select", flatten(x), 0, kernels::true_positions(view::expanded(mask, x.shape())));
+  return take_elements("masked_select", x, kernels::nonzero_positions(view::expanded(mask, x.shape())));
 }
 
 Tensor nonzero(const Tensor& x) {
-  const Tensor mask = x != 0;
-  std::vector<Tensor> columns;
-  for (int64_t d = 0; d < x.dim(); ++d) {
-    const Shape along_d = resized(std::vector<int64_t>(x.dim(), 0), d, 1);
-    columns.push_back(masked_select(view::strided(arange(x.size(d)), x.shape(), along_d), mask));
-  }
-  return columns.empty() ? empty({mask.item<int64_t>(), 0}, DType::i64) : stack(columns, 1);
+  const OpCall call(x);
+  const Profiled profiled("nonzero");
+  return kernels::unravel(kernels::nonzero_positions(x), x.shape());
 }
 
 }  // namespace reel

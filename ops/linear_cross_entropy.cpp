@@ -1,4 +1,5 @@
 #include <reel/core/creation.h>
+#include <reel/core/internal/op_call.h>
 #include <reel/core/internal/precision.h>
 #include <reel/core/internal/view.h>
 #include <reel/core/record.h>
@@ -104,6 +105,7 @@ Tensor total_loss(const Arguments& a, Reduction reduction) {
 
 Tensor linear_cross_entropy(const Tensor& x, const Tensor& weight, const Tensor& bias, const Tensor& targets,
                             const CrossEntropyOptions& options) {
+  const OpCall call(x, weight, bias, targets);
   check_linear(op, x, weight, bias);
   check_targets(op, "inputs [..., in]", x, weight.size(0), targets, options);
   if (options.weight.defined()) return cross_entropy(linear(x, weight, bias), targets, options);

@@ -1,5 +1,6 @@
 #include <reel/core/creation.h>
 #include <reel/core/internal/geometry.h>
+#include <reel/core/internal/op_call.h>
 #include <reel/ops/cpu/logic.h>
 #include <reel/ops/internal/checks.h>
 #include <reel/ops/internal/derivatives.h>
@@ -17,18 +18,20 @@ namespace {
 using kernels::Comparison;
 
 Tensor compare(Comparison op, const Operand& a, const Operand& b) {
-  const Promoted x("compare", a, b, DType::boolean);
+  const Promoted x("compare", a, b, Promoted::exact_dtype(a, b));
   const Profiled profiled(x.op);
   return kernels::compare(op, x.a, x.b, x.shape);
 }
 
 Tensor as_boolean(const char* op, const Tensor& x) {
+  const OpCall call(x);
   check_dtype(op, "an operand", x, DType::boolean);
   return x;
 }
 
 /// [rows, columns]: the number of the diagonal that each element of a matrix is on
 Tensor diagonals(const char* op, const Tensor& x) {
+  const OpCall call(x);
   if (x.dim() < 2) throw Error("{}: shape {} holds no matrix", op, x.shape());
   return arange(x.size(-1)) - unsqueeze(arange(x.size(-2)), 1);
 }
@@ -51,14 +54,16 @@ Tensor isinf(const Tensor& x) { return (x == INFINITY) | (x == -INFINITY); }
 Tensor isfinite(const Tensor& x) { return (x < INFINITY) & (x > -INFINITY); }
 
 bool allclose(const Tensor& a, const Tensor& b, double rtol, double atol) {
+  const OpCall call(a, b);
   const Tensor u = cast(detach(a), DType::f64), v = cast(detach(b), DType::f64), finite_v = where(isfinite(v), v, 0);
   return all((u == v) | (isfinite(v) & (abs(where(isnan(u), INFINITY, u) - finite_v) <= atol + rtol * abs(finite_v))))
       .item<bool>();
 }
 
 Tensor where(const Tensor& condition, const Operand& a, const Operand& b) {
-  check_dtype("where", "the condition", condition, DType::boolean);
   const Promoted x("where", a, b, DType::boolean);
+  const OpCall call(condition);
+  check_dtype("where", "the condition", condition, DType::boolean);
   const Profiled profiled(x.op);
   const Tensor y = kernels::where(condition, x.a, x.b, broadcast_shapes("where", condition.shape(), x.shape));
   return record("where", {x.a, x.b}, y, saving(condition), [](Backward& b, const Tensor& condition) {
@@ -68,20 +73,30 @@ Tensor where(const Tensor& condition, const Operand& a, const Operand& b) {
 }
 
 Tensor masked_fill(const Tensor& x, const Tensor& mask, const Operand& value) {
+  const OpCall call(x, mask);
   check_dtype("masked_fill", "the mask", mask, DType::boolean);
   check_broadcasts_to("masked_fill", mask.shape(), x.shape());
-  return where(mask, value, x);
+  if (is_floating(x.dtype())) return where(mask, value, x);
+  return where(mask, Promoted::exactly("masked_fill", value, x.type()), x);
 }
 
 Tensor clamp(const Tensor& x, const Operand& low, const Operand& high) {
+  const OpCall call(x);
   const Tensor raised = where(x < low, low, x);
-  return where(raised > high, high, raised);
+  Tensor y = where(raised > high, high, raised);
+  if (!is_floating(y.dtype())) return y;
+  for (const Operand* bound : {&low, &high}) {  // a NaN compares false, and so has not acted yet
+    const Tensor is_nan = compare(Comparison::not_equal, *bound, *bound);
+    if (any(is_nan).item<bool>()) y = where(is_nan, *bound, y);
+  }
+  return y;
 }
 
 Tensor tril(const Tensor& x, int64_t diagonal) { return where(diagonals("tril", x) <= diagonal, x, false); }
 Tensor triu(const Tensor& x, int64_t diagonal) { return where(diagonals("triu", x) >= diagonal, x, false); }
 
 Tensor length_mask(const Tensor& lengths, int64_t time) {
+  const OpCall call(lengths);
   check_dtype("length_mask", "lengths", lengths, DType::i64);
   return arange(time) < unsqueeze(lengths, -1);
 }

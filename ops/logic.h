@@ -26,10 +26,10 @@ bool allclose(const Tensor& a, const Tensor& b, double rtol = 1e-5, double atol 
 /// `a` where the condition holds, and `b` elsewhere.
 Tensor where(const Tensor& condition, const Operand& a, const Operand& b);
 
-/// `value` where the mask is true, and `x` elsewhere.
+/// `value` where the mask is true, and `x` elsewhere. The result has the dtype of `x`.
 Tensor masked_fill(const Tensor& x, const Tensor& mask, const Operand& value);
 
-/// On a bound, the gradient goes to `x`.
+/// On a bound, the gradient goes to `x`. A bound that is NaN gives NaN.
 Tensor clamp(const Tensor& x, const Operand& low, const Operand& high);
 
 /// Keeps what is on and below, or on and above, a diagonal of the last two dimensions, and zeroes the rest. Diagonals

@@ -1,4 +1,5 @@
 #include <reel/core/creation.h>
+#include <reel/core/internal/op_call.h>
 #include <reel/core/record.h>
 #include <reel/ops/activation.h>
 #include <reel/ops/cpu/softmax.h>
@@ -82,6 +83,7 @@ Tensor fused_losses(const Tensor& logits, const Tensor& targets, CrossEntropy op
 }  // namespace
 
 Tensor cross_entropy(const Tensor& logits, const Tensor& targets, const CrossEntropyOptions& options) {
+  const OpCall call(logits, targets, options.weight);
   constexpr auto op = "cross_entropy";
   check_floats(op, {logits});
   if (is_floating(targets.dtype()) && targets.shape() == logits.shape() && logits.dim() > 0)
@@ -97,27 +99,32 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& targets, const CrossEnt
 }
 
 Tensor nll_loss(const Tensor& log_probs, const Tensor& targets, const CrossEntropyOptions& options) {
+  const OpCall call(log_probs, targets, options.weight);
   const int64_t classes = log_probs.dim() == 0 ? 0 : log_probs.size(-1);
   check_targets("nll_loss", "log-probabilities [..., classes]", log_probs, classes, targets, options);
   return negative_log_likelihood(log_probs, targets, options);
 }
 
 Tensor kl_div(const Tensor& log_q, const Tensor& p, Reduction reduction) {
+  const OpCall call(log_q, p);
   check_pair("kl_div", log_q, p);
   return reduced(scaled(p, log(where(p == 0, 1, p)) - log_q), reduction);
 }
 
 Tensor mse_loss(const Tensor& x, const Tensor& target, Reduction reduction) {
+  const OpCall call(x, target);
   check_pair("mse_loss", x, target);
   return reduced(square(x - target), reduction);
 }
 
 Tensor l1_loss(const Tensor& x, const Tensor& target, Reduction reduction) {
+  const OpCall call(x, target);
   check_pair("l1_loss", x, target);
   return reduced(abs(x - target), reduction);
 }
 
 Tensor huber_loss(const Tensor& x, const Tensor& target, Reduction reduction, double delta) {
+  const OpCall call(x, target);
   check_pair("huber_loss", x, target);
   if (!(delta > 0)) throw Error("huber_loss: delta must be above 0, not {}", delta);
   const Tensor error = x - target, within = clamp(error, -delta, delta);
@@ -125,6 +132,7 @@ Tensor huber_loss(const Tensor& x, const Tensor& target, Reduction reduction, do
 }
 
 Tensor binary_cross_entropy(const Tensor& p, const Tensor& target, Reduction reduction) {
+  const OpCall call(p, target);
   check_pair("binary_cross_entropy", p, target);
   if (any((p < 0) | (p > 1)).item<bool>()) {
     throw Error("binary_cross_entropy: the input must be probabilities; binary_cross_entropy_with_logits takes logits");
@@ -135,6 +143,7 @@ Tensor binary_cross_entropy(const Tensor& p, const Tensor& target, Reduction red
 
 Tensor binary_cross_entropy_with_logits(const Tensor& logits, const Tensor& target, Reduction reduction,
                                         const Tensor& pos_weight) {
+  const OpCall call(logits, target, pos_weight);
   constexpr auto op = "binary_cross_entropy_with_logits";
   check_pair(op, logits, target);
   check_floats(op, {logits, pos_weight});

@@ -1,4 +1,5 @@
 #include <reel/core/creation.h>
+#include <reel/core/internal/op_call.h>
 #include <reel/core/record.h>
 #include <reel/ops/cpu/elementwise.h>
 #include <reel/ops/internal/checks.h>
@@ -26,9 +27,15 @@ Tensor record_step(const char* name, const Tensor& x, const Tensor& y) {
   return record(name, {x}, y, saving(), [](Backward& b) { b.add(0, where(zeros({}, DType::boolean), b.grad(), 0)); });
 }
 
+Tensor rounded(const char* name, Unary op, const Tensor& x) {
+  const OpCall call(x);
+  return record_step(name, x, compute(name, op, x));
+}
+
 }  // namespace
 
 Tensor abs(const Tensor& x) {
+  const OpCall call(x);
   return record("abs", {x}, compute("abs", Unary::abs, x), saving(x),
                 [](Backward& b, const Tensor& x) { b.add(0, b.grad() * ((x > 0) - (x < 0))); });
 }
@@ -36,6 +43,7 @@ Tensor abs(const Tensor& x) {
 Tensor square(const Tensor& x) { return x * x; }
 
 Tensor sqrt(const Tensor& x) {
+  const OpCall call(x);
   const Tensor y = compute("sqrt", Unary::sqrt, x);
   return record("sqrt", {x}, y, saving(y), [](Backward& b, const Tensor& y) { b.add(0, b.grad() / (2 * y)); });
 }
@@ -43,51 +51,60 @@ Tensor sqrt(const Tensor& x) {
 Tensor rsqrt(const Tensor& x) { return 1 / sqrt(x); }
 
 Tensor exp(const Tensor& x) {
+  const OpCall call(x);
   const Tensor y = compute("exp", Unary::exp, x);
   return record("exp", {x}, y, saving(y), [](Backward& b, const Tensor& y) { b.add(0, b.grad() * y); });
 }
 
 Tensor expm1(const Tensor& x) {
+  const OpCall call(x);
   const Tensor y = compute("expm1", Unary::expm1, x);
   return record("expm1", {x}, y, saving(x), [](Backward& b, const Tensor& x) { b.add(0, b.grad() * exp(x)); });
 }
 
 Tensor log(const Tensor& x) {
+  const OpCall call(x);
   const Tensor y = compute("log", Unary::log, x);
   return record("log", {x}, y, saving(x), [](Backward& b, const Tensor& x) { b.add(0, b.grad() / x); });
 }
 
 Tensor log1p(const Tensor& x) {
+  const OpCall call(x);
   const Tensor y = compute("log1p", Unary::log1p, x);
   return record("log1p", {x}, y, saving(x), [](Backward& b, const Tensor& x) { b.add(0, b.grad() / (1 + x)); });
 }
 
 Tensor sin(const Tensor& x) {
+  const OpCall call(x);
   const Tensor y = compute("sin", Unary::sin, x);
   return record("sin", {x}, y, saving(x), [](Backward& b, const Tensor& x) { b.add(0, b.grad() * cos(x)); });
 }
 
 Tensor cos(const Tensor& x) {
+  const OpCall call(x);
   const Tensor y = compute("cos", Unary::cos, x);
   return record("cos", {x}, y, saving(x), [](Backward& b, const Tensor& x) { b.add(0, -b.grad() * sin(x)); });
 }
 
 Tensor erf(const Tensor& x) {
+  const OpCall call(x);
   return record("erf", {x}, compute("erf", Unary::erf, x), saving(x), [](Backward& b, const Tensor& x) {
     b.add(0, b.grad() * (2 * std::numbers::inv_sqrtpi * exp(-square(x))));
   });
 }
 
-Tensor floor(const Tensor& x) { return record_step("floor", x, compute("floor", Unary::floor, x)); }
-Tensor ceil(const Tensor& x) { return record_step("ceil", x, compute("ceil", Unary::ceil, x)); }
-Tensor round(const Tensor& x) { return record_step("round", x, compute("round", Unary::round, x)); }
+Tensor floor(const Tensor& x) { return rounded("floor", Unary::floor, x); }
+Tensor ceil(const Tensor& x) { return rounded("ceil", Unary::ceil, x); }
+Tensor round(const Tensor& x) { return rounded("round", Unary::round, x); }
 
 Tensor sign(const Tensor& x) {
+  const OpCall call(x);
   check_floats("sign", {x});
   return record_step("sign", x, where(isnan(x), detach(x), (x > 0) - (x < 0)));
 }
 
 Tensor tanh(const Tensor& x) {
+  const OpCall call(x);
   const Tensor y = compute("tanh", Unary::tanh, x);
   return record("tanh", {x}, y, saving(y), [](Backward& b, const Tensor& y) {
     b.add(0, b.recording() ? b.grad() * (1 - square(y)) : one_pass(Binary::tanh_gradient, b, y));
@@ -95,6 +112,7 @@ Tensor tanh(const Tensor& x) {
 }
 
 Tensor sigmoid(const Tensor& x) {
+  const OpCall call(x);
   const Tensor y = compute("sigmoid", Unary::sigmoid, x);
   return record("sigmoid", {x}, y, saving(y), [](Backward& b, const Tensor& y) {
     b.add(0, b.recording() ? b.grad() * y * (1 - y) : one_pass(Binary::sigmoid_gradient, b, y));
@@ -102,6 +120,7 @@ Tensor sigmoid(const Tensor& x) {
 }
 
 Tensor relu(const Tensor& x) {
+  const OpCall call(x);
   const Tensor y = compute("relu", Unary::relu, x);
   return record("relu", {x}, y, saving(y), [](Backward& b, const Tensor& y) {
     b.add(0, b.recording() ? where(y == 0, 0, b.grad()) : one_pass(Binary::relu_gradient, b, y));

@@ -1,4 +1,5 @@
 #include <reel/core/creation.h>
+#include <reel/core/internal/op_call.h>
 #include <reel/core/internal/sweep.h>
 #include <reel/core/internal/view.h>
 #include <reel/ops/cpu/gemm.h>
@@ -15,7 +16,10 @@ namespace {
 Tensor transposed(const Tensor& x) { return transpose(x, -2, -1); }
 
 /// [..., n] -> [rows, n]
-Tensor as_rows(const Tensor& x) { return x.dim() == 1 ? unsqueeze(x, 0) : flatten(x, 0, -2); }
+Tensor as_rows(const Tensor& x) {
+  if (x.dim() == 2) return x;
+  return x.dim() == 1 ? unsqueeze(x, 0) : flatten(x, 0, -2);
+}
 
 Shape with_last(const Shape& shape, int64_t size) { return resized(shape, shape.size() - 1, size); }
 
@@ -54,7 +58,7 @@ void sum_products(const std::vector<Tensor>& lefts, const std::vector<Tensor>& r
 Tensor with_batch(const Tensor& x, Shape batch) {
   batch.push_back(x.size(-2));
   batch.push_back(x.size(-1));
-  return expand(x, batch);
+  return x.shape() == batch ? x : expand(x, batch);
 }
 
 }  // namespace
@@ -73,6 +77,7 @@ void add_product(Backward& b, size_t input, const Tensor& left, const Tensor& ri
 }
 
 Tensor matmul(const Tensor& a, const Tensor& b) {
+  const OpCall call(a, b);
   check_floats("matmul", {a, b});
   if (a.dim() == 0 || b.dim() == 0) throw Error("matmul: a scalar is no matrix: {} x {}", a.shape(), b.shape());
   if (a.size(-1) != b.size(b.dim() == 1 ? 0 : -2))
@@ -87,6 +92,7 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
 }
 
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
+  const OpCall call(x, weight, bias);
   check_linear("linear", x, weight, bias);
   const Tensor rows = as_rows(x);
   const Profiled profiled("linear");
@@ -97,8 +103,8 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
     add_product(b, 1, transposed(g), rows);
     add_broadcast(b, 2, [&] { return b.grad(); });
   };
-  return reshape(record("linear", {rows, weight, bias}, y, saving(rows, weight), derivative),
-                 with_last(x.shape(), weight.size(0)));
+  Tensor result = record("linear", {rows, weight, bias}, y, saving(rows, weight), derivative);
+  return x.dim() == 2 ? std::move(result) : reshape(result, with_last(x.shape(), weight.size(0)));
 }
 
 }  // namespace reel

@@ -1,5 +1,7 @@
+#include <reel/core/cpu/basic.h>
 #include <reel/core/internal/geometry.h>
-#include <reel/core/mode.h>
+#include <reel/core/internal/modes.h>
+#include <reel/core/internal/op_call.h>
 #include <reel/core/record.h>
 #include <reel/ops/arithmetic.h>
 #include <reel/ops/cpu/normalization.h>
@@ -59,20 +61,32 @@ Tensor as_planes(const Tensor& x) {
   return reshape(x, {x.size(0), x.size(1), sizes_between(x.shape(), 2, x.dim()).numel()});
 }
 
+/// rows [channels, values]. A batch whose moments are not finite is left out, or it would spoil every later result.
+void track_moments(const Tensor& rows, const Tensor& running_mean, const Tensor& running_var, double momentum) {
+  const Tensor means = mean(rows, 1);
+  const Tensor variances = square(stddev(rows, 1));
+  if (kernels::worst_element(variances) != kernels::Worst::finite) return;
+  update_buffer(running_mean, (1 - momentum) * detach(running_mean) + momentum * means);
+  update_buffer(running_var, (1 - momentum) * detach(running_var) + momentum * variances);
+}
+
 }  // namespace
 
 Tensor layer_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, double eps) {
+  const OpCall call(x, weight, bias);
   check_norm("layer_norm", x, -1, weight, bias, eps);
   return standardize("layer_norm", x, {eps}, weight, bias);
 }
 
 Tensor rms_norm(const Tensor& x, const Tensor& weight, std::optional<double> eps) {
+  const OpCall call(x, weight);
   eps = eps.value_or(x.dtype() == DType::f32 ? FLT_EPSILON : DBL_EPSILON);
   check_norm("rms_norm", x, -1, weight, {}, *eps);
   return standardize("rms_norm", x, {.eps = *eps, .centres = false}, weight);
 }
 
 Tensor group_norm(const Tensor& x, int64_t groups, const Tensor& weight, const Tensor& bias, double eps) {
+  const OpCall call(x, weight, bias);
   check_norm("group_norm", x, 1, weight, bias, eps);
   if (groups < 1 || x.size(1) % groups != 0)
     throw Error("group_norm: {} channels do not make {} groups", x.size(1), groups);
@@ -83,6 +97,7 @@ Tensor group_norm(const Tensor& x, int64_t groups, const Tensor& weight, const T
 
 Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& running_var, const Tensor& weight,
                   const Tensor& bias, const BatchNormOptions& options) {
+  const OpCall call(x, running_mean, running_var, weight, bias);
   constexpr auto op = "batch_norm";
   check_norm(op, x, 1, weight, bias, options.eps);
   check_floats(op, {x, running_mean, running_var});
@@ -92,31 +107,28 @@ Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& run
   const bool is_running = running_mean.defined();
   if (running_var.defined() != is_running) throw Error("batch_norm: it needs both running moments, or neither");
   const Tensor planes = as_planes(x);
-  if (is_running && !training_generator()) {
+  if (is_running && !detail::mode().generator) {
     const Tensor scale = affine(rsqrt(running_var + options.eps), weight, {});
-    return reshape(affine(planes - column(running_mean), column(scale), column(bias)), x.shape());
+    const Tensor y = affine(planes - column(running_mean), column(scale), column(bias));
+    return detail::in_evaluation(op, reshape(y, x.shape()));
   }
 
   const Tensor by_channel = transpose(planes, 0, 1), rows = flatten(by_channel, 1);
   if (rows.size(1) == 1)
     throw Error("batch_norm: shape {} gives each channel one value, which has no variance", x.shape());
-  if (is_running && rows.size(1) > 0) {
-    const auto blend = [&](const Tensor& running, const Tensor& moment) {
-      update_buffer(running, (1 - options.momentum) * detach(running) + options.momentum * moment);
-    };
-    blend(running_mean, mean(detach(rows), 1));
-    blend(running_var, square(stddev(detach(rows), 1)));
-  }
+  if (is_running && rows.size(1) > 0) track_moments(detach(rows), running_mean, running_var, options.momentum);
   const Tensor y = affine(standardize(op, rows, {options.eps}), column(weight), column(bias));
   return reshape(contiguous(transpose(reshape(y, by_channel.shape()), 0, 1)), x.shape());
 }
 
 Tensor normalize(const Tensor& x, int64_t dim, double eps) {
+  const OpCall call(x);
   check_floats("normalize", {x});
   return x / maximum(norm(x, resolve_dim("normalize", dim, x.shape()), true), eps);
 }
 
 Tensor cosine_similarity(const Tensor& a, const Tensor& b, int64_t dim, double eps) {
+  const OpCall call(a, b);
   check_floats("cosine_similarity", {a, b});
   const Shape shape = broadcast_shapes("cosine_similarity", a.shape(), b.shape());
   return sum(normalize(expand(a, shape), dim, eps) * normalize(expand(b, shape), dim, eps), dim);

@@ -1,4 +1,5 @@
 #include <reel/core/creation.h>
+#include <reel/core/internal/op_call.h>
 #include <reel/core/record.h>
 #include <reel/ops/arithmetic.h>
 #include <reel/ops/cpu/pooling.h>
@@ -31,6 +32,7 @@ Window pooling_window(const char* op, const Tensor& images, const Sizes& kernel,
 }
 
 Tensor max_pool(const char* op, int64_t rank, const Tensor& x, const Sizes& kernel, const MaxPoolOptions& options) {
+  const OpCall call(x);
   const Tensor images = as_images(op, "the input", x, rank);
   const Window window = pooling_window(op, images, kernel, options, rank);
   const Profiled profiled(op);
@@ -51,6 +53,7 @@ Tensor divisors(const Axis& axis, bool count_padding) {
 }
 
 Tensor avg_pool(const char* op, int64_t rank, const Tensor& x, const Sizes& kernel, const AvgPoolOptions& options) {
+  const OpCall call(x);
   const Tensor images = as_images(op, "the input", x, rank);
   const Window window =
       pooling_window(op, images, kernel, {options.stride, options.padding, 1, options.ceil_mode}, rank);
@@ -63,6 +66,7 @@ Tensor avg_pool(const char* op, int64_t rank, const Tensor& x, const Sizes& kern
 }
 
 Tensor adaptive_avg_pool(const char* op, int64_t rank, const Tensor& x, const Sizes& output) {
+  const OpCall call(x);
   check_floats(op, {x});
   Tensor y = as_images(op, "the input", x, rank);
   for (int64_t dim = 2; int64_t count : per_axis(op, "the output's size", output, rank, 1)) {
@@ -103,6 +107,7 @@ Tensor adaptive_avg_pool2d(const Tensor& x, const Sizes& output) {
 }
 
 Tensor interpolate(const Tensor& x, const Sizes& output, Interpolation mode) {
+  const OpCall call(x);
   constexpr auto op = "interpolate";
   check_floats(op, {x});
   const int64_t rank = x.dim() == 3 ? 1 : 2;

@@ -1,8 +1,10 @@
 #include <fmt/ranges.h>
 #include <reel/core/creation.h>
 #include <reel/core/internal/geometry.h>
+#include <reel/core/internal/op_call.h>
 #include <reel/ops/arithmetic.h>
 #include <reel/ops/index.h>
+#include <reel/ops/internal/views.h>
 #include <reel/ops/rearrange.h>
 #include <reel/ops/shape.h>
 #include <reel/ops/slice.h>
@@ -48,7 +50,8 @@ Tensor pad_along(const Tensor& x, int64_t dim, int64_t before, int64_t after, co
 }  // namespace
 
 Tensor flip(const Tensor& x, const Dims& dims) {
-  Tensor y = x;
+  const OpCall call(x);
+  Tensor y = unchanged("flip", x);
   std::array<bool, Shape::max_size> is_flipped{};
   for (int64_t given : dims.list) {
     const int64_t dim = resolve_dim("flip", given, x.shape());
@@ -59,12 +62,14 @@ Tensor flip(const Tensor& x, const Dims& dims) {
 }
 
 Tensor roll(const Tensor& x, int64_t shift, int64_t dim) {
+  const OpCall call(x);
   const int64_t size = x.shape()[resolve_dim("roll", dim, x.shape())];
   return drawn(x, dim, size, [&](int64_t i) { return wrapped(i - shift % size, size); });
 }
 
 Tensor tile(const Tensor& x, const Shape& counts) {
-  Tensor y = x;
+  const OpCall call(x);
+  Tensor y = unchanged("tile", x);
   while (y.dim() < counts.size()) y = unsqueeze(y, 0);
   for (int64_t dim = y.dim() - counts.size(); int64_t count : counts) {
     if (count < 0) throw Error("tile: the counts {} have a negative one", counts);
@@ -76,12 +81,14 @@ Tensor tile(const Tensor& x, const Shape& counts) {
 }
 
 Tensor repeat_interleave(const Tensor& x, int64_t count, int64_t dim) {
+  const OpCall call(x);
   const int64_t size = x.shape()[resolve_dim("repeat_interleave", dim, x.shape())];
   if (count < 0) throw Error("repeat_interleave: the count must be at least 0, not {}", count);
   return drawn(x, dim, checked_numel({size, count}), [&](int64_t i) { return i / count; });
 }
 
 Tensor diagonal(const Tensor& x, int64_t offset, int64_t a, int64_t b) {
+  const OpCall call(x);
   a = resolve_dim("diagonal", a, x.shape()), b = resolve_dim("diagonal", b, x.shape());
   if (a == b) throw Error("diagonal: dimension {} is named twice", a);
   Shape order;
@@ -95,10 +102,11 @@ Tensor diagonal(const Tensor& x, int64_t offset, int64_t a, int64_t b) {
 }
 
 Tensor pad(const Tensor& x, const std::vector<int64_t>& widths, const PadOptions& options) {
+  const OpCall call(x);
   if (widths.size() % 2 != 0 || std::ssize(widths) > 2 * x.dim()) {
     throw Error("pad: the widths {} are not pairs for the last dimensions of shape {}", widths, x.shape());
   }
-  Tensor y = x;
+  Tensor y = unchanged("pad", x);
   for (int64_t k = 0; k < std::ssize(widths); k += 2) {
     if (widths[k] != 0 || widths[k + 1] != 0) y = pad_along(y, x.dim() - 1 - k / 2, widths[k], widths[k + 1], options);
   }

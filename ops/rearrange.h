@@ -1,5 +1,6 @@
 #pragma once
 
+#include <reel/core/number.h>
 #include <reel/ops/reduce.h>
 
 #include <vector>
@@ -25,7 +26,7 @@ enum class Padding { constant, reflect, replicate, circular };
 
 struct PadOptions {
   Padding mode = Padding::constant;
-  double value = 0;
+  detail::Number value = 0;
 };
 
 /// `widths` are {before, after} for the last dimension, then for the one before it, and so on. A negative width cuts.

@@ -1,4 +1,5 @@
 #include <reel/core/creation.h>
+#include <reel/core/internal/op_call.h>
 #include <reel/core/internal/tape_state.h>
 #include <reel/ops/dropout.h>
 #include <reel/ops/index.h>
@@ -20,6 +21,7 @@ Cell plain(Nonlinearity nonlinearity) { return nonlinearity == Nonlinearity::tan
 
 /// Returns the hidden size.
 int64_t check_weights(const char* op, Cell cell, const Tensor& x, const RecurrentWeights& w) {
+  const OpCall call(w.weight_ih, w.weight_hh, w.bias_ih, w.bias_hh);
   check_floats(op, {x, w.weight_ih, w.weight_hh, w.bias_ih, w.bias_hh});
   if (w.weight_ih.dim() != 2 || w.weight_hh.dim() != 2 || w.weight_hh.size(1) == 0) {
     throw Error("{}: weight_ih and weight_hh must be matrices, not {} and {}", op, w.weight_ih.shape(),
@@ -54,6 +56,7 @@ LSTMState state_or_zeros(const char* op, Cell cell, const Tensor& x, const LSTMS
 
 LSTMState one_step(const char* op, Cell cell, const Tensor& x, const LSTMState& state,
                    const RecurrentWeights& weights) {
+  const OpCall call(x, state.h, state.c, weights.weight_ih);
   if (x.dim() != 2) throw Error("{}: the input must be [batch, input], not {}", op, x.shape());
   const int64_t batch = x.size(0), hidden = check_weights(op, cell, x, weights);
   return recurrence(cell, x, {batch}, state_or_zeros(op, cell, x, state, {batch, hidden}), weights);
@@ -115,6 +118,7 @@ RecurrentOutput<LSTMState> one_way(Cell cell, const Tensor& x, const Packing& pa
 
 RecurrentOutput<LSTMState> all_steps(const char* op, Cell cell, Tensor x, const Tensor& lengths, const LSTMState& state,
                                      const std::vector<RecurrentWeights>& weights, const RecurrentOptions& options) {
+  const OpCall call(x, state.h, state.c, weights.empty() ? x : weights[0].weight_ih);
   const int64_t directions = options.bidirectional ? 2 : 1, count = std::ssize(weights);
   if (x.dim() != 3) throw Error("{}: the input must be [batch, time, input], not {}", op, x.shape());
   if (count == 0 || count % directions != 0) throw Error("{}: {} sets of weights do not make whole layers", op, count);

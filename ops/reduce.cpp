@@ -1,23 +1,22 @@
 #include <reel/core/creation.h>
+#include <reel/core/internal/op_call.h>
 #include <reel/core/internal/view.h>
-#include <reel/ops/cpu/reduce.h>
 #include <reel/ops/cumulative.h>
 #include <reel/ops/internal/checks.h>
 #include <reel/ops/internal/derivatives.h>
+#include <reel/ops/internal/reduction.h>
 #include <reel/ops/logic.h>
 #include <reel/ops/math.h>
 #include <reel/ops/reduce.h>
 #include <reel/ops/shape.h>
 #include <reel/ops/slice.h>
 
-#include <bitset>
 #include <cmath>
 
 namespace reel {
 namespace {
 
 using kernels::Reducer;
-using DimSet = std::bitset<Shape::max_size>;
 
 DimSet resolve(const char* op, const Dims& dims, const Shape& shape) {
   DimSet set;
@@ -29,33 +28,16 @@ DimSet resolve(const char* op, const Dims& dims, const Shape& shape) {
   return dims.list.empty() ? set.set() : set;
 }
 
-Shape reduced_shape(Shape shape, DimSet reduced, bool keepdim) {
-  for (int64_t d = shape.size(); d-- > 0;) {
-    if (reduced[d]) shape[d] = 1;
-    if (reduced[d] && !keepdim) shape.erase(d);
-  }
-  return shape;
-}
+/// How many elements go into each result.
+int64_t count_of(const Shape& shape, DimSet reduced) { return reduced_shape(shape, ~reduced, true).numel(); }
 
-/// Brings the reduced dimensions together, which copies nothing where they are neighbours already.
 Tensor compute(const char* name, Reducer op, const Tensor& x, DimSet reduced, bool keepdim) {
   const Profiled profiled(name);
-  std::array<Shape, 3> groups;  // kept dimensions before the first reduced one, reduced ones, other kept ones
-  Shape sizes{1, 1, 1};
-  for (int64_t d = 0; d < x.dim(); ++d) {
-    const int group = reduced[d] ? 1 : groups[1].empty() ? 0 : 2;
-    groups[group].push_back(d);
-    sizes[group] *= x.shape()[d];
-  }
-  if (sizes[1] == 0 && (op == Reducer::max || op == Reducer::min)) {
+  if ((op == Reducer::max || op == Reducer::min) && count_of(x.shape(), reduced) == 0) {
     throw Error("{}: there is no element to choose in shape {}", name, x.shape());
   }
-  Shape order;
-  for (const Shape& group : groups) {
-    for (int64_t d : group) order.push_back(d);
-  }
-  const Tensor y = kernels::reduce(op, view::reshaped(view::permuted(x, order), sizes), x.dtype());
-  return view::reshaped(y, reduced_shape(x.shape(), reduced, keepdim));
+  Tensor y = reduce_dims(op, x, reduced, op == Reducer::count ? DType::i64 : x.dtype());
+  return keepdim ? std::move(y) : view::reshaped(y, reduced_shape(x.shape(), reduced, false));
 }
 
 /// Gives a result, or its gradient, the input's rank again.
@@ -69,8 +51,11 @@ Tensor sum_over(const Tensor& x, DimSet reduced, bool keepdim) {
 }
 
 Tensor extreme(const char* name, Reducer op, const Tensor& x, const Dims& dims, bool keepdim) {
-  if (x.dtype() == DType::boolean) return extreme(name, op, cast(x, DType::i64), dims, keepdim) != 0;
+  const OpCall call(x);
   const DimSet reduced = resolve(name, dims, x.shape());
+  if (x.dtype() == DType::boolean && count_of(x.shape(), reduced) > 0) {
+    return op == Reducer::max ? any(x, dims, keepdim) : all(x, dims, keepdim);
+  }
   const Tensor y = compute(name, op, x, reduced, keepdim);
   return record(name, {x}, y, saving(x, y), [reduced](Backward& b, const Tensor& x, const Tensor& y) {
     const Tensor chosen = (x == kept(b, y, reduced)) | isnan(x);
@@ -88,14 +73,17 @@ Tensor greatest_or(double neutral, const Tensor& x, const Dims& dims) {
 /// What the squares of `x` less its mean are to be divided by.
 double degrees_of_freedom(const char* op, const Tensor& x, const Dims& dims, const VarianceOptions& options) {
   check_floats(op, {x});
-  const int64_t count = reduced_shape(x.shape(), ~resolve(op, dims, x.shape()), true).numel();
+  const int64_t count = count_of(x.shape(), resolve(op, dims, x.shape()));
   return std::max(static_cast<double>(count) - options.correction, 0.0);
 }
 
 }  // namespace
 
 Tensor sum(const Tensor& x, const Dims& dims, bool keepdim) {
-  return sum_over(x.dtype() == DType::boolean ? cast(x, DType::i64) : x, resolve("sum", dims, x.shape()), keepdim);
+  const OpCall call(x);
+  const DimSet reduced = resolve("sum", dims, x.shape());
+  return x.dtype() == DType::boolean ? compute("sum", Reducer::count, x, reduced, keepdim)
+                                     : sum_over(x, reduced, keepdim);
 }
 
 Tensor sum_to(const Tensor& x, const Shape& shape) {
@@ -107,15 +95,17 @@ Tensor sum_to(const Tensor& x, const Shape& shape) {
 }
 
 Tensor mean(const Tensor& x, const Dims& dims, bool keepdim) {
+  const OpCall call(x);
   check_floats("mean", {x});
   const DimSet reduced = resolve("mean", dims, x.shape());
   return record("mean", {x}, compute("mean", Reducer::mean, x, reduced, keepdim), saving(), [reduced](Backward& b) {
-    const int64_t count = reduced_shape(b.shape(0), ~reduced, true).numel();
+    const int64_t count = count_of(b.shape(0), reduced);
     b.add(0, expand(kept(b, b.grad(), reduced) / count, b.shape(0)));
   });
 }
 
 Tensor norm(const Tensor& x, const Dims& dims, bool keepdim) {
+  const OpCall call(x);
   check_floats("norm", {x});
   const DimSet reduced = resolve("norm", dims, x.shape());
   const Tensor y = compute("norm", Reducer::norm, x, reduced, keepdim);
@@ -129,6 +119,7 @@ Tensor amax(const Tensor& x, const Dims& dims, bool keepdim) { return extreme("a
 Tensor amin(const Tensor& x, const Dims& dims, bool keepdim) { return extreme("amin", Reducer::min, x, dims, keepdim); }
 
 Tensor vector_norm(const Tensor& x, double p, const Dims& dims, bool keepdim) {
+  const OpCall call(x);
   check_floats("vector_norm", {x});
   const Shape shape = reduced_shape(x.shape(), resolve("vector_norm", dims, x.shape()), keepdim);
   if (!(p > 0)) throw Error("vector_norm: p must be above 0, not {}", p);
@@ -143,14 +134,18 @@ Tensor vector_norm(const Tensor& x, double p, const Dims& dims, bool keepdim) {
 }
 
 Tensor any(const Tensor& x, const Dims& dims, bool keepdim) {
-  return sum_over(cast(x != 0, DType::i64), resolve("any", dims, x.shape()), keepdim) > 0;
+  const OpCall call(x);
+  return compute("any", Reducer::count, x, resolve("any", dims, x.shape()), keepdim) > 0;
 }
 
 Tensor all(const Tensor& x, const Dims& dims, bool keepdim) {
-  return sum_over(cast(x == 0, DType::i64), resolve("all", dims, x.shape()), keepdim) == 0;
+  const OpCall call(x);
+  const DimSet reduced = resolve("all", dims, x.shape());
+  return compute("all", Reducer::count, x, reduced, keepdim) == count_of(x.shape(), reduced);
 }
 
 Tensor logsumexp(const Tensor& x, const Dims& dims, bool keepdim) {
+  const OpCall call(x);
   check_floats("logsumexp", {x});
   const DimSet reduced = resolve("logsumexp", dims, x.shape());
   const Profiled profiled("logsumexp");
@@ -165,6 +160,7 @@ Tensor logsumexp(const Tensor& x, const Dims& dims, bool keepdim) {
 }
 
 Tensor var(const Tensor& x, const Dims& dims, const VarianceOptions& options) {
+  const OpCall call(x);
   const double divisor = degrees_of_freedom("var", x, dims, options);
   const Tensor centred = x - mean(x, dims, true);
   if (divisor == 0) return sum(square(centred), dims, options.keepdim) / divisor;
@@ -172,11 +168,13 @@ Tensor var(const Tensor& x, const Dims& dims, const VarianceOptions& options) {
 }
 
 Tensor stddev(const Tensor& x, const Dims& dims, const VarianceOptions& options) {
+  const OpCall call(x);
   const double divisor = degrees_of_freedom("stddev", x, dims, options);
   return norm(x - mean(x, dims, true), dims, options.keepdim) / std::sqrt(divisor);
 }
 
 Tensor prod(const Tensor& x, const Dims& dims, bool keepdim) {
+  const OpCall call(x);
   const DimSet reduced = resolve("prod", dims, x.shape());
   Tensor y = cast(x, is_floating(x.dtype()) ? DType::f64 : DType::i64);
   for (int64_t d = 0; d < x.dim(); ++d) {

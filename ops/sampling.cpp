@@ -1,4 +1,7 @@
 #include <reel/core/internal/geometry.h>
+#include <reel/core/internal/op_call.h>
+#include <reel/ops/cpu/index.h>
+#include <reel/ops/cumulative.h>
 #include <reel/ops/internal/checks.h>
 #include <reel/ops/logic.h>
 #include <reel/ops/math.h>
@@ -9,18 +12,22 @@
 
 namespace reel {
 
-/// Each class waits an exponential time at its own rate, and they are drawn as they arrive.
 Tensor multinomial(const Tensor& weights, int64_t count, Generator& generator, bool replacement) {
+  const OpCall call(weights);
   check_floats("multinomial", {weights});
-  const int64_t last = resolve_dim("multinomial", -1, weights.shape()), needed = replacement ? 1 : count;
-  Tensor rates = cast(detach(weights), DType::f64);
+  const int64_t last = resolve_dim("multinomial", -1, weights.shape());
+  const int64_t needed = replacement ? 1 : count;
+  const Tensor rates = cast(detach(weights), DType::f64);
   if (count < 1) throw Error("multinomial: the count must be positive, not {}", count);
   if (!all(isfinite(rates) & (rates >= 0)).item<bool>() || !all(sum(rates > 0, last) >= needed).item<bool>()) {
     throw Error("multinomial: the weights must be finite and at least 0, with {} above 0 in each row", needed);
   }
-  if (replacement) rates = unsqueeze(rates, last), rates = expand(rates, resized(rates.shape(), last, count));
-  const Tensor speeds = rates / maximum(-log1p(-rand_like(rates, generator)), 1e-17);
-  return replacement ? argmax(speeds, -1) : topk(speeds, count).indices;
+  if (replacement) {
+    const Tensor sums = cumsum(rates / amax(rates, last, true), last);  // in these units, no sum overflows
+    return kernels::draw_by_sums(sums, rand(resized(rates.shape(), last, count), generator, DType::f64));
+  }
+  // Each class waits an exponential time at its own rate, and they are drawn as they arrive.
+  return topk(rates / maximum(-log1p(-rand_like(rates, generator)), 1e-17), count).indices;
 }
 
 }  // namespace reel

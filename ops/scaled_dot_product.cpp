@@ -1,5 +1,6 @@
 #include <reel/core/creation.h>
-#include <reel/core/mode.h>
+#include <reel/core/internal/modes.h>
+#include <reel/core/internal/op_call.h>
 #include <reel/core/record.h>
 #include <reel/ops/attention.h>
 #include <reel/ops/cpu/attention.h>
@@ -77,8 +78,9 @@ AttentionPlan plan_of(const Tensor& query, const Tensor& keys, const ScaledDotPr
   plan.weights[plan.weights.size() - 2] = longest(plan.queries);
   plan.weights[plan.weights.size() - 1] = longest(plan.keys);
   check_probability(op, "dropout", o.dropout);
-  if (Generator* generator = training_generator(); generator && o.dropout > 0) {
-    plan.dropout = o.dropout, plan.key = (*generator)();
+  if (Generator* generator = detail::mode().generator; generator && o.dropout > 0) {
+    plan.dropout = o.dropout;
+    plan.key = (*generator)();
   }
   return plan;
 }
@@ -87,6 +89,7 @@ AttentionPlan plan_of(const Tensor& query, const Tensor& keys, const ScaledDotPr
 
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& keys, const Tensor& values,
                                     const ScaledDotProductOptions& options) {
+  const OpCall call(query, keys, values, options.bias);
   check_attention(op, query, keys, values);
   const AttentionPlan plan = plan_of(query, keys, options);
   const Tensor &mask = options.mask, &bias = options.bias;
@@ -104,8 +107,9 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& keys, con
     b.add(1, d.keys);
     b.add(2, d.values);
   };
-  return record(op, {query, keys, values, bias}, kernels::attend(inputs, plan), saving(query, keys, values, mask, bias),
-                derivative);
+  Tensor context = record(op, {query, keys, values, bias}, kernels::attend(inputs, plan),
+                          saving(query, keys, values, mask, bias), derivative);
+  return options.dropout > 0 ? detail::in_evaluation("attention's dropout", std::move(context)) : std::move(context);
 }
 
 }  // namespace reel

@@ -1,6 +1,7 @@
-#include <reel/core/internal/tape_state.h>
+#include <reel/core/internal/op_call.h>
 #include <reel/core/internal/view.h>
 #include <reel/ops/internal/derivatives.h>
+#include <reel/ops/internal/views.h>
 #include <reel/ops/shape.h>
 
 #include <algorithm>
@@ -15,6 +16,7 @@ Tensor record_reshape(const Tensor& x, const Tensor& y) {
 }  // namespace
 
 Tensor reshape(const Tensor& x, const Shape& shape) {
+  const OpCall call(x);
   Shape sizes = shape;
   if (const int64_t open = std::find(shape.begin(), shape.end(), -1) - shape.begin(); open < shape.size()) {
     const int64_t known = checked_numel(resized(shape, open, 1));
@@ -22,7 +24,7 @@ Tensor reshape(const Tensor& x, const Shape& shape) {
     sizes[open] = x.numel() / known;
   }
   if (checked_numel(sizes) != x.numel()) throw Error("reshape: shape {} does not fit {}", x.shape(), shape);
-  if (sizes == x.shape()) return x;
+  if (sizes == x.shape()) return unchanged("reshape", x);
   const Profiled profiled("reshape");
   if (const int64_t last = x.dim() - 1;
       last >= 0 && sizes.size() == last + 2 && std::equal(sizes.begin(), sizes.begin() + last, x.shape().begin())) {
@@ -34,6 +36,7 @@ Tensor reshape(const Tensor& x, const Shape& shape) {
 }
 
 Tensor flatten(const Tensor& x, int64_t first, int64_t last) {
+  const OpCall call(x);
   Shape shape = x.dim() == 0 ? Shape{1} : x.shape();
   first = resolve_dim("flatten", first, shape);
   last = resolve_dim("flatten", last, shape);
@@ -43,6 +46,7 @@ Tensor flatten(const Tensor& x, int64_t first, int64_t last) {
 }
 
 Tensor squeeze(const Tensor& x, int64_t dim) {
+  const OpCall call(x);
   Shape shape = x.shape(), strides = x.strides();
   dim = resolve_dim("squeeze", dim, shape);
   if (shape[dim] != 1) throw Error("squeeze: dimension {} of shape {} is not 1", dim, shape);
@@ -52,6 +56,7 @@ Tensor squeeze(const Tensor& x, int64_t dim) {
 }
 
 Tensor unsqueeze(const Tensor& x, int64_t dim) {
+  const OpCall call(x);
   Shape shape = x.shape(), strides = x.strides();
   dim = resolve_dim("unsqueeze", dim, shape, 1);
   strides.insert(dim, dim == x.dim() ? 1 : shape[dim] * strides[dim]);
@@ -60,17 +65,16 @@ Tensor unsqueeze(const Tensor& x, int64_t dim) {
 }
 
 Tensor transpose(const Tensor& x, int64_t a, int64_t b) {
+  const OpCall call(x);
   const int64_t i = resolve_dim("transpose", a, x.shape()), j = resolve_dim("transpose", b, x.shape());
   Tensor y = record("transpose", {x}, view::transposed(x, i, j), saving(),
                     [i, j](Backward& b) { b.add(0, transpose(b.grad(), i, j)); });
-  if (i + j == 2 * x.dim() - 3 && detail::is_recorded({x})) {
-    detail::TapeState& tape = *detail::TapeState::innermost;
-    tape.nodes.back().transpose_of = tape.inputs.back();
-  }
+  if (i + j == 2 * x.dim() - 3) note_view(y, true);
   return y;
 }
 
 Tensor permute(const Tensor& x, const Shape& order) {
+  const OpCall call(x);
   Shape resolved, inverse = x.shape();
   for (int64_t given : order) {
     const int64_t dim = resolve_dim("permute", given, x.shape());
@@ -86,11 +90,12 @@ Tensor permute(const Tensor& x, const Shape& order) {
 }
 
 Tensor expand(const Tensor& x, const Shape& shape) {
+  const OpCall call(x);
   Shape sizes = shape;
   for (int64_t back = 1; back <= std::min(x.dim(), shape.size()); ++back) {
     if (shape[shape.size() - back] == -1) sizes[shape.size() - back] = x.shape()[x.dim() - back];
   }
-  if (sizes == x.shape()) return x;
+  if (sizes == x.shape()) return unchanged("expand", x);
   check_broadcasts_to("expand", x.shape(), sizes);
   checked_numel(sizes);
   return record("expand", {x}, view::expanded(x, sizes), saving(),
@@ -98,14 +103,19 @@ Tensor expand(const Tensor& x, const Shape& shape) {
 }
 
 Tensor clone(const Tensor& x) {
+  const OpCall call(x);
   const Profiled profiled("clone");
   return record("clone", {x}, kernels::clone(x), saving(), [](Backward& b) { b.add(0, b.grad()); });
 }
 
-Tensor contiguous(const Tensor& x) { return x.is_contiguous() ? x : clone(x); }
+Tensor contiguous(const Tensor& x) {
+  const OpCall call(x);
+  return x.is_contiguous() ? unchanged("contiguous", x) : clone(x);
+}
 
 Tensor cast(const Tensor& x, DType dtype) {
-  if (x.dtype() == dtype) return x;
+  const OpCall call(x);
+  if (x.dtype() == dtype) return unchanged("cast", x);
   const Profiled profiled("cast");
   return record("cast", {x}, kernels::clone(x, dtype), saving(),
                 [from = x.dtype()](Backward& b) { b.add(0, cast(b.grad(), from)); });

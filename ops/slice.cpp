@@ -1,5 +1,6 @@
 #include <fmt/ranges.h>
 #include <reel/core/creation.h>
+#include <reel/core/internal/op_call.h>
 #include <reel/core/internal/view.h>
 #include <reel/core/record.h>
 #include <reel/ops/index.h>
@@ -11,6 +12,7 @@
 namespace reel {
 
 Tensor slice(const Tensor& x, int64_t dim, int64_t start, int64_t end, int64_t step) {
+  const OpCall call(x);
   dim = resolve_dim("slice", dim, x.shape());
   if (step < 1) throw Error("slice: the step must be positive, not {}", step);
   const int64_t size = x.shape()[dim];
@@ -27,6 +29,7 @@ Tensor slice(const Tensor& x, int64_t dim, int64_t start, int64_t end, int64_t s
 }
 
 Tensor select(const Tensor& x, int64_t dim, int64_t index) {
+  const OpCall call(x);
   const int64_t size = x.shape()[resolve_dim("select", dim, x.shape())];
   if (index < -size || index >= size) {
     throw Error("select: index {} is out of range for dimension {} of shape {}", index, dim, x.shape());
@@ -36,12 +39,14 @@ Tensor select(const Tensor& x, int64_t dim, int64_t index) {
 }
 
 std::vector<Tensor> unbind(const Tensor& x, int64_t dim) {
+  const OpCall call(x);
   std::vector<Tensor> parts(x.shape()[resolve_dim("unbind", dim, x.shape())]);
   for (int64_t i = 0; i < std::ssize(parts); ++i) parts[i] = select(x, dim, i);
   return parts;
 }
 
 std::vector<Tensor> chunk(const Tensor& x, int64_t count, int64_t dim) {
+  const OpCall call(x);
   if (count < 1) throw Error("chunk: the count must be positive, not {}", count);
   const int64_t size = x.shape()[resolve_dim("chunk", dim, x.shape())], each = size == 0 ? 0 : (size - 1) / count + 1;
   std::vector<Tensor> parts(size == 0 ? count : (size + each - 1) / each);
@@ -50,6 +55,7 @@ std::vector<Tensor> chunk(const Tensor& x, int64_t count, int64_t dim) {
 }
 
 std::vector<Tensor> split(const Tensor& x, const std::vector<int64_t>& sizes, int64_t dim) {
+  const OpCall call(x);
   const int64_t whole = x.shape()[resolve_dim("split", dim, x.shape())];
   std::vector<Tensor> parts;
   int64_t at = 0;
@@ -65,6 +71,7 @@ std::vector<Tensor> split(const Tensor& x, const std::vector<int64_t>& sizes, in
 }
 
 Tensor cat(TensorList tensors, int64_t dim) {
+  const OpCall call(tensors);
   if (tensors.size() == 0) throw Error("cat: there is no tensor to join");
   const Tensor& first = tensors[0];
   dim = resolve_dim("cat", dim, first.shape());
@@ -91,6 +98,7 @@ Tensor cat(TensorList tensors, int64_t dim) {
 }
 
 Tensor stack(TensorList tensors, int64_t dim) {
+  const OpCall call(tensors);
   if (tensors.size() == 0) throw Error("stack: there is no tensor to join");
   dim = resolve_dim("stack", dim, tensors[0].shape(), 1);
   std::vector<Tensor> slabs(tensors.size());

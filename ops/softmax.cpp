@@ -1,3 +1,4 @@
+#include <reel/core/internal/op_call.h>
 #include <reel/core/internal/view.h>
 #include <reel/core/record.h>
 #include <reel/ops/cpu/softmax.h>
@@ -34,6 +35,7 @@ Tensor log_softmax_of_rows(const Tensor& x) {
 }
 
 Tensor along(const char* op, Tensor (*of_rows)(const Tensor&), Tensor x, int64_t dim, const Tensor& mask) {
+  const OpCall call(x, mask);
   check_floats(op, {x});
   if (mask.defined()) {
     check_dtype(op, "the mask", mask, DType::boolean);

@@ -1,3 +1,4 @@
+#include <reel/core/internal/op_call.h>
 #include <reel/core/internal/view.h>
 #include <reel/core/record.h>
 #include <reel/ops/arithmetic.h>
@@ -31,39 +32,45 @@ Tensor top_indices(const char* op, const Tensor& x, int64_t k, int64_t dim) {
 }  // namespace
 
 Ranked sort(const Tensor& x, int64_t dim, bool descending) {
+  const OpCall call(x);
   const Tensor indices = argsort(x, dim, descending);
   return {gather(x, dim, indices), indices};
 }
 
 Tensor argsort(const Tensor& x, int64_t dim, bool descending) {
+  const OpCall call(x);
   const int64_t size = x.shape()[resolve_dim("sort", dim, x.shape())];
   if (descending) return top_indices("sort", x, size, dim);
   return flip(size - 1 - top_indices("sort", flip(detach(x), dim), size, dim), dim);  // equals are reversed twice
 }
 
 Ranked topk(const Tensor& x, int64_t k, int64_t dim, bool largest) {
+  const OpCall call(x);
   check_count("topk", x, k, dim);
   const Tensor indices = largest ? top_indices("topk", x, k, dim) : slice(argsort(x, dim), dim, 0, k);
   return {gather(x, dim, indices), indices};
 }
 
 Ranked topk_log_softmax(const Tensor& x, int64_t k) {
+  const OpCall call(x);
   constexpr auto op = "topk_log_softmax";
   check_floats(op, {x});
   check_count(op, x, k, -1);
   if (detail::is_recorded({x})) return topk(log_softmax(x, -1), k);  // backward needs all the probabilities
   const Profiled profiled(op);
-  const auto [values, indices] = kernels::top_log_softmax(x, k);
-  detail::observe(op, {x}, std::array{values});
+  auto [values, indices] = kernels::top_log_softmax(x, k);
+  detail::observe(op, {x}, {&values, 1});
   return {values, indices};
 }
 
 Tensor argmax(const Tensor& x, int64_t dim, bool keepdim) {
+  const OpCall call(x);
   const Tensor indices = top_indices("argmax", x, 1, dim);
   return keepdim ? indices : squeeze(indices, dim);
 }
 
 Tensor argmin(const Tensor& x, int64_t dim, bool keepdim) {
+  const OpCall call(x);
   const Tensor reversed = is_floating(x.dtype()) ? -detach(x) : -1 - x;  // the least i64 has no negative
   const Tensor indices = top_indices("argmin", reversed, 1, dim);
   return keepdim ? indices : squeeze(indices, dim);

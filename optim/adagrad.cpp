@@ -7,8 +7,16 @@
 namespace reel::optim {
 
 Adagrad::Adagrad(const Scope& params, const AdagradOptions& options)
-    : Optimizer(params, {"Adagrad", 1, options.lr, options.weight_decay, options.max_grad_norm, options.schedule,
-                         options.groups}),
+    : Optimizer(params, {"Adagrad",
+                         1,
+                         options.lr,
+                         options.weight_decay,
+                         options.max_grad_norm,
+                         options.schedule,
+                         options.groups,
+                         {{"lr_decay", options.lr_decay},
+                          {"initial_accumulator_value", options.initial_accumulator_value},
+                          {"eps", options.eps}}}),
       options_(options) {
   check_not_negative("lr_decay", options.lr_decay);
   check_not_negative("initial_accumulator_value", options.initial_accumulator_value);

@@ -5,8 +5,17 @@
 namespace reel::optim {
 
 Adam::Adam(const Scope& params, const AdamOptions& options, bool decoupled)
-    : Optimizer(params, {"Adam", 2, options.lr, options.weight_decay.value_or(decoupled ? 0.01 : 0),
-                         options.max_grad_norm, options.schedule, options.groups}),
+    : Optimizer(params, {"Adam",
+                         2,
+                         options.lr,
+                         options.weight_decay.value_or(decoupled ? 0.01 : 0),
+                         options.max_grad_norm,
+                         options.schedule,
+                         options.groups,
+                         {{"beta1", options.beta1},
+                          {"beta2", options.beta2},
+                          {"eps", options.eps},
+                          {"decoupled weight decay", decoupled}}}),
       options_(options),
       decoupled_(decoupled) {
   check_not_negative("eps", options.eps);

@@ -19,8 +19,6 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using detail::LazyLoss;
 
-constexpr int64_t most_skipped_in_a_row = 20;
-
 double seconds_since(Clock::time_point time) { return std::chrono::duration<double>(Clock::now() - time).count(); }
 
 int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
@@ -35,6 +33,12 @@ FitOptions checked(const FitOptions& o) {
     throw Error("fit: epochs, steps, validate_every, patience, save_every and seconds cannot be negative");
   }
   return o;
+}
+
+void check_direction(const Task<LazyLoss>& task) {
+  if (!task.validate || task.maximize.is_stated || task.metric.find("loss") != std::string::npos) return;
+  throw Error("fit: say which way the metric '{}' is better: add .maximize = true to the task, or .maximize = false",
+              task.metric);
 }
 
 NamedTensors weights_of(const ParameterStore& params) {
@@ -62,19 +66,22 @@ class Run {
   Run(const ParameterStore& params, Optimizer& optimizer, const Task<LazyLoss>& task, const FitOptions& options,
       const RunFolder* folder)
       : params_(params), optimizer_(optimizer), task_(task), options_(checked(options)), parallel_(params) {
+    check_direction(task);
     std::map<std::string, std::string> settings = task.settings;
     settings.insert({{"seed", std::to_string(options.seed)},
                      {"accumulate", std::to_string(options.accumulate)},
                      {"validate_every", std::to_string(options.validate_every)},
                      {"average", std::to_string(options.average)},
                      {"metric", task.validate ? task.metric : "none"},
-                     {"maximize", fmt::format("{}", task.maximize)}});
+                     {"maximize", fmt::format("{}", task.maximize.value)}});
     state_.settings = settings;
     if (folder) checkpoint_ = fmt::format("{}/{}", folder->path(), RunFolder::checkpoint_file);
     const bool has_checkpoint = folder && folder->has_checkpoint();
-    if (all_gather(has_checkpoint ? "resumes" : "")[0] == "resumes") {
+    const std::string plan = all_gather(has_checkpoint ? "resumes" : folder ? "starts" : "")[0];  // the first rank's
+    keeps_checkpoints_ = !plan.empty();
+    if (plan == "resumes") {
       if (!has_checkpoint) throw Error("rank {} does not see {}; every host needs that folder", rank(), checkpoint_);
-      state_ = load_checkpoint(checkpoint_, params, optimizer, task.state, settings);
+      resume();
     }
     state_.epochs = options.epochs;
     state_.steps = options.steps;
@@ -88,6 +95,7 @@ class Run {
                      {"patience", std::to_string(options.patience)},
                      {"the checkpoint's step", std::to_string(state_.step)}});
     check_agreement(settings);
+    if (state_.step == 0 && keeps_checkpoints_) set_first_landmarks();
     if (folder && rank() == 0) log_.emplace(folder->path(), state_.log, state_.settings);
   }
 
@@ -110,6 +118,57 @@ class Run {
   }
 
  private:
+  /// Of the first batch of the first epoch.
+  Probe probe() const {
+    Generator generator = generator_for("epoch", 1);
+    std::vector<LazyLoss> batches = task_.batches(generator);
+    if (batches.empty()) throw Error("fit: epoch 1 has no batches");
+    return {task_, std::move(batches[0])};
+  }
+
+  void set_first_landmarks() {
+    probe_.emplace(task_, batches_[0]);
+    state_.landmarks = {optimizer_.settings(), optimizer_.lr(), checksum_of(params_), probe_->loss()};
+  }
+
+  void resume() {
+    const RunState stored = read_state(checkpoint_);
+    const Landmarks& landmarks = stored.landmarks;
+    const bool has_callbacks = options_.on_step || options_.on_validation;  // which may change the rate, or the loss
+    const bool has_same_ranks = stored.ranks == num_ranks();                // or the batch would be cut in other ways
+    probe_.emplace(probe());
+
+    // A program that starts as that run did must get its first loss. Any other can only be held to the last.
+    std::optional<bool> is_same_task;
+    if (has_same_ranks && landmarks.first_loss && landmarks.first_weights == checksum_of(params_)) {
+      is_same_task = probe_->reproduces(*landmarks.first_loss);
+    }
+    const double asked_lr = optimizer_.lr();
+    state_ = load_checkpoint(checkpoint_, params_, optimizer_, task_.state, state_.settings);
+    resumed_at_ = state_.step;
+    if (has_same_ranks && landmarks.last_loss && !(is_same_task.value_or(false) && has_callbacks)) {
+      is_same_task = probe_->reproduces(*landmarks.last_loss);
+    }
+
+    const bool is_same_lr =
+        asked_lr == optimizer_.lr() || (landmarks.first_lr ? asked_lr == *landmarks.first_lr : has_callbacks);
+    if (!is_same_lr) {
+      const double stored_lr = landmarks.first_lr.value_or(optimizer_.lr());
+      optimizer_.set_lr(asked_lr);
+      throw Error(
+          "cannot resume from {}: that run has lr = {}, but this one {}. To go on at another rate, give the optimizer "
+          "a "
+          "schedule; to start afresh, call folder.clear()",
+          checkpoint_, stored_lr, asked_lr);
+    }
+    if (is_same_task.value_or(true)) return;
+    throw Error(
+        "cannot resume from {}: the first batch has another loss than it had in that run, so the data, the labels or "
+        "the "
+        "loss differ. To start afresh, call folder.clear() or choose another folder",
+        checkpoint_);
+  }
+
   bool is_epoch_over() const { return state_.batch >= std::ssize(batches_); }
 
   bool is_complete() const {
@@ -194,10 +253,10 @@ class Run {
     const StepReport report = optimizer_.step(gradients);
     ++state_.step;
     state_.skipped_in_a_row = report.skipped ? state_.skipped_in_a_row + 1 : 0;
-    if (state_.skipped_in_a_row >= most_skipped_in_a_row || (is_complete() && state_.skipped_in_a_row == state_.step)) {
-      throw Error(
-          "training has diverged: {} steps in a row had a gradient that was not finite; try a lower learning rate",
-          state_.skipped_in_a_row);
+    if (is_complete() &&
+        2 * optimizer_.skipped_steps() > optimizer_.steps()) {  // in a run too short for `step` to judge
+      throw Error("training has diverged: {} of {} steps had a gradient that was not finite; try a lower learning rate",
+                  optimizer_.skipped_steps(), optimizer_.steps());
     }
     if (log_ && (state_.step % options_.log_every == 0 || is_validation_due())) {
       Figures figures = std::exchange(state_.since_log, {}).means();
@@ -264,10 +323,34 @@ class Run {
   void save_and_go_on() {
     const Clock::time_point start = Clock::now();
     const NamedTensors current = weights_of(params_);
+    state_.landmarks.last_loss
+        .reset();  // one more call of the loss, at a moment that the clock chose, could change the run
     save(has_best() ? state_.kept[0].weights : NamedTensors());
     assign(params_, current);
     seconds_to_save_ = seconds_since(start);
     saved_ = Clock::now();
+  }
+
+  void save_at_the_end(const NamedTensors& result) {
+    if (probe_) {
+      broadcast(params_);  // the checkpoint will hold the first rank's buffers
+      state_.landmarks.last_loss = probe_->loss();
+    }
+    save(result);
+  }
+
+  /// Of some weights. The parameters end as they began.
+  double cost_at(const NamedTensors& weights) const {
+    const NamedTensors last = weights_of(params_);
+    assign(params_, weights);
+    const double cost = cost_of(measure());
+    assign(params_, last);
+    return cost;
+  }
+
+  /// A figure from before the run was resumed is measured again, in case validation has changed.
+  double cost_now(const Kept& kept) const {
+    return task_.validate && kept.step <= resumed_at_ ? cost_at(kept.weights) : kept.cost;
   }
 
   /// Nothing here enters the state, or a paused run would differ from a whole one.
@@ -279,8 +362,11 @@ class Run {
       report.metric = metric_of(cost);
       use_best = use_best && !beats_best(cost);
     }
-    if (use_best) report.kept = {state_.kept[0].step}, report.metric = metric_of(state_.kept[0].cost);
-    save(use_best ? state_.kept[0].weights : NamedTensors());
+    if (use_best) {
+      report.kept = {state_.kept[0].step};
+      report.metric = metric_of(state_.kept[0].cost);
+    }
+    save_at_the_end(use_best ? state_.kept[0].weights : NamedTensors());
     return report;
   }
 
@@ -288,15 +374,14 @@ class Run {
     if (state_.validated < state_.step) validate();  // a resumed run that was told to be shorter
     if (state_.kept.empty()) throw Error("training has diverged: no validation gave a finite {}", task_.metric);
     const Kept& best = state_.kept[0];
+    const double best_cost = cost_now(best);
     FitReport report{
-        is_complete() ? Ending::complete : Ending::out_of_patience, progress(), {best.step}, metric_of(best.cost)};
+        is_complete() ? Ending::complete : Ending::out_of_patience, progress(), {best.step}, metric_of(best_cost)};
     NamedTensors result = best.weights;
     if (state_.kept.size() > 1) {
-      const NamedTensors last = weights_of(params_), mean = mean_of(state_.kept);
-      assign(params_, mean);
-      const double cost = cost_of(measure());
-      assign(params_, last);
-      if (cost <= best.cost) {
+      const NamedTensors mean = mean_of(state_.kept);
+      const double cost = cost_at(mean);
+      if (cost <= best_cost) {
         result = mean;
         report.metric = metric_of(cost);
         report.kept.resize(state_.kept.size());
@@ -304,7 +389,7 @@ class Run {
         std::ranges::sort(report.kept);
       }
     }
-    save(result);
+    save_at_the_end(result);
     return report;
   }
 
@@ -317,7 +402,10 @@ class Run {
   Means of_step_;  // this rank's
   double weight_of_step_ = 0;
   std::vector<LazyLoss> batches_;
+  bool keeps_checkpoints_ = false;  // the first rank does
   std::string checkpoint_;
+  std::optional<Probe> probe_;
+  int64_t resumed_at_ = 0;
   std::optional<RunLog> log_;  // with a folder, on the first rank
   Clock::time_point began_ = Clock::now(), saved_ = began_;
   double earlier_seconds_ = 0, seconds_to_save_ = 0;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <reel/core/random.h>
+#include <reel/core/stated_bool.h>
 #include <reel/optim/optimizer.h>
 #include <reel/optim/ranks.h>
 #include <reel/optim/run_folder.h>
@@ -32,8 +33,8 @@ struct Task {
   /// Runs outside training mode. Without it, later weights count as better. Every rank runs it, and the first's figures
   /// count.
   std::function<Figures()> validate{};
-  std::string metric = "loss";  ///< the figure that decides which weights are best
-  bool maximize = false;
+  std::string metric = "loss";          ///< the figure that decides which weights are best
+  reel::detail::StatedBool maximize{};  ///< true or false. Only a metric with "loss" in its name may leave it out
 
   /// Runs after each checkpoint, on the first rank alone, while the parameters hold the weights that the run would end
   /// with.
@@ -116,8 +117,8 @@ FitReport fit(ParameterStore& params, Optimizer& optimizer, const Task<LazyLoss>
 }  // namespace detail
 
 /// Trains, and leaves the best weights in `params`. With a folder, it writes checkpoints and logs there, and continues
-/// from a checkpoint that it finds. A run in any number of parts ends with the same bits as in one, at equal ranks,
-/// threads and precision.
+/// from a checkpoint that it finds, unless that is of other settings or another task. A run in any number of parts ends
+/// with the same bits as in one, at equal ranks, threads and precision.
 template <class Batch>
 FitReport fit(ParameterStore& params, Optimizer& optimizer, const Task<Batch>& task, const FitOptions& options,
               const RunFolder* folder = nullptr) {

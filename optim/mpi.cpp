@@ -1,6 +1,6 @@
 #include <mpi.h>
 #include <reel/core/error.h>
-#include <reel/core/internal/parallel.h>
+#include <reel/core/internal/cpu_quota.h>
 #include <reel/core/threads.h>
 #include <reel/optim/internal/link.h>
 #include <reel/optim/mpi.h>

@@ -1,5 +1,7 @@
 #include <reel/core/creation.h>
+#include <reel/core/internal/caveats.h>
 #include <reel/core/internal/names.h>
+#include <reel/core/internal/registration.h>
 #include <reel/core/internal/view.h>
 #include <reel/core/profiler.h>
 #include <reel/ops/cpu/reduce.h>
@@ -12,6 +14,17 @@
 namespace reel::optim {
 namespace {
 
+using reel::detail::Access;
+using reel::detail::Caveats;
+
+constexpr int64_t most_skipped_in_a_row = 20;
+constexpr int64_t steps_to_judge_a_share = 100;
+constexpr int64_t most_skipped_percent = 5;
+
+/// A parameter may go without a gradient for a few steps although the tape reads what it computed, as a rare expert
+/// does in rollouts.
+constexpr int64_t most_steps_cut_off = 10;
+
 /// In f64, where the norm of any f32 gradient is finite.
 double norm_of(const Tensor& x) {
   const Profiled profiled("gradient norm");
@@ -23,6 +36,14 @@ std::string moment_name(const std::string& parameter, size_t i) { return fmt::fo
 bool is_in(const Group& group, const Parameter& p) {
   const auto is_here = [&](const std::string& name) { return is_under(name, group.prefix); };
   return (is_here(p.name) || std::ranges::any_of(p.aliases, is_here)) && (!group.where || group.where(p));
+}
+
+[[noreturn]] void fail_as_diverged(const std::string& count, const std::string& parameter) {
+  throw Error(
+      "step: training has diverged: {} had a gradient that was not finite{}. Look for a NaN in the data, or try a "
+      "lower "
+      "learning rate; `DetectAnomaly detect;` before the forward pass names the op",
+      count, parameter.empty() ? "" : fmt::format(", the last time that of '{}'", parameter));
 }
 
 }  // namespace
@@ -45,20 +66,82 @@ void Optimizer::set_lr(double lr) {
   settings_.lr = lr;
 }
 
-StepReport Optimizer::step(const Gradients& gradients) {
-  std::vector<Parameter> reached = root_.parameters();
-  std::erase_if(reached, [&](const Parameter& p) { return !p.value.is_tracked() || !gradients.contains(p.value); });
-  if (reached.empty()) throw Error("step: none of these gradients belongs to a parameter of this optimizer");
+std::map<std::string, std::string> Optimizer::settings() const {
+  std::map<std::string, std::string> all{{"weight_decay", fmt::format("{}", settings_.weight_decay)},
+                                         {"max_grad_norm", fmt::format("{}", settings_.max_grad_norm)},
+                                         {"groups", fmt::format("{}", settings_.groups.size())}};
+  for (const auto& [name, value] : settings_.others) all[name] = fmt::format("{}", value);
+  for (size_t i = 0; const Group& group : settings_.groups) {
+    all[fmt::format("group {}", i++)] =
+        fmt::format("'{}' with lr_scale {} and weight_decay {}", group.prefix, group.lr_scale,
+                    group.weight_decay.value_or(settings_.weight_decay));
+  }
+  return all;
+}
 
+/// The parameters to update. Throws if one of the others should have been among them, or a gradient is not what was
+/// meant.
+std::vector<Parameter> Optimizer::reached_by(const Gradients& gradients) {
+  const Caveats* caveats = Access::caveats(gradients);
+  std::vector<Parameter> reached;
+  for (Parameter& p : root_.parameters()) {
+    if (!p.value.is_tracked()) continue;
+    if (!gradients.contains(p.value)) {
+      detail::check_not_replaced("step", p);
+      const bool is_cut_off = caveats && !states_.contains(p.name) && caveats->read_untaped_result_of(p.value);
+      if (!is_cut_off || ++steps_cut_off_[p.name] < most_steps_cut_off) continue;
+      throw Error(
+          "step: '{0}' has had no gradient in {1} steps, since what the model computes from it is computed outside the "
+          "tape, as in a constructor or above the Tape line. Compute that under the tape or, if it is not meant to "
+          "learn, "
+          "add params.freeze(\"{0}\");",
+          p.name, most_steps_cut_off);
+    }
+    detail::check_is_set("step", p);
+    Access::storage(p.value).registration->is_replaced = false;  // the model reads it from the store
+    if (const char* layer = caveats ? caveats->unguarded_layer(p.value) : nullptr) {
+      throw Error(
+          "step: the gradient of '{}' passed {} under no guard, so that layer was not in training mode. Before the "
+          "forward "
+          "pass add `Training training(generator);` or, if this is meant, `Evaluation evaluation;`",
+          p.name, layer);
+    }
+    reached.push_back(std::move(p));
+  }
+  if (reached.empty()) throw Error("step: none of these gradients belongs to a parameter of this optimizer");
+  return reached;
+}
+
+void Optimizer::skip(const Gradients& gradients, const std::vector<Parameter>& reached) {
+  if (const Caveats* caveats = Access::caveats(gradients)) {
+    for (const detail::OldValue& buffer : caveats->buffers) buffer.write_back();
+  }
+  const auto spoilt =
+      std::ranges::find_if(reached, [&](const Parameter& p) { return !std::isfinite(norm_of(gradients[p.value])); });
+  if (spoilt != reached.end()) last_spoilt_ = spoilt->name;
+  ++skipped_steps_;
+  if (++skipped_in_a_row_ >= most_skipped_in_a_row) {
+    fail_as_diverged(fmt::format("{} steps in a row", skipped_in_a_row_), last_spoilt_);
+  }
+}
+
+void Optimizer::check_skipped_share() const {
+  if (steps_ < steps_to_judge_a_share || 100 * skipped_steps_ <= most_skipped_percent * steps_) return;
+  fail_as_diverged(fmt::format("{} of {} steps", skipped_steps_, steps_), last_spoilt_);
+}
+
+StepReport Optimizer::step(const Gradients& gradients) {
+  const std::vector<Parameter> reached = reached_by(gradients);
   StepReport report{.lr = settings_.lr * (settings_.schedule ? settings_.schedule(steps_) : 1)};
   check_not_negative("the scheduled lr", report.lr);
   for (const Parameter& p : reached) report.grad_norm = std::hypot(report.grad_norm, norm_of(gradients[p.value]));
   report.skipped = !std::isfinite(report.grad_norm);
   ++steps_;
-  if (report.skipped) {
-    ++skipped_steps_;
-    return report;
-  }
+  if (report.skipped) skip(gradients, reached);
+  if (report.skipped || steps_ == steps_to_judge_a_share) check_skipped_share();
+  if (report.skipped) return report;
+
+  skipped_in_a_row_ = 0;
   const double scale =
       settings_.max_grad_norm > 0 ? std::min(1.0, settings_.max_grad_norm / (report.grad_norm + 1e-6)) : 1;
   for (const Parameter& p : reached) {
@@ -68,7 +151,9 @@ StepReport Optimizer::step(const Gradients& gradients) {
     while (state.moments.size() < settings_.moments) state.moments.push_back(zeros_like(p.value));
     double lr = report.lr, weight_decay = settings_.weight_decay;
     for (const Group& group : settings_.groups) {
-      if (is_in(group, p)) lr *= group.lr_scale, weight_decay = group.weight_decay.value_or(weight_decay);
+      if (!is_in(group, p)) continue;
+      lr *= group.lr_scale;
+      weight_decay = group.weight_decay.value_or(weight_decay);
     }
     apply({p.value, gradients[p.value], scale, lr, weight_decay, state});
   }
@@ -108,6 +193,7 @@ void Optimizer::load_state(NamedTensors state) {
   set_lr(lr.item<double>());
   steps_ = steps.item<int64_t>();
   skipped_steps_ = skipped_steps.item<int64_t>();
+  skipped_in_a_row_ = 0;
   states_ = std::move(loaded);
 }
 

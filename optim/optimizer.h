@@ -24,7 +24,8 @@ struct Group {
 struct StepReport {
   double grad_norm = 0;  ///< the Euclidean norm of all the gradients together, before clipping
   double lr = 0;         ///< with the schedule applied
-  bool skipped = false;  ///< the norm was not finite, so nothing was changed
+  bool skipped =
+      false;  ///< the norm was not finite, so nothing was changed, and the buffers are as before the forward pass
 };
 
 /// What the optimizers share: the schedule, groups, clipping, and refusing a step that is not finite. Each takes a
@@ -35,7 +36,9 @@ class Optimizer {
   Optimizer& operator=(const Optimizer&) = delete;
   virtual ~Optimizer() = default;
 
-  /// Updates each parameter that a gradient reached and that is not frozen.
+  /// Updates each parameter that a gradient reached and that is not frozen. It throws rather than train in vain: on too
+  /// many skipped steps, on dropout or BatchNorm under no guard, and on a parameter that the model has cut off by a
+  /// slip.
   StepReport step(const Gradients& gradients);
 
   /// The rate before the schedule's factor.
@@ -44,6 +47,9 @@ class Optimizer {
 
   int64_t steps() const { return steps_; }  ///< skipped ones included
   int64_t skipped_steps() const { return skipped_steps_; }
+
+  /// What it was made with, by name, but for the rate and the schedule.
+  std::map<std::string, std::string> settings() const;
 
   /// The rate, the counts and the moments, for `save_tensors`. The moments are shared, so the next step changes them.
   NamedTensors state() const;
@@ -73,17 +79,25 @@ class Optimizer {
     double lr, weight_decay, max_grad_norm;
     Schedule schedule;
     std::vector<Group> groups;
+    std::map<std::string, double> others{};  ///< those of this kind alone
   };
 
   Optimizer(const Scope& params, Settings settings);
   virtual void apply(const Update& update) const = 0;
 
  private:
+  std::vector<Parameter> reached_by(const Gradients& gradients);
+  void skip(const Gradients& gradients, const std::vector<Parameter>& reached);
+  void check_skipped_share() const;
+
   Scope root_;
   Settings settings_;
   int64_t steps_ = 0;
   int64_t skipped_steps_ = 0;
+  int64_t skipped_in_a_row_ = 0;
+  std::string last_spoilt_;  // the parameter whose gradient was last not finite
   std::map<std::string, State> states_;
+  std::map<std::string, int64_t> steps_cut_off_;  // of parameters that have never had a gradient
 };
 
 }  // namespace reel::optim

@@ -20,15 +20,19 @@ Plateau::Plateau(Optimizer& optimizer, const PlateauOptions& options)
 }
 
 bool Plateau::step(double metric) {
-  double &best = *best_.mutable_data<double>(), &waited = *waited_.mutable_data<double>(),
-         &cooling = *cooling_.mutable_data<double>();
+  auto best = best_.item<double>();
+  auto waited = waited_.item<double>();
+  auto cooling = cooling_.item<double>();
   if (options_.maximize) metric = -metric;
   const bool is_best = metric < (std::isinf(best) ? best : best - options_.threshold * std::abs(best));
   if (is_best) best = metric;
   waited = is_best || cooling > 0 ? 0 : waited + 1;
   cooling = std::max(cooling - 1, 0.0);
-  if (waited <= static_cast<double>(options_.patience)) return false;
-  waited = 0, cooling = static_cast<double>(options_.cooldown);
+  const bool has_stalled = waited > static_cast<double>(options_.patience);
+  best_.assign(full_like(best_, best));
+  waited_.assign(full_like(waited_, has_stalled ? 0 : waited));
+  cooling_.assign(full_like(cooling_, has_stalled ? static_cast<double>(options_.cooldown) : cooling));
+  if (!has_stalled) return false;
   if (optimizer_.lr() <= options_.min_lr) return false;
   optimizer_.set_lr(std::max(optimizer_.lr() * options_.factor, options_.min_lr));
   return true;

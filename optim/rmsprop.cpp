@@ -5,9 +5,14 @@
 namespace reel::optim {
 
 RMSprop::RMSprop(const Scope& params, const RMSpropOptions& options)
-    : Optimizer(params,
-                {options.centered ? "centered RMSprop" : "RMSprop", 1U + options.centered + (options.momentum > 0),
-                 options.lr, options.weight_decay, options.max_grad_norm, options.schedule, options.groups}),
+    : Optimizer(params, {options.centered ? "centered RMSprop" : "RMSprop",
+                         1U + options.centered + (options.momentum > 0),
+                         options.lr,
+                         options.weight_decay,
+                         options.max_grad_norm,
+                         options.schedule,
+                         options.groups,
+                         {{"alpha", options.alpha}, {"eps", options.eps}, {"momentum", options.momentum}}}),
       options_(options) {
   check_not_negative("eps", options.eps);
   check_not_negative("momentum", options.momentum);

@@ -1,11 +1,19 @@
 #pragma once
 
+#include <reel/core/internal/access.h>
+#include <reel/core/number.h>
 #include <reel/core/tensor.h>
 
 // The kernels that core itself needs. Like all kernels, they trust their caller to have checked shapes and dtypes.
 namespace reel::kernels {
 
-void fill(const Tensor& out, double value);
+/// The first element of a kernel's output, which holds T. The call counts as the write.
+template <Element T>
+T* writable(const Tensor& out) {
+  return reinterpret_cast<T*>(detail::Access::mutable_bytes(out));
+}
+
+void fill(const Tensor& out, detail::Number value);
 
 /// out [n] of i64, contiguous
 void fill_range(const Tensor& out, int64_t start, int64_t step);
@@ -15,6 +23,13 @@ void copy(const Tensor& x, const Tensor& out);
 
 /// Fills a contiguous f32 `out` from 16-bit floats: bfloat16, or else IEEE's.
 void widen_halves(const char* bytes, bool is_bf16, const Tensor& out);
+
+/// Between f32 and f64, on the calling thread.
+void convert_all(const float* from, int64_t count, double* to);
+void convert_all(const double* from, int64_t count, float* to);
+
+/// A hash of the shape and the elements. It may change between releases, so no file holds one.
+uint64_t fingerprint(const Tensor& x);
 
 /// A contiguous copy.
 Tensor clone(const Tensor& x, DType dtype);

@@ -1,6 +1,7 @@
 #include <reel/core/cpu/basic.h>
 #include <reel/core/cpu/loops.h>
 #include <reel/core/creation.h>
+#include <reel/core/internal/hash.h>
 
 #include <algorithm>
 #include <bit>
@@ -22,9 +23,10 @@ To convert(From value) {
 
 }  // namespace
 
-void fill(const Tensor& out, double value) {
+void fill(const Tensor& out, detail::Number value) {
   with_element(out.dtype(), [&]<class T>() {
-    for_each_row(out, {}, 1, [element = convert<T>(value)](const Row& row) {
+    const T element = value.is_integer() ? convert<T>(value.integer()) : convert<T>(static_cast<double>(value));
+    for_each_row(out, {}, 1, [element](const Row& row) {
       const auto y = row.out<T>();
       if (y.stride == 1) return void(std::fill_n(y.data, row.size, element));
       for (int64_t i = 0; i < row.size; ++i) y[i] = element;
@@ -33,8 +35,9 @@ void fill(const Tensor& out, double value) {
 }
 
 void fill_range(const Tensor& out, int64_t start, int64_t step) {
-  auto* y = out.mutable_data<int64_t>();
-  for (int64_t i = 0, size = out.numel(); i < size; ++i) y[i] = start + i * step;
+  auto* y = writable<int64_t>(out);
+  for (int64_t i = 0, size = out.numel(); i < size; ++i)
+    y[i] = static_cast<int64_t>(start + static_cast<uint64_t>(i) * step);
 }
 
 void copy(const Tensor& x, const Tensor& out) {
@@ -50,6 +53,26 @@ void copy(const Tensor& x, const Tensor& out) {
       });
     });
   });
+}
+
+void convert_all(const float* from, int64_t count, double* to) { std::copy_n(from, count, to); }
+
+void convert_all(const double* from, int64_t count, float* to) {
+  std::transform(from, from + count, to, convert<float, double>);
+}
+
+uint64_t fingerprint(const Tensor& x) {
+  const Tensor values = dense(x);
+  std::string_view bytes(reinterpret_cast<const char*>(detail::Access::bytes(values)),
+                         x.numel() * element_size(x.dtype()));
+  std::array<uint64_t, 8> lanes{};  // independent, so that their multiplications overlap
+  for (; bytes.size() >= sizeof lanes; bytes.remove_prefix(sizeof lanes)) {
+    for (size_t i = 0; i < lanes.size(); ++i) lanes[i] = hash_words(lanes[i], {bytes.data() + 8 * i, 8});
+  }
+  uint64_t hash = hash_bytes(0, bytes);
+  for (uint64_t lane : lanes) hash = hash_word(hash, lane);
+  for (int64_t size : x.shape()) hash = hash_word(hash, size);
+  return hash;
 }
 
 Tensor clone(const Tensor& x, DType dtype) {
@@ -70,7 +93,7 @@ Worst worst_element(const Tensor& x) {
 }
 
 void widen_halves(const char* bytes, bool is_bf16, const Tensor& out) {
-  parallel_for(out.numel(), 4, [=, y = out.mutable_data<float>()](int64_t begin, int64_t end) {
+  parallel_for(out.numel(), 4, [=, y = writable<float>(out)](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
       uint16_t bits = 0;
       std::memcpy(&bits, bytes + 2 * i, 2);

@@ -39,7 +39,7 @@ struct Loops {
 
 }  // namespace
 
-void for_each_row(const Tensor& out, TensorList inputs, int64_t cost, FunctionRef<void(const Row&)> body) {
+void for_each_row(const Tensor& out, TensorList inputs, int64_t cost, detail::FunctionRef<void(const Row&)> body) {
   const Loops loops(out, inputs);
   Row first{loops.sizes[0], {detail::Access::mutable_bytes(out)}, loops.strides[0]};
   Strides widths{element_size(out.dtype())};

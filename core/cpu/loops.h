@@ -1,8 +1,7 @@
 #pragma once
 
-#include <reel/core/internal/function_ref.h>
-#include <reel/core/internal/parallel.h>
-#include <reel/core/tensor.h>
+#include <reel/core/cpu/basic.h>
+#include <reel/core/threads.h>
 
 #include <array>
 #include <cstddef>
@@ -51,6 +50,6 @@ struct Row {
 
 /// Covers `out`, and `inputs` broadcast to it, with rows as long as the layouts allow, across the threads.
 /// `cost` is that of one element, as `parallel_for` counts it.
-void for_each_row(const Tensor& out, TensorList inputs, int64_t cost, FunctionRef<void(const Row&)> body);
+void for_each_row(const Tensor& out, TensorList inputs, int64_t cost, detail::FunctionRef<void(const Row&)> body);
 
 }  // namespace reel::kernels

@@ -13,7 +13,7 @@ double unit(uint64_t word) { return static_cast<double>(static_cast<int64_t>(wor
 
 template <class T, class Draw>
 void generate(const Tensor& out, int64_t cost, Draw draw) {
-  T* y = out.mutable_data<T>();
+  T* y = writable<T>(out);
   parallel_for(out.numel(), cost, [=](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) y[i] = static_cast<T>(draw(static_cast<uint64_t>(i)));
   });

@@ -9,6 +9,11 @@ class Gradients;
 
 namespace reel::detail {
 
+struct Caveats;
+
+/// The storage that holds the elements of `x` as f64 during this thread's gradient check.
+Storage& widened(const Tensor& x);
+
 /// The framework's way to a tensor's private parts.
 struct Access {
   /// Row-major, with its elements unset.
@@ -17,25 +22,62 @@ struct Access {
   /// An untracked tensor on the storage of `x`, starting `offset` elements after `x` does.
   static Tensor view(const Tensor& x, const Shape& shape, const Shape& strides, int64_t offset);
 
+  /// Another handle on the elements of `x`.
+  static Tensor alias(const Tensor& x, Origin origin, Holder holder = Holder::other) {
+    Tensor y;
+    y.storage_ = StorageRef(x.storage_, holder);
+    y.offset_ = x.offset_;
+    y.shape_ = x.shape_;
+    y.strides_ = x.strides_;
+    y.type_ = x.type_;
+    y.origin_ = origin;
+    return y;
+  }
+
+  /// The whole storage of `x` as one dimension, in the dtype that it is stored in.
+  static Tensor whole(const Tensor& x);
+  static DType stored_dtype(const Tensor& x) { return x.type_.dtype; }
+  static int64_t offset(const Tensor& x) { return x.offset_; }
+
   static Storage& storage(const Tensor& x) {
     if (!x.defined()) throw Error("an undefined tensor was used; it is default-constructed or moved from");
     return *x.storage_.get();
   }
-  static std::byte* bytes(const Tensor& x) { return storage(x).data() + x.offset_ * element_size(x.dtype()); }
+
+  /// The storage whose elements and version count: that of `x`, except during a gradient check.
+  static Storage& elements(const Tensor& x) { return is_widening() ? widened(x) : storage(x); }
+  static std::byte* bytes(const Tensor& x) { return elements(x).data() + x.offset_ * element_size(x.dtype()); }
 
   /// The same, once the write has been allowed and counted.
   static std::byte* mutable_bytes(const Tensor& x);
 
   static Origin origin(const Tensor& x) { return x.origin_; }
-  static void set_origin(Tensor& x, Origin origin) { x.origin_ = origin; }
+
+  /// The handle is then no longer a parameter's or a buffer's own.
+  static void set_origin(Tensor& x, Origin origin) {
+    if (x.storage_.holder() != Holder::other) x.storage_ = StorageRef(x.storage_, Holder::other);
+    x.origin_ = origin;
+  }
+
+  /// Makes `x` undefined. It keeps its origin and its shape.
+  static void release(Tensor& x) { x.storage_ = {}; }
+
+  /// Whether the two have the same elements in the same order.
+  static bool is_same_view(const Tensor& a, const Tensor& b) {
+    return a.storage_.get() == b.storage_.get() && a.offset_ == b.offset_ && a.shape_ == b.shape_ &&
+           a.strides_ == b.strides_;
+  }
 
   /// Makes a contiguous `gradient` that of `x`, without a copy.
   static void set_gradient(Gradients& gradients, const Tensor& x, Tensor gradient);
 
-  static bool is_parameter(const Tensor& x) { return x.origin_.tape == Origin::parameter; }
+  /// Null if there are none.
+  static const Caveats* caveats(const Gradients& gradients);
+
+  static bool is_parameter(const Tensor& x) { return x.origin_.kind == Origin::parameter; }
 
   /// Whether `x` is a parameter, or a view of one.
-  static bool is_weight(const Tensor& x) { return storage(x).packed != nullptr; }
+  static bool is_weight(const Tensor& x) { return storage(x).is_weight; }
 
   /// Whether `x` is dense and the only handle on its storage, so that writing to it can surprise nobody.
   static bool is_exclusive(const Tensor& x) { return storage(x).references == 1 && x.is_contiguous(); }

@@ -8,17 +8,24 @@
 
 namespace reel {
 
-/// Continues `hash` over `bytes`. Each step is one-to-one, so a change within any eight-byte word changes the result.
-/// Stored checksums and initial weights depend on this function: it must stay as it is.
-inline uint64_t hash_bytes(uint64_t hash, std::string_view bytes) {
-  const auto step = [&](uint64_t word) { hash = std::rotl((hash ^ word) * 0x9e3779b97f4a7c15, 31); };
+// Stored checksums and initial weights depend on these functions: they must stay as they are.
+
+/// Each step is one-to-one, so a change within any one word changes the result.
+inline uint64_t hash_word(uint64_t hash, uint64_t word) { return std::rotl((hash ^ word) * 0x9e3779b97f4a7c15, 31); }
+
+/// Continues `hash` over `bytes`, eight at a time. A last word that is short is filled with zeros.
+inline uint64_t hash_words(uint64_t hash, std::string_view bytes) {
   for (size_t at = 0; at < bytes.size(); at += 8) {
     uint64_t word = 0;
     at + 8 <= bytes.size() ? std::memcpy(&word, &bytes[at], 8) : std::memcpy(&word, &bytes[at], bytes.size() - at);
-    step(word);
+    hash = hash_word(hash, word);
   }
-  step(bytes.size());
   return hash;
+}
+
+/// Continues `hash` over `bytes`, and then their number.
+inline uint64_t hash_bytes(uint64_t hash, std::string_view bytes) {
+  return hash_word(hash_words(hash, bytes), bytes.size());
 }
 
 }  // namespace reel

@@ -2,13 +2,11 @@
 
 #include <reel/core/tensor.h>
 
-#include <algorithm>
-#include <mutex>
 #include <vector>
 
 namespace reel::detail {
 
-/// Copies of a parameter in the layouts that kernels read. Each is built under the lock, and never changes afterwards.
+/// Copies of a parameter in the layouts that kernels read. A copy never changes. Any thread may call these.
 class PackedCopies {
  public:
   struct Key {
@@ -19,26 +17,21 @@ class PackedCopies {
     bool operator==(const Key&) const = default;
   };
 
-  /// The copy of one view for one kernel. `version` is the storage's: a new one drops every copy.
-  template <class Build>
-  Tensor get(const Key& key, uint64_t version, const Build& build) {
-    const std::lock_guard lock(mutex_);
-    if (std::exchange(version_, version) != version) copies_.clear();
-    if (const auto found = std::ranges::find(copies_, key, &Copy::key); found != copies_.end()) return found->packed;
-    if (copies_.size() == most_copies) copies_.erase(copies_.begin());
-    copies_.push_back({key, build()});
-    return copies_.back().packed;
-  }
+  /// The copy of one view for one kernel, or an undefined tensor. `version` is the storage's: a new one drops every
+  /// copy.
+  Tensor find(const Key& key, uint64_t version);
+
+  /// Keeps a copy that `find` lacked.
+  void add(const Key& key, uint64_t version, const Tensor& packed);
+
+  void clear();
 
  private:
-  static constexpr size_t most_copies = 8;  // a weight cut into four gates, forward and backward
-
   struct Copy {
     Key key;
     Tensor packed;
   };
 
-  std::mutex mutex_;
   uint64_t version_ = 0;
   std::vector<Copy> copies_;
 };

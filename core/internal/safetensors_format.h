@@ -1,5 +1,7 @@
 #pragma once
 
+#include <reel/core/function_ref.h>
+#include <reel/core/internal/file_streams.h>
 #include <reel/core/safetensors.h>
 
 #include <string_view>
@@ -11,11 +13,32 @@ using Metadata = std::map<std::string, std::string>;
 /// The 16-bit floats, which are read as f32.
 enum class Half { none, f16, bf16 };
 
+/// Bytes that lie in memory, or in a file from which they are read only when they are needed.
+class Bytes {
+ public:
+  Bytes() = default;
+  Bytes(std::string_view memory) : memory_(memory.data()), size_(std::ssize(memory)) {}
+  explicit Bytes(std::shared_ptr<const FileReader> file) : file_(std::move(file)), size_(file_->size()) {}
+
+  int64_t size() const { return size_; }
+  Bytes part(int64_t offset, int64_t size) const;
+  void copy_to(void* out) const;
+
+  /// In order. Each piece but the last is a multiple of eight bytes long.
+  void for_each_piece(detail::FunctionRef<void(std::string_view)> take) const;
+
+ private:
+  const char* memory_ = nullptr;
+  std::shared_ptr<const FileReader> file_;
+  int64_t offset_ = 0;
+  int64_t size_ = 0;
+};
+
 /// A tensor as it lies in a file.
 struct Stored {
   DType dtype;
   Shape shape;
-  std::string_view bytes;
+  Bytes bytes;
   Half half = Half::none;
 
   /// `x` is contiguous, and must outlive it.
@@ -27,7 +50,7 @@ struct Stored {
   void copy_to(const Tensor& x) const;
 };
 
-/// It points into the bytes that it was decoded from.
+/// It keeps its file open, or points into the bytes that it was decoded from.
 struct Contents {
   std::map<std::string, Stored> stored;
   Metadata metadata;
@@ -35,10 +58,14 @@ struct Contents {
   NamedTensors tensors() const;
 };
 
-/// The checksum covers the tensors, and the metadata whose key starts with "reel.".
-std::string encode(const NamedTensors& tensors, Metadata metadata);
+/// Hands a file's bytes to `write`, a tensor at a time. The checksum covers the tensors, and the metadata whose key
+/// starts with "reel.".
+void encode(const NamedTensors& tensors, Metadata metadata, detail::FunctionRef<void(std::string_view)> write);
+std::string encode(const NamedTensors& tensors, const Metadata& metadata);
+void save(const NamedTensors& tensors, const Metadata& metadata, const std::string& path);
 
-/// `source` names the bytes in errors.
-Contents decode(std::string_view bytes, const std::string& source);
+/// Checks the header, and then the rest. `source` names the bytes in errors.
+Contents decode(const Bytes& bytes, const std::string& source);
+Contents open(const std::string& path);
 
 }  // namespace reel::safetensors

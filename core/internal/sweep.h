@@ -1,35 +1,40 @@
 #pragma once
 
-#include <reel/core/internal/function_ref.h>
+#include <reel/core/function_ref.h>
 #include <reel/core/internal/tape_state.h>
 #include <reel/core/tape.h>
 
+#include <array>
 #include <memory>
 
 namespace reel::detail {
 
-/// One backward pass over a tape.
+/// One backward pass over a tape. It costs only the records between the seeds and the wanted nodes.
 class Sweep {
  public:
   enum class Mode { consume, keep, record };
 
   /// `wanted` are the nodes whose gradients the caller will take.
-  Sweep(TapeState& tape, Mode mode, const std::vector<size_t>& wanted);
+  Sweep(TapeState& tape, Mode mode, std::vector<size_t> wanted);
 
   /// Gives a node a gradient to start from.
-  void seed(size_t node, const Tensor& upstream) { accumulate(node, upstream); }
+  void seed(size_t node, const Tensor& upstream);
   void run();
 
   using Inspector = std::function<void(Sweep&, size_t record, FunctionRef<void()> differentiate)>;
 
-  /// If set, it is called for each record in turn, and calls `differentiate`. No product is then deferred, so the
-  /// record's whole contribution is in its inputs' gradients afterwards.
+  /// If set, it is called for each record in turn, and calls `differentiate`. No gradient then takes a short cut, so
+  /// the record's whole contribution is in its inputs' gradients afterwards.
   Inspector inspector;
 
   const TapeState& tape() const { return tape_; }
+  static Sweep& of(const Backward& b) { return b.sweep_; }
 
   /// Undefined if none arrived.
-  Tensor& gradient(size_t node) { return slots_[node].gradient; }
+  Tensor& gradient(size_t node) { return slot(node).gradient; }
+
+  /// Whether a node is wanted, or computed from one that is.
+  bool is_needed(size_t node) { return node != TapeState::no_node && slot(node).needed; }
 
   /// Leaves the sum of `lefts[i]` @ `rights[i]` in a destination.
   using Multiply = void (*)(const std::vector<Tensor>& lefts, const std::vector<Tensor>& rights, const Destination& to);
@@ -45,7 +50,8 @@ class Sweep {
     const char* op;
     Precision precision;
     Multiply multiply;
-    int64_t depth = 0;  // the sum of the inner sizes
+    int64_t depth = 0;      // the sum of the inner sizes
+    uint64_t versions = 0;  // the sum of the factors'
     std::vector<Tensor> lefts{}, rights{};
   };
 
@@ -57,27 +63,42 @@ class Sweep {
     bool owned = false;   // the gradient is dense and this sweep's alone, so sums go straight into it
   };
 
-  void mark_needed(size_t first_record);
-  bool needs_an_input(size_t record) const;
-  void run_back_to(size_t first_record);
+  static constexpr size_t page_size = 16;
+  using Page = std::array<Slot, page_size>;
+
+  Slot& slot(size_t node) {
+    const size_t page = node / page_size;
+    return (page < pages_.size() && pages_[page] ? *pages_[page] : add_page(page))[node % page_size];
+  }
+  Page& add_page(size_t page);
+
+  void run_from(std::span<const size_t> seeds, size_t first_record, std::vector<size_t> hooked);
+  bool needs_an_input(size_t record);
   void visit(size_t record);
   void differentiate(size_t record);
-  void schedule_new_hooks();
-  void call_hooks(size_t passed);
+  void call_hooks(size_t node);
+  void call_hook(size_t index);
+  Tensor saved(size_t record, size_t position);
+  void drop_recomputed(size_t next_record);
+
+  bool can_bypass(size_t node);
+  size_t receiver(size_t node);
   void accumulate(size_t node, const Tensor& gradient);
   Destination destination(size_t node);
   void defer(size_t record, size_t node, const Tensor& left, const Tensor& right, Multiply multiply);
   void flush(size_t node);
+  void flush_all();
 
   TapeState& tape_;
   Mode mode_;
-  std::vector<Slot> slots_;                           // one for each node
-  size_t first_record_;                               // the earliest that reads a wanted node
-  std::vector<std::pair<size_t, size_t>> hooks_due_;  // after which record, and which hook; the next is last
-  size_t hooks_seen_ = 0;
+  std::vector<size_t> wanted_, seeds_;
+  std::vector<std::unique_ptr<Page>> pages_;  // the nodes' slots, made as they are asked for
+  std::vector<size_t> deferring_;             // nodes
+  std::vector<size_t> recomputed_;            // checkpoints, each inside the one before
 };
 
-/// `register_hook` for a leaf, but the hook may take the gradient away, and backward then reports none.
+/// `register_hook` for a leaf, but the hook may take the gradient away, and backward then reports none. It must change
+/// no other tensor.
 void register_taker(const Tensor& x, std::function<void(Tensor& gradient)> hook);
 
 /// `Tape::grad`, for those who know a tape by its state.

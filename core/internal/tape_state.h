@@ -1,25 +1,40 @@
 #pragma once
 
 #include <reel/core/internal/call_site.h>
-#include <reel/core/precision.h>
+#include <reel/core/internal/modes.h>
 #include <reel/core/record.h>
 
+#include <optional>
+#include <set>
 #include <unordered_map>
 #include <vector>
 
 namespace reel::detail {
 
+class HiddenReads;
+
 /// What a tape holds: flat lists that refer to each other by index, so that nothing recurses, not even a destructor.
 struct TapeState {
   static constexpr size_t no_node = SIZE_MAX;
+  static constexpr size_t none = SIZE_MAX;  ///< of any other index
 
   /// A tracked tensor, without its elements.
   struct Node {
     Shape shape;
     TensorType type;
-    Origin reported_as{};           ///< set on leaves and watched tensors, whose gradients `backward` returns
-    size_t first_use = SIZE_MAX;    ///< the earliest record that reads it
-    size_t transpose_of = no_node;  ///< the node that this is a view of, with the last two dimensions swapped
+    bool is_transposed = false;  ///< from `view_of`, in its last two dimensions
+    uint64_t storage = 0;        ///< the id of the storage that holds the elements
+    size_t producer = none;      ///< the record that it is an output of
+    size_t first_use = none;     ///< the earliest record that reads it
+    size_t view_of = no_node;    ///< the node whose elements it has, all of them, as they are or transposed
+    size_t last_hook = none;
+  };
+
+  /// A parameter, a watched tensor or a tensor of an outer tape: `backward` returns the gradients of these.
+  struct Leaf {
+    Origin origin;
+    size_t node;
+    bool is_watched = false;
   };
 
   struct Range {
@@ -39,46 +54,86 @@ struct TapeState {
   struct SavedTensor {
     Tensor tensor;
     uint64_t version = 0;
+    std::optional<uint64_t> fingerprint{};  ///< where the version cannot vouch for the elements
+    size_t dropped_by = none;               ///< the checkpoint that computes it again
   };
 
-  /// What is known of a record beyond what backward needs. It is kept for anomalies, and on a traced tape.
+  /// A call of `checkpoint`. Its records stay on the tape, but what they saved is dropped.
+  struct Checkpoint {
+    std::function<std::vector<Tensor>(const std::vector<Tensor>&)> function;  ///< empty once freed
+    Modes modes{};
+    size_t first_record = 0;
+    size_t first_buffer_update = 0;
+    Range saved{};      ///< by its records
+    Range arguments{};  ///< in `saved` too
+  };
+
+  /// Where a record comes from. It is kept for anomalies, and on a traced tape.
   struct Note {
     const char* op = nullptr;
     CallSite site{};
     bool is_of_derivative = false;  ///< the record is a step of the derivative of `op`, which was called at `site`
-    std::vector<Tensor> inputs{}, outputs{};  ///< on a traced tape
   };
 
   struct Hook {
     size_t node;
+    size_t earlier;  ///< the hook before it on that node
     std::function<void(Tensor&)> call;
     bool may_take = false;
   };
 
+  /// The result of a layer with modes, computed under neither guard.
+  struct Unguarded {
+    size_t node;
+    const char* layer;
+  };
+
+  /// Sees each op that runs under the tape, recorded or not, once it has its outputs.
+  using Tracer =
+      std::function<void(const char* op, TensorList inputs, std::span<const Tensor> outputs, bool is_recorded)>;
+
   struct Hash {
-    size_t operator()(Origin origin) const noexcept { return origin.tape * 0x9e3779b97f4a7c15 + origin.node; }
+    size_t operator()(Origin origin) const noexcept { return origin.tape * 0x9e3779b97f4a7c15 + origin.number; }
   };
 
   /// This thread's live tapes form a list that starts here and follows `outer`.
   static inline constinit thread_local TapeState* innermost = nullptr;
 
+  /// How many `NoGrad` guards this thread has.
+  static inline constinit thread_local int no_grads = 0;
+
+  /// The id of the newest tape of any thread. Ids rise, and none is 0.
+  static inline constinit std::atomic<uint64_t> newest_id = 1;
+
   /// The tape that ops on this thread record on, or null.
   static TapeState* recording() { return innermost && !innermost->paused ? innermost : nullptr; }
 
-  /// The live tape of this thread with that id, or null.
-  static TapeState* find(uint64_t id);
+  /// The tape with that id among `first` and those around it, or null.
+  static TapeState* find(uint64_t id, TapeState* first = innermost);
 
   /// The node of `x`, or `no_node` for a constant. A parameter or an outer tape's tensor becomes a leaf on first sight.
   size_t node_of(const char* op, const Tensor& x);
 
+  /// A new node for a tensor like `x`.
+  size_t add_node(const Tensor& x);
+
   /// Gives `x` a new node.
   void track(Tensor& x);
+  Origin origin_of(size_t node) const { return {.kind = Origin::taped, .tape = id, .number = node}; }
+
+  void save(const Tensor& x, Origin origin);
+  void add_hook(size_t node, std::function<void(Tensor&)> call, bool may_take);
 
   /// A record's input nodes, until the next record is added.
   std::span<const size_t> inputs_of(size_t record) const {
     return std::span(inputs).subspan(records[record].inputs.first, records[record].inputs.size);
   }
 
+  /// The records from `first_record` on that the `ends` were computed through, from the last to the first.
+  std::vector<size_t> records_behind(std::span<const size_t> ends, size_t first_record = 0) const;
+
+  /// Where an op that runs now comes from.
+  Note note_here(const char* op) const;
   Note note_on(size_t record) const {
     return record < notes.size() && notes[record].op ? notes[record] : Note{records[record].name};
   }
@@ -86,16 +141,32 @@ struct TapeState {
   uint64_t id = 0;
   TapeState* outer = nullptr;
   bool paused = false;
-  bool is_traced = false;             ///< its notes keep every op's inputs and outputs
-  size_t differentiating = SIZE_MAX;  ///< the record whose derivative is running
   std::vector<Node> nodes;
   std::vector<Record> records;
   std::vector<size_t> inputs;
   std::vector<SavedTensor> saved;
-  std::unordered_map<Origin, size_t, Hash> leaves;
-  std::vector<Tensor>* leaves_met = nullptr;  ///< if set, gets each new leaf
-  std::vector<Note> notes;
+  std::vector<Leaf> leaves;
+  std::unordered_map<Origin, size_t, Hash> leaf_positions;  ///< in `leaves`
   std::vector<Hook> hooks;
+  std::vector<Checkpoint> checkpoints;
+
+  // What an optimizer must know of the forward pass.
+  std::vector<OldValue> buffer_updates;
+  bool reads_outer_tape = false;
+
+  /// The untaped results that records have read. Their `tape` is this one's id if they were computed while it lived,
+  /// and so on another thread, and otherwise 0.
+  std::set<Origin> untaped;
+
+  std::vector<Unguarded> unguarded;
+  size_t latest = no_node;  ///< the last result, unless a frozen layer has run since
+
+  // For finding faults.
+  size_t differentiating = none;        ///< the record whose derivative is running
+  HiddenReads* hidden_reads = nullptr;  ///< of that derivative, if it is being recorded
+  bool trusts_derivatives = false;      ///< gradcheck judges their hidden reads by the numbers
+  Tracer tracer;
+  std::vector<Note> notes;
 };
 
 }  // namespace reel::detail

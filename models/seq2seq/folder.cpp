@@ -64,7 +64,8 @@ Json config_of(const Translator::Parts& parts, const Json& source, const Json& t
           {"prefix", parts.prefix}};
 }
 
-Translator::Parts load_parts(const Files& files) try {
+/// `weights_name` is the file that the weights are to come from.
+Translator::Parts load_parts(const Files& files, const std::string& weights_name, size_t weights_bytes) try {
   const Json json = parse_config(files.at(config_file));
   check_keys(json, config_of({}, {}, {}));
   Translator::Parts parts{{},
@@ -75,8 +76,8 @@ Translator::Parts load_parts(const Files& files) try {
                           json.at("prefix")};
   parts.config = with_vocabularies(config_from(json.at("model")), parts.source->size(), parts.target->size());
   // A weight has more than a byte, so a damaged size is caught before it is allocated.
-  if (least_weights(parts.config) > static_cast<double>(files.at(weights_file).size())) {
-    throw Error("{} is too short for the sizes in {}; one of them is damaged", weights_file, config_file);
+  if (least_weights(parts.config) > static_cast<double>(weights_bytes)) {
+    throw Error("{} is too short for the sizes in {}; one of them is damaged", weights_name, config_file);
   }
   return parts;
 } catch (const Json::exception& error) {
@@ -98,22 +99,19 @@ void Translator::save(const std::string& folder) const {
   write_file(Path(folder) / config_file, config_of(parts_, source, target).dump(2) + '\n');
 }
 
-Translator::Translator(const Files& files, const std::string& weights_name)
-    : Translator(load_parts(files), ParameterStoreOptions{.initialize = false}) {
-  try {
-    reel::load(params_, std::as_bytes(std::span(files.at(weights_file))),
-               {.allow_extra = {optim::RunFolder::state_prefix}});
-  } catch (const Error& error) {
-    throw Error("{}: {}", weights_name, error.what());
-  }
-}
-
 Translator Translator::from_files(const Files& files) {
   if (files.contains(config_file)) parse_config(files.at(config_file));
   for (const char* name : model_files) {
     if (!files.contains(name)) throw Error("Translator: there is no {} among the files", name);
   }
-  return {files, weights_file};
+  const std::span weights = std::as_bytes(std::span(files.at(weights_file)));
+  Translator translator(load_parts(files, weights_file, weights.size()), ParameterStoreOptions{.initialize = false});
+  try {
+    reel::load(translator.params_, weights, {.allow_extra = {optim::RunFolder::state_prefix}});
+  } catch (const Error& error) {
+    throw Error("{}: {}", weights_file, error.what());
+  }
+  return translator;
 }
 
 Translator Translator::load(const std::string& folder, Weights weights) {
@@ -124,11 +122,19 @@ Translator Translator::load(const std::string& folder, Weights weights) {
   }
   const std::string weights_name = weights == Weights::best ? weights_file : optim::RunFolder::checkpoint_file;
   try {
-    parse_config(read_file(Path(folder) / config_file));
     std::map<std::string, std::string> bytes;
-    for (const std::string name : model_files)
-      bytes[name] = read_file(Path(folder) / (name == weights_file ? weights_name : name));
-    return {Files(bytes.begin(), bytes.end()), weights_name};
+    for (const std::string name : model_files) {
+      if (name != weights_file) bytes[name] = read_file(Path(folder) / name, pretrained::longest_text_file);
+      if (name == config_file) parse_config(bytes[name]);
+    }
+    const std::string weights_path = Path(folder) / weights_name;
+    std::error_code error;
+    const size_t weights_bytes = std::filesystem::file_size(weights_path, error);
+    if (error) throw Error("cannot read {}: {}", weights_path, error.message());
+    Translator translator(load_parts(Files(bytes.begin(), bytes.end()), weights_name, weights_bytes),
+                          ParameterStoreOptions{.initialize = false});
+    reel::load(translator.params_, weights_path, {.allow_extra = {optim::RunFolder::state_prefix}});
+    return translator;
   } catch (const Error& error) {
     throw Error("the model in {} does not open: {}", folder, error.what());
   }

@@ -103,7 +103,6 @@ class Translator {
 
  private:
   Translator(Parts parts, const ParameterStoreOptions& store);
-  Translator(const std::map<std::string, std::string_view>& files, const std::string& weights_name);
 
   static Translator load_t5(const std::string& folder);
 

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <reel/ops/logic.h>
+#include <reel/ops/reduce.h>
+#include <reel/ops/shape.h>
 
 namespace reel::nn {
 
@@ -14,6 +16,13 @@ inline Tensor real_positions(const char* layer, const Tensor& x, const Tensor& l
       throw Error("{}: a length of {} does not fit shape {}", layer, length, x.shape());
   }
   return length_mask(lengths, x.size(1));
+}
+
+/// x [batch, time, width] with zeros past each length. A weight of 0 alone would not hide a NaN there.
+inline Tensor without_padding(const char* layer, const Tensor& x, const Tensor& lengths) {
+  if (!lengths.defined() || x.dim() != 3) return x;
+  const Tensor real = real_positions(layer, x, lengths);
+  return all(real).item<bool>() ? x : where(unsqueeze(real, -1), x, 0);
 }
 
 }  // namespace reel::nn

@@ -34,7 +34,7 @@ class Stack {
     if constexpr (std::is_const_v<T>) {
       data_ = x.data<std::remove_const_t<T>>();
     } else {
-      data_ = x.mutable_data<T>();
+      data_ = writable<T>(x);
     }
   }
 

@@ -1,8 +1,11 @@
 #include <cblas.h>
 #include <reel/core/cpu/dispatch.h>
+#include <reel/core/internal/spin_lock.h>
 #include <reel/ops/cpu/blas.h>
+#include <sys/resource.h>
 
 #include <algorithm>
+#include <mutex>
 #include <type_traits>
 
 namespace reel::kernels::blas {
@@ -14,6 +17,43 @@ int64_t wide_target() {
   if (core == "SkylakeX" || core == "Cooperlake" || core == "SapphireRapids") return HWY_AVX3;
   return core == "Haswell" || core == "Zen" ? HWY_AVX2 : 0;
 }
+
+/// OpenBLAS maps 128 MiB for each thread that is inside it, and if it cannot, it tries again for ever.
+bool is_memory_limited() {
+  for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
+    rlimit limit{};
+    if (getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) return true;
+  }
+  return false;
+}
+
+/// OpenBLAS has a lock of its own, which a child must not find held. So `fork` waits until no thread is inside it.
+class Gate {
+ public:
+  void enter() {
+    const std::lock_guard lock(closed_);
+    ++inside_;
+  }
+  void leave() { --inside_; }
+
+  void lock() {
+    closed_.lock();
+    while (inside_ > 0) std::this_thread::yield();
+  }
+  void unlock() { closed_.unlock(); }
+
+ private:
+  SpinLock closed_;
+  std::atomic<int> inside_ = 0;
+};
+
+constinit Gate gate;
+[[maybe_unused]] const bool is_fork_safe = hold_across_fork<gate>();
+
+struct Inside {
+  Inside() { gate.enter(); }
+  ~Inside() { gate.leave(); }
+};
 
 template <class T, class Single, class Double>
 auto pick(Single single, Double twice) {
@@ -37,16 +77,19 @@ void times_vector(int64_t m, int64_t k, Matrix<const T> a, const T* x, int64_t x
 
 bool is_fit() {
   static const bool is_serial = openblas_get_parallel() == 0;
+  static const bool is_limited = is_memory_limited();
   static const int64_t target = wide_target();
-  return !is_serial && target == (current_target() & (HWY_AVX3 | HWY_AVX2));
+  return !is_serial && !is_limited && target == (current_target() & (HWY_AVX3 | HWY_AVX2));
 }
 
 std::string kernel_name() {
-  return std::string("OpenBLAS ") + openblas_get_corename() + (openblas_get_parallel() == 0 ? " serial" : "");
+  return std::string("OpenBLAS ") + openblas_get_corename() + (openblas_get_parallel() == 0 ? " serial" : "") +
+         (is_memory_limited() ? " under a memory limit" : "");
 }
 
 template <class T>
 void multiply(const Product<T>& p) {
+  const Inside inside;
   // Reel splits the work itself. The OpenMP build keeps this count for each thread, the pthread build for the process.
   [[maybe_unused]] thread_local const bool is_held = (openblas_set_num_threads(1), true);
   const auto [m, n, k, a, b, c, start] = p;

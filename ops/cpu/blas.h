@@ -8,7 +8,8 @@
 namespace reel::kernels::blas {
 
 /// Whether to give it products. Not if its vectors differ in width from those of Reel's instruction set, as on the CPUs
-/// that it misdetects; and never its serial build, which gives wrong products when two threads are inside it.
+/// that it misdetects; and never its serial build, which gives wrong products when two threads are inside it. Nor
+/// if the process had a limit on its memory at the first product.
 bool is_fit();
 
 /// Such as "OpenBLAS SkylakeX".

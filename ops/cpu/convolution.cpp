@@ -123,7 +123,7 @@ struct Job {
     const int64_t positions = batch * window.outputs(), units = (positions + unit - 1) / unit, count = shares(unit);
     detail::work.flops += 2 * positions * groups * depth() * out;
     const Tensor room = empty({count, depth() + out, pitch}, dtype_of<T>);
-    parallel_for(count, 1 << 20, [&, first_room = room.mutable_data<T>()](int64_t first_share, int64_t end_share) {
+    parallel_for(count, 1 << 20, [&, first_room = writable<T>(room)](int64_t first_share, int64_t end_share) {
       [[maybe_unused]] const WithoutSubnormals mode;
       for (int64_t share = first_share; share < end_share; ++share) {
         T* patches = first_room + share * (depth() + out) * pitch;
@@ -150,7 +150,7 @@ void to_output(const Convolution& c, const Tensor& x, const Tensor& weight, cons
   with_float(x.dtype(), [&]<class T>() {
     const Job<T> job{c.window, c.groups, x.size(0), weight.size(1), weight.size(0) / c.groups};
     const PackedKernel<T>& kernel = job.kernel();
-    job.each_block(16, [&, results = y.mutable_data<T>()](Columns columns, int64_t, T* patches, T* rows) {
+    job.each_block(16, [&, results = writable<T>(y)](Columns columns, int64_t, T* patches, T* rows) {
       job.unfold(columns, x.data<T>(), patches);
       const T* weights = weight.data<T>() + columns.group * job.out * job.depth();
       kernel.multiply(
@@ -165,7 +165,7 @@ void to_input(const Convolution& c, const Tensor& y, const Tensor& turned, const
   with_float(x.dtype(), [&]<class T>() {
     const Job<T> job{c.window, c.groups, x.size(0), x.size(1) / c.groups, turned.size(2)};
     const PackedKernel<T>& kernel = job.kernel();
-    job.each_block(c.window.outputs(), [&, sums = x.mutable_data<T>()](Columns columns, int64_t, T* patches, T* rows) {
+    job.each_block(c.window.outputs(), [&, sums = writable<T>(x)](Columns columns, int64_t, T* patches, T* rows) {
       job.read_results(columns, y.data<T>(), rows);
       const T* weights = turned.data<T>() + columns.group * job.depth() * job.out;
       kernel.multiply({job.depth(), columns.count, job.out, {weights, job.out}, {rows, pitch}, {patches, pitch}, {}},
@@ -182,7 +182,7 @@ Tensor to_weight(const Convolution& c, const Tensor& x, const Tensor& y) {
     const Job<T> job{c.window, c.groups, x.size(0), x.size(1) / c.groups, y.size(1) / c.groups};
     const PackedKernel<T>& kernel = job.kernel();
     partial = zeros({1, job.shares(16), c.groups * job.depth() * job.out}, x.type());
-    job.each_block(16, [&, sums = partial.mutable_data<T>()](Columns columns, int64_t share, T* patches, T* rows) {
+    job.each_block(16, [&, sums = writable<T>(partial)](Columns columns, int64_t share, T* patches, T* rows) {
       job.unfold(columns, x.data<T>(), patches);
       job.read_results(columns, y.data<T>(), rows);
       T* sum = sums + (share * c.groups + columns.group) * job.depth() * job.out;

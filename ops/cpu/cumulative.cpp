@@ -13,7 +13,7 @@ Tensor scan(const Tensor& factors, const Tensor& terms, int64_t dim, bool from_t
   with_element(terms.dtype(), [&]<class T>() {
     using Total = std::conditional_t<std::is_floating_point_v<T>, double, uint64_t>;  // unsigned wraps around
     const T *in = values.data<T>(), *by = scales.defined() ? scales.data<T>() : nullptr;
-    parallel_for(at.outer * at.inner, 4 * at.size, [&, out = y.mutable_data<T>()](int64_t begin, int64_t end) {
+    parallel_for(at.outer * at.inner, 4 * at.size, [&, out = writable<T>(y)](int64_t begin, int64_t end) {
       for (int64_t line = begin; line < end; ++line) {
         const int64_t first = line / at.inner * at.size * at.inner + line % at.inner;
         Total total = 0;

@@ -13,11 +13,11 @@ namespace reel::kernels::HWY_NAMESPACE {
 
 /// With a coin it fills `mask`, and otherwise reads it.
 void drop(const Tensor& input, const Coin* coin, const Tensor& mask, double scale, const Tensor& output) {
-  auto* drawn = coin ? reinterpret_cast<uint8_t*>(mask.mutable_data<bool>()) : nullptr;
+  auto* drawn = coin ? reinterpret_cast<uint8_t*>(writable<bool>(mask)) : nullptr;
   const auto* kept = reinterpret_cast<const uint8_t*>(mask.data<bool>());
   with_float(input.dtype(), [&]<class T>() {
     parallel_for(input.numel(), coin ? 6 : 1,
-                 [&, in = input.data<T>(), out = output.mutable_data<T>()](int64_t begin, int64_t end) {
+                 [&, in = input.data<T>(), out = writable<T>(output)](int64_t begin, int64_t end) {
                    if (coin) {
                      const Coin toss = *coin;
                      uint8_t* HWY_RESTRICT outcomes = drawn;

@@ -43,6 +43,19 @@ HWY_INLINE V gelu_slope(V x) {
   return hn::MulAdd(x, at.density, at.cumulative);
 }
 
+/// By repeated squaring.
+int64_t integer_power(int64_t base, int64_t exponent) {
+  int64_t result = 1;
+  int64_t square = base;
+  bool fits = exponent >= 0 || base == 1 || base == -1;
+  for (auto bits = static_cast<uint64_t>(exponent); fits && bits > 0; bits >>= 1) {
+    if (bits & 1) fits = !__builtin_mul_overflow(result, square, &result);
+    if (fits && bits > 1) fits = !__builtin_mul_overflow(square, square, &square);
+  }
+  if (!fits) throw Error("pow: i64 cannot hold {} to the power of {}; cast one of them to floats", base, exponent);
+  return result;
+}
+
 // clang-format off
 void unary(Unary op, const Tensor& x, const Tensor& y) {
   with_float(x.dtype(), [&]<class T>() {
@@ -78,6 +91,7 @@ void integer_binary(Binary op, const Tensor& a, const Tensor& b, const Tensor& y
     case Binary::multiply: return map_scalars<T>(y, a, b, 2, [](uint64_t u, uint64_t v) { return u * v; });
     case Binary::maximum:  return map_scalars<T>(y, a, b, 2, [](T u, T v) { return std::max(u, v); });
     case Binary::minimum:  return map_scalars<T>(y, a, b, 2, [](T u, T v) { return std::min(u, v); });
+    case Binary::pow:      return map_scalars<T>(y, a, b, 16, integer_power);
     default:               throw Error("this op has no kernel for i64");
   }
 }

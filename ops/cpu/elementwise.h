@@ -43,7 +43,7 @@ enum class Binary {
 /// On floats.
 Tensor unary(Unary op, const Tensor& x);
 
-/// `a` and `b` broadcast to `shape`. They are floats, or i64 for the ops before `divide`.
+/// `a` and `b` broadcast to `shape`. They are floats, or i64 for `pow` and the ops before `divide`.
 Tensor binary(Binary op, const Tensor& a, const Tensor& b, const Shape& shape);
 
 }  // namespace reel::kernels

@@ -4,7 +4,7 @@
 #include <reel/core/creation.h>
 #include <reel/core/internal/access.h>
 #include <reel/core/internal/geometry.h>
-#include <reel/core/internal/packed_copies.h>
+#include <reel/core/internal/registration.h>
 #include <reel/core/internal/work.h>
 #include <reel/core/threads.h>
 #include <reel/ops/cpu/blas.h>
@@ -55,15 +55,22 @@ class Matrices {
 
 template <class T>
 Tensor panels_of(const Tensor& weight, Matrix<const T> b, int64_t k, int64_t n, const PackedKernel<T>& kernel) {
-  const detail::Storage& storage = Access::storage(weight);
-  return storage.packed->get({&kernel, b.data, k, n, b.leading, b.transposed}, storage.version, [&] {
-    const int64_t width = kernel.panel_columns, size = kernel.panel_size(k), count = (n + width - 1) / width;
-    Tensor panels = empty({count, size}, weight.type());
-    parallel_for(count, k * width, [&, out = panels.mutable_data<T>()](int64_t begin, int64_t end) {
-      kernel.pack(b.from(0, begin * width), k, std::min(end * width, n) - begin * width, out + begin * size);
-    });
-    return panels;
+  const detail::Storage& storage = Access::elements(weight);
+  detail::PackedCopies& copies = storage.registration->packed;
+  const detail::PackedCopies::Key key{&kernel, b.data, k, n, b.leading, b.transposed};
+  const uint64_t version = storage.version;
+  Tensor panels = copies.find(key, version);
+  if (panels.defined()) return panels;
+
+  const int64_t width = kernel.panel_columns;
+  const int64_t size = kernel.panel_size(k);
+  const int64_t count = (n + width - 1) / width;
+  panels = empty({count, size}, weight.type());
+  parallel_for(count, k * width, [&, out = writable<T>(panels)](int64_t begin, int64_t end) {
+    kernel.pack(b.from(0, begin * width), k, std::min(end * width, n) - begin * width, out + begin * size);
   });
+  if (!storage.is_exposed) copies.add(key, version, panels);
+  return panels;
 }
 
 /// A stack of products, as a list of strips: each product cut across one side. A thread's neighbouring strips go in one

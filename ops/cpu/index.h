@@ -20,7 +20,17 @@ void index_add(const Tensor& out, int64_t dim, const Tensor& index, const Tensor
 /// out[index[i]] = source[i], in order, on contiguous i64 vectors.
 void index_copy(const Tensor& out, const Tensor& index, const Tensor& source);
 
-/// The row-major positions at which a boolean tensor is true.
-Tensor true_positions(const Tensor& mask);
+/// The elements of `x`, of any layout, at some row-major positions: a contiguous i64 vector.
+Tensor take(const Tensor& x, const Tensor& positions);
+
+/// The row-major positions at which a tensor of any layout is not 0.
+Tensor nonzero_positions(const Tensor& x);
+
+/// Row-major positions [count] -> indices [count, rank]
+Tensor unravel(const Tensor& positions, const Shape& shape);
+
+/// For each of `uniform` [..., count], which lie in [0, 1), the first class whose cumulative sum is above that share of
+/// its row's total. sums [..., classes]. Both are contiguous f64.
+Tensor draw_by_sums(const Tensor& sums, const Tensor& uniform);
 
 }  // namespace reel::kernels

@@ -55,7 +55,7 @@ void standardize(const Tensor& input, const Tensor& weights, const Tensor& biase
                  const Tensor& output) {
   with_float(input.dtype(), [&]<class T>() {
     const T *x = input.data<T>(), *weight = data_or_null<T>(weights), *bias = data_or_null<T>(biases);
-    each_row(input, 6, [=, n = input.size(-1), out = output.mutable_data<T>()](int64_t row) {
+    each_row(input, 6, [=, n = input.size(-1), out = writable<T>(output)](int64_t row) {
       const Standardized<T> y(x + row * n, n, how);
       for (auto block : Blocks<double>(n)) {
         const Vec<double> scaled = weight ? y.at(block) * block.load(weight) : y.at(block);
@@ -83,8 +83,8 @@ void standardize_gradient(const Tensor& upstream, const Tensor& input, const Ten
   with_float(input.dtype(), [&]<class T>() {
     const int64_t n = input.size(-1), rows = input.numel() / n;
     const T *g = upstream.data<T>(), *x = input.data<T>(), *weight = data_or_null<T>(weights);
-    T *dx = d.x.mutable_data<T>(), *d_weight = nullptr, *d_bias = nullptr;
-    if (d.weight.defined()) d_weight = d.weight.mutable_data<T>(), d_bias = d.bias.mutable_data<T>();
+    T *dx = writable<T>(d.x), *d_weight = nullptr, *d_bias = nullptr;
+    if (d.weight.defined()) d_weight = writable<T>(d.weight), d_bias = writable<T>(d.bias);
     parallel_for((rows + group - 1) / group, 12 * group * n, [=](int64_t begin, int64_t end) {
       for (int64_t row = begin * group; row < std::min(end * group, rows); ++row) {
         const Standardized<T> y(x + row * n, n, how);

@@ -17,7 +17,7 @@ HWY_INLINE Vec<T> flushed(Vec<T> v) {
 
 void sgd(const SgdStep& step, const Tensor& parameter, const Tensor& gradient, const Tensor& velocity) {
   with_float(parameter.dtype(), [&]<class T>() {
-    T *weights = parameter.mutable_data<T>(), *velocities = velocity.defined() ? velocity.mutable_data<T>() : nullptr;
+    T *weights = writable<T>(parameter), *velocities = velocity.defined() ? writable<T>(velocity) : nullptr;
     parallel_for(parameter.numel(), 2, [=, grads = gradient.data<T>()](int64_t begin, int64_t end) {
       const auto scale = splat<T>(step.gradient_scale), decay = splat<T>(step.weight_decay), lr = splat<T>(step.lr);
       const auto momentum = splat<T>(step.momentum), weight = splat<T>(step.gradient_weight);
@@ -39,7 +39,7 @@ void adam(const AdamStep& step, const Tensor& parameter, const Tensor& gradient,
           const Tensor& mean_square) {
   const double correction1 = 1 - std::pow(step.beta1, step.count), correction2 = 1 - std::pow(step.beta2, step.count);
   with_float(parameter.dtype(), [&]<class T>() {
-    T *weights = parameter.mutable_data<T>(), *means = mean.mutable_data<T>(), *squares = mean_square.mutable_data<T>();
+    T *weights = writable<T>(parameter), *means = writable<T>(mean), *squares = writable<T>(mean_square);
     parallel_for(parameter.numel(), 4, [=, grads = gradient.data<T>()](int64_t begin, int64_t end) {
       const auto scale = splat<T>(step.gradient_scale), decay = splat<T>(step.weight_decay);
       const auto beta1 = splat<T>(step.beta1), rest1 = splat<T>(1 - step.beta1);
@@ -61,7 +61,7 @@ void adam(const AdamStep& step, const Tensor& parameter, const Tensor& gradient,
 void rms(const RmsStep& step, const Tensor& parameter, const Tensor& gradient, const Tensor& squares,
          const Tensor& mean, const Tensor& velocity) {
   with_float(parameter.dtype(), [&]<class T>() {
-    const auto elements = [](const Tensor& x) { return x.defined() ? x.mutable_data<T>() : nullptr; };
+    const auto elements = [](const Tensor& x) { return x.defined() ? writable<T>(x) : nullptr; };
     T *weights = elements(parameter), *totals = elements(squares), *means = elements(mean),
       *velocities = elements(velocity);
     parallel_for(parameter.numel(), 4, [=, grads = gradient.data<T>()](int64_t begin, int64_t end) {

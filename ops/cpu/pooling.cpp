@@ -99,8 +99,8 @@ void pool_maxima(const Window& window, const Tensor& x, const Tensor& y, const T
     const bool in_pairs = lanes<T> > 1 && across.span() == 2 && across.stride == 2 && across.padding == 0 &&
                           2 * across.output <= across.input;
     const int64_t outputs = window.outputs();
-    T* all_values = y.mutable_data<T>();
-    auto* all_places = chosen.mutable_data<int64_t>();
+    T* all_values = writable<T>(y);
+    auto* all_places = writable<int64_t>(chosen);
     parallel_for(x.size(0) * x.size(1), 2 * outputs * window.taps(), [&](int64_t begin, int64_t end) {
       std::vector<T> values(outputs + lanes<T>);
       std::vector<Index> places(outputs + lanes<T>);
@@ -136,7 +136,7 @@ Tensor max_pool_gradient(const Tensor& g, const Tensor& positions, const Shape& 
   with_float(g.dtype(), [&]<class T>() {
     const T* from = upstream.data<T>();
     const auto* at = positions.data<int64_t>();
-    parallel_for(shape[0] * shape[1], inputs + 4 * outputs, [=, to = dx.mutable_data<T>()](int64_t begin, int64_t end) {
+    parallel_for(shape[0] * shape[1], inputs + 4 * outputs, [=, to = writable<T>(dx)](int64_t begin, int64_t end) {
       for (int64_t plane = begin; plane < end; ++plane) {
         std::fill_n(to + plane * inputs, inputs, 0);
         for (int64_t i = plane * outputs; i < (plane + 1) * outputs; ++i) to[plane * inputs + at[i]] += from[i];

@@ -88,8 +88,8 @@ RecurrenceTrace run(const Recurrence& r, const Tensor& from_x) {
   const auto make = [&](int64_t columns) { return empty({rows, columns}, from_x.type()); };
   RecurrenceTrace trace{make(n), is_lstm ? make(n) : Tensor(), make(4 * n)};
   const Tensor bias = is_lstm ? Tensor() : dense(r.bias), carried0 = dense(is_lstm ? r.c0 : r.h0);
-  T *gates = trace.gates.mutable_data<T>(), *h = trace.h.mutable_data<T>();
-  T* c = is_lstm ? trace.c.mutable_data<T>() : nullptr;
+  T *gates = writable<T>(trace.gates), *h = writable<T>(trace.h);
+  T* c = is_lstm ? writable<T>(trace.c) : nullptr;
 
   Step step{0, 0, -1};
   for (int64_t size : r.sizes) {
@@ -117,7 +117,7 @@ RecurrenceGradients run_back(const Recurrence& r, const RecurrenceTrace& trace, 
   const auto make = [&](int64_t columns) { return empty({rows, columns}, d_h.type()); };
   RecurrenceGradients d{make(width), {}, make(n)};
   d.from_h = is_lstm ? d.from_x : make(width);
-  T *d_from_x = d.from_x.mutable_data<T>(), *d_from_h = d.from_h.mutable_data<T>();
+  T *d_from_x = writable<T>(d.from_x), *d_from_h = writable<T>(d.from_h);
   const T *all_gates = trace.gates.data<T>(), *all_dh = d_h.data<T>();
   const T *all_c = is_lstm ? trace.c.data<T>() : nullptr, *all_dc = is_lstm ? d_c.data<T>() : nullptr;
   const Tensor carried0 = dense(is_lstm ? r.c0 : r.h0), &wanted = is_lstm ? d_c0 : d_h0;
@@ -126,7 +126,7 @@ RecurrenceGradients run_back(const Recurrence& r, const RecurrenceTrace& trace, 
   for (int64_t t = std::ssize(r.sizes) - 1, end = rows; t >= 0; end -= r.sizes[t--]) {
     const Step step{end - r.sizes[t], r.sizes[t], t == 0 ? -1 : end - r.sizes[t] - r.sizes[t - 1]};
     const Tensor carried = step.before(carried0, is_lstm ? trace.c : trace.h);
-    T* d_carried = step.before(d_carried0, is_lstm ? d_c : d_h).template mutable_data<T>();
+    T* d_carried = writable<T>(step.before(d_carried0, is_lstm ? d_c : d_h));
     each_row(carried, 12, [=, states = carried.data<T>()](int64_t i) {
       const int64_t row = step.first + i;
       const T *gates = all_gates + row * 4 * n, *state = states + i * n, *dh = all_dh + row * n;

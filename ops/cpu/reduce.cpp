@@ -66,7 +66,7 @@ Tensor fold_rows(const Tensor& x) {
   const int64_t outer = x.size(0), n = x.size(1), pieces = std::max<int64_t>((n + piece - 1) / piece, 1);
   Tensor y = empty({outer, pieces, 1}, DType::f64);
   parallel_for(outer * pieces, n / pieces + 8,
-               [=, in = x.data<T>(), out = y.mutable_data<double>()](int64_t begin, int64_t end) {
+               [=, in = x.data<T>(), out = writable<double>(y)](int64_t begin, int64_t end) {
                  for (int64_t i = begin; i < end; ++i) {
                    const int64_t start = i % pieces * piece;
                    out[i] = fold_row<Fold>(in + i / pieces * n + start, std::min(piece, n - start));
@@ -91,7 +91,7 @@ Tensor fold_columns(const Tensor& x) {
   const int64_t outer = x.size(0), n = x.size(1), inner = x.size(2);
   const int64_t strip = inner >= 1024 ? 512 : 128, strips = (inner + strip - 1) / strip;
   Tensor y = full({outer, 1, inner}, Fold::identity, DType::f64);
-  auto* out = y.mutable_data<double>();
+  auto* out = writable<double>(y);
   parallel_for(outer * strips, n * std::min(strip, inner), [=, in = x.data<T>()](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
       const int64_t start = i % strips * strip, size = std::min(strip, inner - start);
@@ -121,7 +121,7 @@ Strided<const T> reduced_into(const Tensor& x, int64_t i) {
 
 Tensor norms(const Tensor& x) {
   Tensor y = fold<SumOfSquares>(x);
-  auto* out = y.mutable_data<double>();
+  auto* out = writable<double>(y);
   for (int64_t i = 0, count = y.numel(), n = x.size(1); i < count; ++i) {
     const double squares = std::exchange(out[i], std::sqrt(out[i]));
     if (x.dtype() == DType::f32 || !(std::isinf(squares) || squares < 1e-290)) continue;
@@ -143,7 +143,7 @@ Tensor reduce_floats(Reducer op, const Tensor& x) {
 Tensor reduce_integers(Reducer op, const Tensor& x) {
   Tensor y = empty({x.size(0), x.size(2)}, x.type());
   const int64_t n = x.size(1);
-  parallel_for(n == 0 ? 0 : y.numel(), 2 * n, [&, out = y.mutable_data<int64_t>()](int64_t begin, int64_t end) {
+  parallel_for(n == 0 ? 0 : y.numel(), 2 * n, [&, out = writable<int64_t>(y)](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
       const auto in = reduced_into<int64_t>(x, i);
       out[i] = in[0];
@@ -158,7 +158,24 @@ Tensor reduce_integers(Reducer op, const Tensor& x) {
   return y;
 }
 
+Tensor count_nonzero(const Tensor& x) {
+  Tensor y = empty({x.size(0), x.size(2)}, DType::i64);
+  const int64_t n = x.size(1);
+  with_element(x.dtype(), [&]<class T>() {
+    parallel_for(y.numel(), n + 8, [&, out = writable<int64_t>(y)](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        const auto in = reduced_into<T>(x, i);
+        int64_t count = 0;
+        for (int64_t k = 0; k < n; ++k) count += in[k] != T{};
+        out[i] = count;
+      }
+    });
+  });
+  return y;
+}
+
 Tensor reduce(Reducer op, const Tensor& x) {
+  if (op == Reducer::count) return count_nonzero(x);
   return is_floating(x.dtype()) ? reduce_floats(op, x) : reduce_integers(op, x);
 }
 

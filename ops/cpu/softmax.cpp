@@ -12,11 +12,13 @@
 HWY_BEFORE_NAMESPACE();
 namespace reel::kernels::HWY_NAMESPACE {
 
-template <class T>
+/// Probabilities that the caller sees are `Exact`, however small. Those that only go into a sum need not be.
+template <bool Exact, class T>
 HWY_INLINE void softmax_of_row(const T* x, int64_t n, T* y) {
   const T shift = shift_of(x, n);
   const double total = sum_over<T>(n, [=](Block<T> block) {
-    const auto e = shifted_exp(block, x, shift);
+    const auto shifted = block.load(x, -infinity<T>) - splat<T>(shift);
+    const auto e = Exact ? vec::exact_exp_nonpositive(shifted) : vec::exp_nonpositive(shifted);
     block.store(y, e);
     return e;
   });
@@ -32,8 +34,8 @@ HWY_INLINE void softmax_gradient_of_row(const T* g, const T* y, int64_t n, T* dx
 
 void softmax(const Tensor& input, const Tensor& output) {
   with_float(input.dtype(), [&]<class T>() {
-    each_row(input, 6, [n = input.size(-1), in = input.data<T>(), out = output.mutable_data<T>()](int64_t row) {
-      softmax_of_row(in + row * n, n, out + row * n);
+    each_row(input, 6, [n = input.size(-1), in = input.data<T>(), out = writable<T>(output)](int64_t row) {
+      softmax_of_row<true>(in + row * n, n, out + row * n);
     });
   });
 }
@@ -44,14 +46,14 @@ void rows_in_place(DType dtype, void* x, const void* probabilities, int64_t rows
     const T* y = static_cast<const T*>(probabilities);
     for (int64_t at = 0; at < rows * stride; at += stride) {
       T* row = static_cast<T*>(x) + at;
-      y ? softmax_gradient_of_row(row, y + at, n, row) : softmax_of_row(row, n, row);
+      y ? softmax_gradient_of_row(row, y + at, n, row) : softmax_of_row<false>(row, n, row);
     }
   });
 }
 
 void log_softmax(const Tensor& input, const Tensor& output) {
   with_float(input.dtype(), [&]<class T>() {
-    each_row(input, 6, [n = input.size(-1), in = input.data<T>(), out = output.mutable_data<T>()](int64_t row) {
+    each_row(input, 6, [n = input.size(-1), in = input.data<T>(), out = writable<T>(output)](int64_t row) {
       const T *x = in + row * n, shift = shift_of(x, n);
       const double total = sum_over<T>(n, [=](Block<T> block) { return shifted_exp(block, x, shift); });
       const auto log_total = splat<T>(std::log(nonzero(total)));
@@ -62,7 +64,7 @@ void log_softmax(const Tensor& input, const Tensor& output) {
 
 void softmax_gradient(const Tensor& upstream, const Tensor& probabilities, const Tensor& output) {
   with_float(output.dtype(), [&]<class T>() {
-    each_row(output, 2, [&, n = output.size(-1), out = output.mutable_data<T>()](int64_t row) {
+    each_row(output, 2, [&, n = output.size(-1), out = writable<T>(output)](int64_t row) {
       softmax_gradient_of_row(upstream.data<T>() + row * n, probabilities.data<T>() + row * n, n, out + row * n);
     });
   });
@@ -79,8 +81,8 @@ double expected_logit(const T* x, int64_t n, T shift, int64_t target, double smo
 
 void cross_entropy(const Tensor& logits, const Tensor& targets, CrossEntropy options, const Losses& result) {
   with_float(logits.dtype(), [&]<class T>() {
-    T* losses = result.losses.mutable_data<T>();
-    auto* normalisers = result.normalisers.mutable_data<double>();
+    T* losses = writable<T>(result.losses);
+    auto* normalisers = writable<double>(result.normalisers);
     each_row(logits, 6, [&, n = logits.size(1), target = targets.data<int64_t>()](int64_t row) {
       if (target[row] == options.ignored) return;
       const T *x = logits.data<T>() + row * n, shift = shift_of(x, n);
@@ -96,7 +98,7 @@ void cross_entropy(const Tensor& logits, const Tensor& targets, CrossEntropy opt
 void cross_entropy_in_place(const Tensor& logits, const Tensor& targets, const Tensor& upstream, double smoothing,
                             const Tensor& output) {
   with_float(logits.dtype(), [&]<class T>() {
-    T *rows = logits.mutable_data<T>(), *losses = output.mutable_data<T>();
+    T *rows = writable<T>(logits), *losses = writable<T>(output);
     each_row(logits, 8, [&, n = logits.size(1), target = targets.data<int64_t>()](int64_t row) {
       T *x = rows + row * n, shift = shift_of(x, n);
       const double expected = expected_logit(x, n, shift, target[row], smoothing);
@@ -118,7 +120,7 @@ void cross_entropy_in_place(const Tensor& logits, const Tensor& targets, const T
 void cross_entropy_gradient(const Tensor& upstream, const Tensor& logits, const Tensor& targets,
                             const Tensor& normalisers, CrossEntropy options, const Tensor& output) {
   with_float(logits.dtype(), [&]<class T>() {
-    each_row(logits, 6, [&, n = logits.size(1), out = output.mutable_data<T>()](int64_t row) {
+    each_row(logits, 6, [&, n = logits.size(1), out = writable<T>(output)](int64_t row) {
       const T *x = logits.data<T>() + row * n, shift = static_cast<T>(normalisers.data<double>()[2 * row]);
       T* dx = out + row * n;
       const double g = upstream.data<T>()[row], total = normalisers.data<double>()[2 * row + 1];

@@ -43,7 +43,7 @@ template <class T>
 void top_of_rows(const Tensor& x, const Tensor& y) {
   const int64_t n = x.size(-1), k = y.size(-1);
   parallel_for(k == 0 ? 0 : y.numel() / k, n,
-               [=, in = x.data<T>(), out = y.mutable_data<int64_t>()](int64_t begin, int64_t end) {
+               [=, in = x.data<T>(), out = writable<int64_t>(y)](int64_t begin, int64_t end) {
                  for (int64_t row = begin; row < end; ++row) top_of_row(in + row * n, n, out + row * k, k);
                });
 }
@@ -55,17 +55,16 @@ void top_indices(const Tensor& x, const Tensor& y) {
 
 void top_log_softmax(const Tensor& input, const Tensor& values, const Tensor& indices) {
   with_float(input.dtype(), [&]<class T>() {
-    T* log_probs = values.mutable_data<T>();
-    each_row(input, 4,
-             [&, n = input.size(-1), k = values.size(-1), out = indices.mutable_data<int64_t>()](int64_t row) {
-               const T* x = input.data<T>() + row * n;
-               int64_t* best = out + row * k;
-               top_of_row(x, n, best, k);
-               const T shift = x[best[0]] == -infinity<T> ? 0 : x[best[0]];
-               const double total = sum_over<T>(n, [=](Block<T> block) { return shifted_exp(block, x, shift); });
-               const auto log_total = static_cast<T>(std::log(nonzero(total)));
-               for (int64_t i = 0; i < k; ++i) log_probs[row * k + i] = x[best[i]] - shift - log_total;
-             });
+    T* log_probs = writable<T>(values);
+    each_row(input, 4, [&, n = input.size(-1), k = values.size(-1), out = writable<int64_t>(indices)](int64_t row) {
+      const T* x = input.data<T>() + row * n;
+      int64_t* best = out + row * k;
+      top_of_row(x, n, best, k);
+      const T shift = x[best[0]] == -infinity<T> ? 0 : x[best[0]];
+      const double total = sum_over<T>(n, [=](Block<T> block) { return shifted_exp(block, x, shift); });
+      const auto log_total = static_cast<T>(std::log(nonzero(total)));
+      for (int64_t i = 0; i < k; ++i) log_probs[row * k + i] = x[best[i]] - shift - log_total;
+    });
   });
 }
 

@@ -75,6 +75,14 @@ HWY_INLINE V exp_nonpositive(V x) {
   return hn::IfThenZeroElse(x < low, Exponential<V>(hn::IfThenElse(x < low, low, x)).value());
 }
 
+/// exp(x) for x <= 0, down to the subnormals. It is as quick as `exp_nonpositive` unless a lane is that small.
+template <class V, class T = hn::TFromV<V>>
+HWY_INLINE V exact_exp_nonpositive(V x) {
+  const V quick = exp_nonpositive(x);
+  const auto is_cut = hn::And(quick == splat<T>(0), x > splat<T>(sizeof(T) == 4 ? -105 : -746));
+  return HWY_LIKELY(hn::AllFalse(Tag<T>(), is_cut)) ? quick : hn::IfThenElse(is_cut, exp(x), quick);
+}
+
 template <class V, class T = hn::TFromV<V>>
 HWY_INLINE V log(V x) {
   const V zero = splat<T>(0);

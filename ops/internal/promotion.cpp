@@ -2,6 +2,8 @@
 #include <reel/core/internal/geometry.h>
 #include <reel/ops/internal/checks.h>
 #include <reel/ops/internal/promotion.h>
+#include <reel/ops/logic.h>
+#include <reel/ops/reduce.h>
 #include <reel/ops/shape.h>
 
 namespace reel {
@@ -12,7 +14,8 @@ int rank_of(DType dtype) { return is_floating(dtype) ? 2 : dtype == DType::i64 ?
 }  // namespace
 
 Promoted::Promoted(const char* op, const Operand& left, const Operand& right, DType lowest)
-    : type_(common_type(op, left, right, lowest)),
+    : call_(left.tensor_, right.tensor_),
+      type_(common_type(op, left, right, lowest)),
       op(op),
       a(as_tensor(left, converted_a_)),
       b(as_tensor(right, converted_b_)),
@@ -29,10 +32,30 @@ TensorType Promoted::common_type(const char* op, const Operand& left, const Oper
   return type;
 }
 
+DType Promoted::exact_dtype(const Operand& left, const Operand& right) {
+  const auto is_integers_and_real = [](const Operand& a, const Operand& b) {
+    return a.tensor_ && a.dtype_ == DType::i64 && !b.tensor_ && is_floating(b.dtype_);
+  };
+  return is_integers_and_real(left, right) || is_integers_and_real(right, left) ? DType::f64 : DType::boolean;
+}
+
+bool Promoted::is_negative_number(const Operand& x) { return !x.tensor_ && (x.integer_ < 0 || x.real_ < 0); }
+
+Tensor Promoted::exactly(const char* op, const Operand& value, TensorType type) {
+  const Promoted given(op, value, false, value.tensor_ || !is_floating(value.dtype_) ? DType::boolean : DType::f64);
+  const Tensor exact = detach(given.a);
+  Tensor converted = cast(exact, type.dtype);
+  if (type.dtype == DType::i64 && exact.dtype() != DType::i64 &&
+      !all(cast(converted, exact.dtype()) == exact).item<bool>()) {
+    throw Error("{}: i64 cannot hold {}; cast the tensor to floats first", op, exact);
+  }
+  return converted;
+}
+
 const Tensor& Promoted::as_tensor(const Operand& x, std::optional<Tensor>& converted) const {
   if (x.tensor_) return x.dtype_ == type_.dtype ? *x.tensor_ : converted.emplace(cast(*x.tensor_, type_.dtype));
-  if (type_.dtype == DType::i64) return converted.emplace(tensor<int64_t>({x.integer_}, {}));  // exact past 2^53
-  return converted.emplace(full({}, is_floating(x.dtype_) ? x.real_ : static_cast<double>(x.integer_), type_));
+  return converted.emplace(
+      full({}, is_floating(x.dtype_) ? detail::Number(x.real_) : detail::Number(x.integer_), type_));
 }
 
 }  // namespace reel

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <reel/core/internal/op_call.h>
 #include <reel/ops/arithmetic.h>
 
 #include <optional>
@@ -13,10 +14,19 @@ struct Promoted {
   Promoted(const Promoted&) = delete;
   Promoted& operator=(const Promoted&) = delete;
 
+  /// The lowest dtype in which to compare the two: f32 would round integers beside a real number.
+  static DType exact_dtype(const Operand& left, const Operand& right);
+
+  static bool is_negative_number(const Operand& x);
+
+  /// `value` as a constant of integers or booleans. Throws if i64 cannot hold it.
+  static Tensor exactly(const char* op, const Operand& value, TensorType type);
+
  private:
   static TensorType common_type(const char* op, const Operand& left, const Operand& right, DType lowest);
   const Tensor& as_tensor(const Operand& x, std::optional<Tensor>& converted) const;
 
+  OpCall call_;
   TensorType type_;
   std::optional<Tensor> converted_a_, converted_b_;
 

@@ -1,6 +1,5 @@
 // A checkpoint is one safetensors file, so that it is replaced all at once. The state's numbers are JSON in its
 // metadata.
-#include <reel/core/file.h>
 #include <reel/core/internal/safetensors_format.h>
 #include <reel/optim/internal/checkpoint.h>
 
@@ -36,17 +35,53 @@ NamedTensors by_name(const ParameterStore& params) {
   return tensors;
 }
 
+using StoredTensors = std::map<std::string, safetensors::Stored>;
+
 /// Takes one tensor for each of `wanted` out of `tensors`.
-NamedTensors take(NamedTensors& tensors, const std::string& prefix, const NamedTensors& wanted) {
-  NamedTensors taken;
+StoredTensors take(StoredTensors& tensors, const std::string& prefix, const NamedTensors& wanted) {
+  StoredTensors taken;
   for (const auto& [name, x] : wanted) {
     const auto entry = tensors.extract(prefix + name);
-    if (!entry || entry.mapped().shape() != x.shape() || entry.mapped().dtype() != x.dtype()) {
+    if (!entry || entry.mapped().shape != x.shape() || entry.mapped().dtype != x.dtype()) {
       throw Error("it has no {} that is {} {}", name, x.dtype(), x.shape());
     }
     taken[name] = entry.mapped();
   }
   return taken;
+}
+
+/// Each landmark is optional in the file, so a checkpoint needs no new version for one.
+template <class Self, class Visit>
+void for_each_number(Self& landmarks, const Visit& visit) {
+  visit("first_lr", landmarks.first_lr);
+  visit("first_weights", landmarks.first_weights);
+  visit("first_loss", landmarks.first_loss);
+  visit("last_loss", landmarks.last_loss);
+}
+
+Json json_of(const Landmarks& landmarks) {
+  Json json{{"optimizer", landmarks.optimizer}};
+  for_each_number(landmarks, [&](const char* name, const auto& number) {
+    if (number) json[name] = *number;
+  });
+  return json;
+}
+
+Landmarks landmarks_in(const Json& json) {
+  Landmarks landmarks;
+  if (json.contains("optimizer")) json["optimizer"].get_to(landmarks.optimizer);
+  for_each_number(landmarks, [&](const char* name, auto& number) {
+    if (json.contains(name)) json[name].get_to(number.emplace());
+  });
+  return landmarks;
+}
+
+void check_same(const std::map<std::string, std::string>& stored, const std::map<std::string, std::string>& given) {
+  for (const auto& [name, value] : stored) {
+    if (!given.contains(name)) throw Error("that run has {} = {}, which this one does not know", name, value);
+    if (given.at(name) == value) continue;
+    throw Error("that run has {} = {}, but this one {}; they must be the same", name, value, given.at(name));
+  }
 }
 
 RunState state_in(const safetensors::Contents& contents) {
@@ -55,14 +90,15 @@ RunState state_in(const safetensors::Contents& contents) {
   if (json.at("version") != format_version) {
     throw Error("it has format version {}, but this Reel reads version {}", json["version"].dump(), format_version);
   }
-  return json.get<RunState>();
+  auto state = json.get<RunState>();
+  state.landmarks = landmarks_in(json.value("landmarks", Json::object()));
+  return state;
 }
 
 /// Calls `read` on a checkpoint's contents, and names the file in its errors.
 template <class Read>
 RunState reading(const std::string& path, const Read& read) {
-  const std::string bytes = read_file(path);
-  const safetensors::Contents contents = safetensors::decode(bytes, path);
+  const safetensors::Contents contents = safetensors::open(path);
   try {
     return read(contents);
   } catch (const Json::exception& error) {
@@ -75,24 +111,23 @@ RunState reading(const std::string& path, const Read& read) {
 RunState restore(const safetensors::Contents& contents, const ParameterStore& params, Optimizer& optimizer,
                  const NamedTensors& task_state, const std::map<std::string, std::string>& settings) {
   RunState state = state_in(contents);
-  for (const auto& [name, value] : state.settings) {
-    if (!settings.contains(name)) throw Error("that run has {} = {}, which this one does not know", name, value);
-    if (settings.at(name) == value) continue;
-    throw Error("that run has {} = {}, but this one {}; they must be the same", name, value, settings.at(name));
-  }
-  NamedTensors tensors = contents.tensors();
-  const NamedTensors weights = take(tensors, "", by_name(params)), own = take(tensors, task_prefix(), task_state);
+  check_same(state.settings, settings);
+  StoredTensors tensors = contents.stored;
+  const NamedTensors model = by_name(params);
+  const StoredTensors weights = take(tensors, "", model);
+  const StoredTensors own = take(tensors, task_prefix(), task_state);
   for (size_t i = 0; i < state.kept.size(); ++i) {
-    state.kept[i].weights = take(tensors, kept_prefix(i), weights);
+    for (const auto& [name, x] : take(tensors, kept_prefix(i), model)) state.kept[i].weights[name] = x.tensor();
   }
   NamedTensors moments;
   for (const auto& [name, x] : tensors) {
     if (!name.starts_with(optimizer_prefix())) throw Error("it has {}, which is not in the model", name);
-    moments[name.substr(optimizer_prefix().size())] = x;
+    moments[name.substr(optimizer_prefix().size())] = x.tensor();
   }
+  check_same(state.landmarks.optimizer, optimizer.settings());
   optimizer.load_state(std::move(moments));
-  for (const auto& [name, x] : weights) params[name].assign(x);
-  for (const auto& [name, x] : own) task_state.at(name).assign(x);
+  for (const auto& [name, x] : weights) x.copy_to(model.at(name));
+  for (const auto& [name, x] : own) x.copy_to(task_state.at(name));
   return state;
 }
 
@@ -108,7 +143,8 @@ void save_checkpoint(const std::string& path, const ParameterStore& params, cons
   }
   Json json = state;
   json["version"] = format_version;
-  write_file(path, safetensors::encode(tensors, {{state_key, json.dump()}}));
+  json["landmarks"] = json_of(state.landmarks);
+  safetensors::save(tensors, {{state_key, json.dump()}}, path);
 }
 
 RunState read_state(const std::string& path) { return reading(path, state_in); }

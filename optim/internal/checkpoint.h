@@ -1,6 +1,7 @@
 #pragma once
 
 #include <reel/optim/fit.h>
+#include <reel/optim/internal/landmarks.h>
 #include <reel/optim/internal/run_log.h>
 
 namespace reel::optim {
@@ -46,6 +47,7 @@ struct RunState {
   Means since_validation{}, since_log{};
   RunLog::Sizes log{};
   std::vector<Kept> kept{};  ///< best first
+  Landmarks landmarks{};
 };
 
 void save_checkpoint(const std::string& path, const ParameterStore& params, const Optimizer& optimizer,

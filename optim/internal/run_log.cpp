@@ -31,8 +31,9 @@ std::string checked_log(const std::string& path, uint64_t known_bytes) {
 
 }  // namespace
 
-RunLog::File::File(std::string path, uint64_t most)
-    : path(std::move(path)), stream(std::fopen(this->path.c_str(), "abe"), std::fclose) {
+RunLog::File::File(std::string path, uint64_t most) : path(std::move(path)), stream(nullptr, std::fclose) {
+  if (most == 0) unlink(this->path.c_str());  // it may be a link to the file of another run
+  stream.reset(std::fopen(this->path.c_str(), "abe"));
   check(stream && std::fseek(stream.get(), 0, SEEK_END) == 0);
   const auto found = static_cast<uint64_t>(std::ftell(stream.get()));
   size = found < most ? 0 : most;  // one that was cut or removed starts again

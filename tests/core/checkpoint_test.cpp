@@ -78,25 +78,71 @@ TEST_CASE("checkpoint keeps its input and output and nothing between") {
 TEST_CASE("checkpoint refuses a function that has changed by the time of backward") {
   ParameterStore params;
   const Tensor w = params.root().parameter("w", {}, init::constant(3));
-  double factor = 2;
+  double factor = 1;
   Tape tape;
-  const Tensor y = checkpoint([&](const Tensor& x) { return x * factor; }, w);
-  const Tensor z = checkpoint([&](const Tensor& x) { return x + w; }, ones({}));
+  const Tensor zero = tape.watch(zeros({}));  // at which the result is the same whatever the factor
+  const Tensor y = checkpoint([&](const Tensor& u) { return u * factor; }, zero);
+  const Tensor z = checkpoint([&](const Tensor& u) { return tanh(u + w) * 2; }, zero);
   factor = 5;
   CHECK_THROWS_WITH(tape.backward(y), Says("checkpoint", "other results"));
   w.assign(ones({}));
   CHECK_THROWS_WITH(tape.backward(z), Says("checkpoint", "changed since"));
 }
 
-TEST_CASE("checkpoint refuses a capture that has been detached since") {
+TEST_CASE("checkpoint gives the first call's gradient after a capture has moved to another tensor") {
   for (bool create_graph : {false, true}) {
     Tape tape;
     const Tensor w = tape.watch(ones({}));
     Tensor state = 2 * w;
     const Tensor y = checkpoint([&](const Tensor& x) { return x * state; }, w);
-    state = detach(state);
-    CHECK_THROWS_WITH(tape.grad(y, {w}, {create_graph}), Says("checkpoint", "other tensors"));
+    state = full({}, 5);
+    CHECK_THAT(tape.grad(y, {w}, {create_graph})[0], Near({4}));
   }
+}
+
+TEST_CASE("a checkpoint's output that is also used inside it has its whole gradient") {
+  const auto block = [](const std::vector<Tensor>& x) {
+    const Tensor h = 2 * x[0];
+    return std::vector{h, 3 * sin(h)};
+  };
+  Tape tape;
+  const Tensor x = tape.watch(f64({0}));
+  const std::vector<Tensor> y = checkpoint(block, {x});
+  CHECK_THAT(tape.grad(y[0] + y[1], {y[0]})[0], Near({4}));
+  register_hook(y[0], [](const Tensor& g) { return square(g); });
+  CHECK_THAT(tape.backward(y[0] + y[1])[x], Near({32}));
+}
+
+TEST_CASE("checkpoint's second call finds the buffers as the first did") {
+  ParameterStore params;
+  const Tensor scale = params.root().buffer("scale", ones({}));
+  const auto rescale = [&](const Tensor& x) {
+    const Tensor next = (scale + mean(detach(x))) / 2;
+    update_buffer(scale, next);
+    return x / next;
+  };
+  const auto reread = [&](const Tensor& x) {
+    update_buffer(scale, 2 * scale);
+    return x * (scale + 0);
+  };
+  Generator generator;
+  const Training training(generator);
+  Tape tape;
+  const Tensor x = tape.watch(f32({3}));
+  const Tensor first = checkpoint(rescale, x);
+  const Tensor second = checkpoint(reread, x);
+  CHECK_THAT(tape.grad(first, {x})[0], Near({0.5}));
+  CHECK_THAT(tape.grad(second, {x})[0], Near({4}));
+  CHECK_THAT(scale, Near({4}));
+}
+
+TEST_CASE("tape.grad lets go of what it computed again for a checkpoint") {
+  Tape tape;
+  const Tensor x = tape.watch(ones({1024}));
+  const Tensor y = sum(checkpoint([](const Tensor& u) { return sin(sin(sin(u))); }, x));
+  const int64_t before = memory_stats().live_bytes;
+  static_cast<void>(tape.grad(y, {x}));
+  CHECK(memory_stats().live_bytes == before);
 }
 
 TEST_CASE("hooks within a checkpoint act as they do without it") {

@@ -110,3 +110,35 @@ TEST_CASE("a write that fails at any byte leaves the old file whole and nothing 
   CHECK(read_file(path) == "old");
   CHECK(std::distance(std::filesystem::directory_iterator(scratch / ""), {}) == 1);
 }
+
+TEST_CASE("save keeps a file's mode and follows a link") {
+  namespace fs = std::filesystem;
+  const Scratch scratch;
+  const std::string path = scratch.write("private", "old");
+  const fs::perms mode = fs::perms::owner_read | fs::perms::owner_write;
+  fs::permissions(path, mode);
+  fs::create_symlink("private", scratch / "link");
+  fs::create_symlink("link", scratch / "link to the link");
+  save_tensors({{"x", f32({1})}}, scratch / "link to the link");
+  CHECK(fs::is_symlink(scratch / "link"));
+  CHECK(fs::status(path).permissions() == mode);
+  CHECK_THAT(load_tensors(path).at("x"), Near({1}));
+
+  fs::create_symlink("circle", scratch / "circle");
+  CHECK_THROWS_WITH(save_tensors({}, scratch / "circle"), Says("circle"));
+}
+
+TEST_CASE("a huge file of junk is refused from its first bytes") {
+  const Scratch scratch;
+  const std::string path = scratch.write("junk", "junk, and then a hole");
+  std::filesystem::resize_file(path, int64_t{1} << 40);  // more than any memory holds
+  CHECK_THROWS_WITH(load_tensors(path), Says("junk", "not a safetensors file"));
+}
+
+TEST_CASE("a file of 40000 tensors opens") {  // a cost that is quadratic in them takes minutes under a sanitizer
+  const Scratch scratch;
+  NamedTensors tensors;
+  for (int i = 0; i < 40'000; ++i) tensors[std::to_string(i)] = full({}, i);
+  save_tensors(tensors, scratch / "many");
+  CHECK_THAT(load_tensors(scratch / "many").at("39999"), Near({39'999}));
+}

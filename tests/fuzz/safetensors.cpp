@@ -7,11 +7,11 @@ extern "C" int LLVMFuzzerTestOneInput(const char* bytes, size_t size) {  // NOLI
   using namespace reel::safetensors;
   Contents contents;
   try {
-    contents = decode({bytes, size}, "the input");
+    contents = decode(std::string_view(bytes, size), "the input");
   } catch (const reel::Error&) {
     return 0;
   }
   const std::string written = encode(contents.tensors(), {});
-  if (encode(decode(written, "the copy").tensors(), {}) != written) std::abort();
+  if (encode(decode(std::string_view(written), "the copy").tensors(), {}) != written) std::abort();
   return 0;
 }

@@ -101,7 +101,8 @@ TEST_CASE("an index out of range is an error that names it") {
 }
 
 TEST_CASE("a bad call is an error that gives the op and the shapes") {
-  CHECK_THROWS_WITH(matmul(zeros({32, 128}), zeros({256, 64})), "matmul: inner sizes differ: [32, 128] x [256, 64]");
+  CHECK_THROWS_WITH(matmul(zeros({32, 128}), zeros({256, 64})),
+                    Says("matmul: inner sizes differ: [32, 128] x [256, 64]"));
   CHECK_THROWS_WITH(zeros({2, 3}) + zeros({4}), Says("add", "[2, 3]", "[4]"));
   CHECK_THROWS_WITH(reshape(zeros({2, 3}), {4, -1}), Says("reshape", "[2, 3]"));
   CHECK_THROWS_WITH(cat({zeros({2, 3}), zeros({2, 4})}), Says("cat", "[2, 3]", "[2, 4]"));

@@ -64,7 +64,7 @@ TEST_CASE("gradcheck says why it cannot run") {
   Generator generator;
   const auto unrepeatable = [&](const Tensor& x) { return x * rand({2}, generator, x.type()); };
   CHECK_THAT(gradcheck(unrepeatable, f64({1, 2})).problem, Says("does not repeat"));
-  CHECK_THAT(gradcheck([](const Tensor& x) { return x; }, f32({1})).problem, Says("input 0", "f64"));
+  CHECK_THAT(gradcheck([](const Tensor& x) { return x > 0; }, f64({1})).problem, Says("returns boolean"));
   CHECK_THAT(gradcheck([](const Tensor& x) { return log(x); }, f64({-1})).problem, Says("nan"));
   ParameterStore nothing;
   CHECK_FALSE(gradcheck([] { return f64({1}); }, nothing).ok());
@@ -195,7 +195,7 @@ TEST_CASE("large outputs neither fail a right gradient nor pass a missing one") 
   CHECK_THAT(gradcheck(silu, 10 * noise({1000})), Passes());
   CHECK_THAT(gradcheck([](const Tensor& x) { return masked_fill(x, x > 2.5, -1e9); }, x), Passes());
   CHECK(gradcheck([](const Tensor& x) { return masked_fill(detach(x), x > 2.5, -1e12); }, x).mismatches.size() == 1);
-  CHECK_THAT(gradcheck([](const Tensor& x) { return sum(sin(x)) + 1e9; }, x).problem, Says("1e+09", "rounding"));
+  CHECK_THAT(gradcheck([](const Tensor& x) { return sum(sin(x)) + 1e12; }, x).problem, Says("1e+12", "rounding"));
   CHECK_THAT(gradcheck([](const Tensor& x) { return sum(detach(x)) + 1e14; }, x).problem, Says("rounding"));
 }
 

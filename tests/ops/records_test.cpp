@@ -30,12 +30,11 @@ Inputs changed(Inputs inputs, const Change& change) {
 }
 
 Tensor narrowed(const Tensor& x) { return is_floating(x.dtype()) ? cast(x, DType::f32) : x; }
-Tensor as_it_is(const Tensor& x) { return x; }
 
 bool is_differentiable(const OpRecord& record) { return is_floating(record.op(record.inputs).dtype()); }
 
-/// The output, then the gradient of each float input. `layout` is applied to the output's gradient.
-Inputs evaluate(const OpRecord& record, Inputs inputs, const Change& layout = as_it_is, bool create_graph = false) {
+/// The output, then the gradient of each float input.
+Inputs evaluate(const OpRecord& record, Inputs inputs, bool create_graph = false) {
   Tape tape;
   Inputs watched;
   for (Tensor& x : inputs) {
@@ -43,7 +42,7 @@ Inputs evaluate(const OpRecord& record, Inputs inputs, const Change& layout = as
   }
   const Tensor y = record.op(inputs);
   Inputs results;
-  if (is_floating(y.dtype())) results = tape.grad(y, watched, {create_graph, layout(upstream_for(y))});
+  if (is_floating(y.dtype())) results = tape.grad(y, watched, {create_graph, upstream_for(y)});
   results.insert(results.begin(), y);
   return changed(results, Function(detach));
 }
@@ -56,26 +55,13 @@ void check_alike(const Inputs& actual, const Inputs& expected, double tolerance)
   }
 }
 
-Tensor column_major(const Tensor& x) { return x.dim() < 2 ? x : transpose(clone(transpose(x, 0, -1)), 0, -1); }
-
-/// Every other element of a larger tensor, from an odd offset.
-Tensor spaced(const Tensor& x) { return select(stack({zeros_like(x), x}, -1), -1, 1); }
-
-/// Rows that are contiguous, but not adjacent.
-Tensor inset(const Tensor& x) { return x.dim() == 0 ? x : slice(cat({zeros_like(x), x}, -1), -1, x.size(-1)); }
-
-/// The first slice along `dim`, repeated with a stride of 0.
-Change repeated(int64_t dim) {
-  return [=](const Tensor& x) { return x.dim() == 0 ? x : expand(slice(x, dim, 0, 1), x.shape()); };
-}
-
 }  // namespace
 
 TEST_CASE("every op has a record") {
   std::set<std::string> recorded;
   each_record([&](const OpRecord& record) { recorded.insert(record.name.substr(0, record.name.find(' '))); });
   const std::regex declaration(R"(^[A-Za-z][^(=/]* (operator[^( ]+|\w+)\()");
-  const std::regex no_ops("gradcheck|machine|transforms");
+  const std::regex no_ops("gradcheck|check_op|machine|transforms");
   std::set<std::string> declared;
   for (const auto& file : std::filesystem::directory_iterator(REEL_SOURCE "/ops")) {
     if (file.path().extension() != ".h" || std::regex_search(file.path().stem().string(), no_ops)) continue;
@@ -110,11 +96,38 @@ TEST_CASE("every op passes gradcheck with no kink") {
   });
 }
 
-TEST_CASE("every op has a third derivative") {
+TEST_CASE("every op passes check_op with no refusal of a layout or of its third derivative") {
   each_record([](const OpRecord& record) {
-    if (is_differentiable(record))
-      CHECK_THAT(gradcheck(record.op, record.inputs, {.order = 3, .fast = true}), Passes());
+    const OpReport report = check_op(record.op, record.inputs);
+    CHECK_THAT(report, Passes());
+    for (const std::string& refusal : report.refusals) {
+      INFO(refusal);
+      CHECK(std::regex_search(refusal, std::regex("^(f32 beside f64|an empty batch|input . of shape)")));
+    }
   });
+}
+
+TEST_CASE("every op's error names the parameter among its operands and the line of the call") {
+  int errors = 0;
+  const std::regex works_on_a_copy("^(operator[-+*/]=|ctc_loss)");  // the record hands the op a result, not the input
+  each_record([&](const OpRecord& record) {
+    if (std::regex_search(record.name, works_on_a_copy)) return;
+    for (size_t k = 0; k < record.inputs.size(); ++k) {
+      if (!is_floating(record.inputs[k].dtype())) continue;
+      for (const Shape& shape : {Shape{}, Shape{7}, Shape{7, 11, 2, 1, 13}}) {
+        Inputs inputs = record.inputs;
+        inputs[k] = ParameterStore({.dtype = DType::f64}).root().parameter("misfit", shape, init::constant(0.5));
+        try {
+          record.op(inputs);
+        } catch (const Error& error) {
+          ++errors;
+          CHECK_THAT(error.what(), Says("the parameter misfit"));
+          if (REEL_HAS_BACKTRACE) CHECK_THAT(error.what(), Says("tests/ops/"));
+        }
+      }
+    }
+  });
+  CHECK(errors > 500);
 }
 
 TEST_CASE("no op makes an anomaly on the way to finite results") {
@@ -136,7 +149,7 @@ TEST_CASE("every op has the same gradients in f64 and f32 on each instruction se
 
 TEST_CASE("every op's fast derivative equals the one made of primitives") {
   each_record([](const OpRecord& record) {
-    check_alike(evaluate(record, record.inputs), evaluate(record, record.inputs, as_it_is, true), 1e-12);
+    check_alike(evaluate(record, record.inputs), evaluate(record, record.inputs, true), 1e-12);
   });
 }
 
@@ -165,16 +178,6 @@ TEST_CASE("every op's second derivative matches differences of its first") {
     for (size_t k = 0; k < first.size(); ++k) slope += sum(first[k] * direction[k]);
     const Inputs second = tape.grad(slope, watched);
     for (size_t k = 0; k < second.size(); ++k) CHECK_THAT(second[k], Near((above[k + 1] - below[k + 1]) / (2 * step)));
-  });
-}
-
-TEST_CASE("every op takes transposed and sliced and expanded inputs and gradients") {
-  each_record([](const OpRecord& record) {
-    for (const Change& layout : {Change(column_major), Change(spaced), Change(inset), repeated(0), repeated(-1)}) {
-      const Change dense = [&](const Tensor& x) { return clone(layout(x)); };
-      check_alike(evaluate(record, changed(record.inputs, layout), layout),
-                  evaluate(record, changed(record.inputs, dense), dense), 1e-12);
-    }
   });
 }
 

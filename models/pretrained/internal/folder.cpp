@@ -48,7 +48,7 @@ bool Folder::has(const std::string& name) const {
 }
 
 std::string Folder::read(const std::string& name) const {
-  std::string bytes = read_file(fs::path(path_) / name);
+  std::string bytes = read_file(fs::path(path_) / name, longest_text_file);
   if (bytes.starts_with("version https://git-lfs"))
     throw Error("{} is only a Git LFS pointer; run `git lfs pull`", name);
   return bytes;

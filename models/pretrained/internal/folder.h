@@ -9,6 +9,9 @@
 // What the models that load from a Hugging Face folder share.
 namespace reel::pretrained {
 
+/// In bytes, of a folder's settings or tokenizer. The largest real ones have about 35 MB.
+inline constexpr int64_t longest_text_file = 256 << 20;
+
 using Json = nlohmann::json;
 
 /// Each replaces a part of a tensor's name, in this order. A name starts with ^ and ends with $.

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-namespace reel {
+namespace reel::detail {
 
 template <class Signature>
 class FunctionRef;
@@ -23,4 +23,4 @@ class FunctionRef<void(Args...)> {
   void (*call_)(const void*, Args...);
 };
 
-}  // namespace reel
+}  // namespace reel::detail

@@ -1,0 +1,86 @@
+#include <reel/core/creation.h>
+#include <reel/core/internal/view.h>
+#include <reel/ops/cpu/elementwise.h>
+#include <reel/ops/internal/reduction.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace reel {
+namespace {
+
+using kernels::Reducer;
+
+constexpr int64_t largest_copy = 1 << 21;  // elements
+
+/// A tensor as the kernel takes it, [outer, n, inner], unless it has to be copied for that.
+struct Grouped {
+  Tensor permuted;
+  Shape sizes{1, 1, 1};
+
+  Grouped(const Tensor& x, DimSet reduced) {
+    std::array<Shape, 3> groups;  // kept dimensions before the first reduced one, reduced ones, other kept ones
+    for (int64_t d = 0; d < x.dim(); ++d) {
+      const int group = reduced[d] ? 1 : groups[1].empty() ? 0 : 2;
+      groups[group].push_back(d);
+      sizes[group] *= x.shape()[d];
+    }
+    Shape order;
+    for (const Shape& group : groups) {
+      for (int64_t d : group) order.push_back(d);
+    }
+    permuted = view::permuted(x, order);
+  }
+};
+
+/// In which partial results are kept.
+DType wide(DType dtype) { return is_floating(dtype) ? DType::f64 : DType::i64; }
+
+/// Along a dimension of stride 0, one slice stands for all.
+Tensor reduce_expanded(Reducer op, const Tensor& x, DimSet reduced, int64_t dim, DType dtype) {
+  const int64_t repeats = x.shape()[dim];
+  Tensor y = reduce_dims(op, view::sliced(x, dim, 0, 1), reduced, wide(dtype));
+  if (reduced[dim] && op == Reducer::norm) kernels::scale(y, std::sqrt(repeats), y);
+  if (reduced[dim] && (op == Reducer::sum || op == Reducer::count)) {
+    y = kernels::binary(kernels::Binary::multiply, y, full({}, repeats, y.type()), y.shape());
+  }
+  return kernels::clone(view::expanded(y, reduced_shape(x.shape(), reduced, true)), dtype);
+}
+
+/// Cuts `x` in two along `dim`.
+Tensor reduce_by_halves(Reducer op, const Tensor& x, DimSet reduced, int64_t dim, DType dtype) {
+  const int64_t size = x.shape()[dim];
+  const Shape shape = reduced_shape(x.shape(), reduced, true);
+  const Tensor both = reduced[dim] ? empty(resized(shape, dim, 2), wide(dtype)) : empty(shape, dtype);
+  for (int64_t half : {0, 1}) {
+    const int64_t first = half * (size / 2);
+    const int64_t count = half == 0 ? size / 2 : size - first;
+    const Tensor part = reduce_dims(op, view::sliced(x, dim, first, count), reduced, both.dtype());
+    if (reduced[dim] && op == Reducer::mean) {
+      kernels::scale(part, static_cast<double>(count) / static_cast<double>(size), part);
+    }
+    kernels::copy(part, reduced[dim] ? view::sliced(both, dim, half, 1) : view::sliced(both, dim, first, count));
+  }
+  if (!reduced[dim]) return both;
+  const bool halves_add_up = op == Reducer::mean || op == Reducer::count;
+  return reduce_dims(halves_add_up ? Reducer::sum : op, both, DimSet().set(dim), dtype);
+}
+
+}  // namespace
+
+Tensor reduce_dims(Reducer op, const Tensor& x, DimSet reduced, DType dtype) {
+  const Grouped grouped(x, reduced);
+  if (x.numel() <= largest_copy || grouped.permuted.is_contiguous()) {
+    const Tensor y = kernels::reduce(op, view::reshaped(grouped.permuted, grouped.sizes), dtype);
+    return view::reshaped(y, reduced_shape(x.shape(), reduced, true));
+  }
+  int64_t widest = -1;  // the dimension whose halves lie furthest apart
+  for (int64_t d = 0; d < x.dim(); ++d) {
+    if (x.shape()[d] == 1) continue;
+    if (x.strides()[d] == 0) return reduce_expanded(op, x, reduced, d, dtype);
+    if (widest < 0 || x.strides()[d] > x.strides()[widest]) widest = d;
+  }
+  return reduce_by_halves(op, x, reduced, widest, dtype);
+}
+
+}  // namespace reel
