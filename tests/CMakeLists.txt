@@ -41,12 +41,13 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp core/*.cpp ops/*_test.cpp nn/*.cpp opt
 include(manual.cmake)
 write_manual_test(${CMAKE_CURRENT_BINARY_DIR}/manual_test.cpp)
 set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/manual_test.cpp PROPERTIES COMPILE_OPTIONS -Wno-unused)
-add_executable(reel-tests ${sources} support/testing.cpp support/tiny_folders.cpp
+add_executable(reel-tests ${sources} ops/architectures.cpp support/testing.cpp support/tiny_folders.cpp
                           ${CMAKE_CURRENT_BINARY_DIR}/manual_test.cpp)
 target_include_directories(reel-tests PRIVATE bench)
 target_precompile_headers(reel-tests PRIVATE support/testing.h)
 target_compile_options(reel-tests PRIVATE -O0 -g1)  # the time goes into the library; errors name source lines
 target_compile_definitions(reel-tests PRIVATE REEL_SOURCE="${PROJECT_SOURCE_DIR}" REEL_HAS_BACKTRACE=$<BOOL:${reel_backtrace}>
+                                              REEL_IS_SANITIZED=$<CONFIG:Sanitize>
                                               REEL_COMMAND="$<TARGET_FILE:reel-seq2seq>"
                                               REEL_FAULTS="$<TARGET_FILE:reel-faults>")
 target_link_libraries(reel-tests PRIVATE reel-records reel::models $<TARGET_NAME_IF_EXISTS:reel::mpi> Threads::Threads

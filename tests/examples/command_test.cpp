@@ -59,6 +59,36 @@ TEST_CASE_METHOD(Shell, "training replaces a model only when asked to") {
   CHECK(read_file(scratch / "model/model.safetensors") != weights);
 }
 
+TEST_CASE_METHOD(Shell, "overwriting a folder of links leaves the model that they lead to alone") {
+  train();
+  const std::string linked = "mv model base; cp -as \"$PWD/base\" model; cksum base/*";
+  const std::string before = run(linked).out;
+  train("--steps 3 --overwrite");
+  CHECK(run("cksum base/*").out == before);
+  CHECK(run("find model -type l").out.empty());
+}
+
+TEST_CASE_METHOD(Shell, "a huge file of junk in a model's folder is refused at once") {
+  train();
+  for (const std::string name : {"model.safetensors", "source.tokenizer", "config.json"}) {
+    CHECK_THAT(complaint(fmt::format(
+                   "echo junk, and a hole >model/{0}; truncate -s 1T model/{0}; reel translate --model model", name)),
+               Says(name));
+  }
+}
+
+#if !REEL_IS_SANITIZED
+TEST_CASE_METHOD(Shell, "training under a memory limit that OpenBLAS's buffers would not fit ends") {
+  // OpenBLAS's own threads map their buffers before any of Reel runs, so on a machine with many cores they are left
+  // out.
+  const Outcome outcome = run(R"(for i in $(seq 64); do seq -s ' ' $i 80; done >long
+    ulimit -v 300000
+    OPENBLAS_NUM_THREADS=2 reel train --train long long --out model --hidden 128 --steps 2 --threads 2 --precision f32)");
+  INFO(outcome.err);
+  CHECK((outcome.status == 0 || (outcome.status == 1 && outcome.err.find("out of memory") != std::string::npos)));
+}
+#endif
+
 TEST_CASE_METHOD(Shell, "a recipe holds any flag and a typed flag wins") {
   scratch.write("r.toml",
                 "\xEF\xBB\xBF# a recipe\r\narch = \"dot\"\r\nhidden = 64\r\nsrc_tokens = \"char\"\r\nepochs = 9\r\n");
