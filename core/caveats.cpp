@@ -19,11 +19,12 @@ std::unordered_set<size_t> nodes_behind(const TapeState& tape, std::span<const s
   return nodes;
 }
 
+/// A result knows only a range of parameters. Of those, the ones that count have been used with no tape since it was
+/// begun.
 bool may_come_from(const Origin& result, const Tensor& parameter) {
   const uint64_t number = Access::origin(parameter).number;
   const uint64_t last_use = Access::storage(parameter).registration->last_untaped_use;
-  return result.number <= number && number <= result.number + result.further && last_use != 0 &&
-         last_use >= result.tape;
+  return result.number <= number && number <= result.number + result.further && last_use >= result.tape;
 }
 
 std::string name_of(const Tensor& x) {
@@ -36,6 +37,7 @@ std::string name_of(const Tensor& x) {
 std::shared_ptr<const Caveats> Caveats::of_backward(const TapeState& tape, size_t output) {
   if (tape.buffer_updates.empty() && tape.untaped.empty() && tape.unguarded.empty() && !tape.outer) return nullptr;
   auto caveats = std::make_shared<Caveats>(of_grad(tape, output));
+  caveats->untaped_ = tape.untaped;
   caveats->buffers = oldest_of_each(tape.buffer_updates);
   if (!tape.unguarded.empty()) caveats->find_unguarded(tape, output);
   return caveats;
@@ -43,7 +45,9 @@ std::shared_ptr<const Caveats> Caveats::of_backward(const TapeState& tape, size_
 
 Caveats Caveats::of_grad(const TapeState& tape, size_t output) {
   Caveats caveats;
-  caveats.untaped_ = tape.untaped;
+  for (const Origin& result : tape.untaped) {
+    if (result.tape >= tape.id) caveats.concurrent_.insert(result);
+  }
   if (tape.reads_outer_tape) caveats.find_cuts(tape, output);
   return caveats;
 }
@@ -88,6 +92,7 @@ void Caveats::merge(const Caveats& other) {
   buffers.insert(buffers.end(), other.buffers.begin(), other.buffers.end());
   buffers = oldest_of_each(buffers);
   untaped_.insert(other.untaped_.begin(), other.untaped_.end());
+  concurrent_.insert(other.concurrent_.begin(), other.concurrent_.end());
   cut_.insert(other.cut_.begin(), other.cut_.end());
   unguarded_.insert(other.unguarded_.begin(), other.unguarded_.end());
 }
@@ -99,10 +104,8 @@ void Caveats::check_whole(const char* op, const Tensor& x) const {
         "stay on one tape or, if the gradient is meant to stop at that tensor, detach it",
         op, name_of(x));
   }
-  const auto is_from_another_thread = [&](const Origin& result) {
-    return result.tape != 0 && may_come_from(result, x);
-  };
-  if (Access::is_parameter(x) && std::ranges::any_of(untaped_, is_from_another_thread)) {
+  const auto may_come_from_x = [&](const Origin& result) { return may_come_from(result, x); };
+  if (Access::is_parameter(x) && std::ranges::any_of(concurrent_, may_come_from_x)) {
     throw Error(
         "{}: part of the gradient of {} is lost, since the tape read a tensor that another thread computed from it "
         "meanwhile; compute that on the tape's thread or, if it is meant as a constant, detach it",

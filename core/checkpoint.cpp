@@ -6,6 +6,7 @@
 #include <reel/core/tape.h>
 
 #include <algorithm>
+#include <ranges>
 
 namespace reel {
 
@@ -36,23 +37,44 @@ void drop_saved(TapeState& tape, size_t checkpoint) {
   }
 }
 
+/// While it lives, each parameter is frozen or not as it was before some later changes.
+class FrozenAsBefore {
+ public:
+  explicit FrozenAsBefore(std::span<const TapeState::Freezing> later) {
+    for (const auto& [parameter, was_frozen] : std::views::reverse(later)) {
+      undone_.push_back({parameter, std::exchange(Access::storage(parameter).frozen, was_frozen)});
+    }
+  }
+  FrozenAsBefore(const FrozenAsBefore&) = delete;
+  FrozenAsBefore& operator=(const FrozenAsBefore&) = delete;
+  ~FrozenAsBefore() {
+    for (const auto& [parameter, was_frozen] : std::views::reverse(undone_))
+      Access::storage(parameter).frozen = was_frozen;
+  }
+
+ private:
+  std::vector<TapeState::Freezing> undone_;
+};
+
 [[noreturn]] void fail_as_unrepeatable() {
   throw Error(
       "checkpoint: the function read other tensors or gave other results when backward called it again; it must not "
-      "draw from a generator of its own, nor read anything that has been changed since, or frozen, or unfrozen");
+      "draw from a generator of its own, nor read anything that has been changed since");
 }
 
 }  // namespace
 
-void detail::recompute(TapeState& tape, size_t checkpoint, std::vector<size_t>& recomputed) {
+void detail::recompute(TapeState& tape, size_t position, std::vector<size_t>& recomputed) {
+  const size_t checkpoint = tape.saved[position].dropped_by;
   const TapeState::Checkpoint call = tape.checkpoints[checkpoint];
   std::vector<Tensor> arguments;
-  for (const TapeState::SavedTensor& argument : entries(tape, call.arguments)) {
-    if (is_dropped(argument)) recompute(tape, argument.dropped_by, recomputed);
-    arguments.push_back(argument.tensor);
+  for (size_t i = call.arguments.first; i < call.arguments.first + call.arguments.size; ++i) {
+    if (is_dropped(tape.saved[i])) recompute(tape, i, recomputed);
+    arguments.push_back(tape.saved[i].tensor);
   }
 
   const Replay replay(call.modes, std::span(tape.buffer_updates).subspan(call.first_buffer_update));
+  const FrozenAsBefore frozen(std::span(tape.freezings).subspan(call.first_freezing));
   const Tape scratch;
   const std::vector<TapeState::SavedTensor>& again = TapeState::innermost->saved;
   const std::vector<Tensor> results = call.function(arguments);
@@ -61,11 +83,13 @@ void detail::recompute(TapeState& tape, size_t checkpoint, std::vector<size_t>& 
     TapeState::SavedTensor& entry = tape.saved[call.saved.first + i];
     if (entry.dropped_by != checkpoint) continue;
     const Tensor& x = again[i].tensor;
-    if (!x.defined() || kernels::fingerprint(x) != entry.fingerprint) fail_as_unrepeatable();
+    if (!x.defined() || kernels::fingerprint(x) != entry.fingerprint)
+      continue;  // which matters only if it is asked for
     entry.tensor = Access::alias(x, Access::origin(entry.tensor));
     entry.version = Access::elements(x).version;
   }
   recomputed.push_back(checkpoint);
+  if (is_dropped(tape.saved[position])) fail_as_unrepeatable();
 }
 
 void detail::drop_again(TapeState& tape, size_t checkpoint) {
@@ -88,7 +112,8 @@ std::vector<Tensor> checkpoint(std::function<std::vector<Tensor>(const std::vect
 
   TapeState::Checkpoint call{.function = std::move(function),
                              .first_record = tape->records.size(),
-                             .first_buffer_update = tape->buffer_updates.size()};
+                             .first_buffer_update = tape->buffer_updates.size(),
+                             .first_freezing = tape->freezings.size()};
   const size_t first_saved = tape->saved.size();
   std::vector<Tensor> results = call.function(arguments);
   call.saved = {first_saved, tape->saved.size() - first_saved};

@@ -1,3 +1,4 @@
+#include <reel/core/internal/access.h>
 #include <reel/core/internal/modes.h>
 #include <reel/core/internal/tape_state.h>
 
@@ -40,7 +41,13 @@ detail::Mode detail::mode() { return current; }
 
 Tensor detail::in_evaluation(const char* op, Tensor y) {
   TapeState* tape = TapeState::recording();
-  if (!current.is_stated && tape && y.is_tracked()) tape->unguarded.push_back({tape->node_of(op, y), op});
+  if (current.is_stated || !tape) return y;
+  if (y.is_tracked()) {
+    tape->unguarded.push_back({tape->node_of(op, y), op});
+  } else if (!tape->has_run_frozen && Access::origin(y).kind == Origin::constant) {  // as dropout on the input is
+    Access::set_origin(y, {.kind = Origin::unguarded, .tape = tape->id, .number = tape->unguarded_input_layers.size()});
+    tape->unguarded_input_layers.push_back(op);
+  }
   return y;
 }
 

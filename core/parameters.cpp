@@ -5,6 +5,7 @@
 #include <reel/core/internal/hash.h>
 #include <reel/core/internal/names.h>
 #include <reel/core/internal/registration.h>
+#include <reel/core/internal/tape_state.h>
 #include <reel/core/parameters.h>
 
 #include <algorithm>
@@ -51,7 +52,11 @@ void draw_into(const Tensor& x, const Kernel& kernel) {
 void set_frozen(const char* op, const Scope& root, std::string_view prefix, bool frozen) {
   const std::vector<Parameter> parameters = (prefix.empty() ? root : root / prefix).parameters();
   if (parameters.empty()) throw Error("{}: no parameter has the prefix '{}'", op, prefix);
-  for (const Parameter& parameter : parameters) Access::storage(parameter.value).frozen = frozen;
+  for (const Parameter& parameter : parameters) {
+    const bool was_frozen = std::exchange(Access::storage(parameter.value).frozen, frozen);
+    detail::TapeState* tape = detail::TapeState::innermost;
+    if (tape && was_frozen != frozen) tape->freezings.push_back({detach(parameter.value), was_frozen});
+  }
 }
 
 }  // namespace

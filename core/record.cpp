@@ -33,11 +33,17 @@ Origin joined(const Origin& a, const Origin& b) {
 
 void make_constants(TensorList inputs, std::span<Tensor> outputs, TapeState* tape) {
   Origin origin;
+  bool is_frozen_layer = false;
   const bool is_meant = tape ? tape->paused : TapeState::no_grads > 0;
   for (size_t i = 0; i < inputs.size() && !is_meant; ++i) {
     if (Access::origin(inputs[i]).kind == Origin::constant) continue;
     origin = joined(origin, origin_after(inputs[i]));
-    if (tape && Access::is_parameter(inputs[i])) tape->latest = TapeState::no_node;
+    is_frozen_layer |= tape && Access::is_parameter(inputs[i]);
+  }
+  if (is_frozen_layer) {  // whose modes, and those of the layers around it, are not the concern of any step
+    tape->has_run_frozen = true;
+    tape->latest = TapeState::no_node;
+    if (origin.kind == Origin::unguarded) origin = {};
   }
   for (Tensor& y : outputs) {
     const Origin::Kind kind = Access::origin(y).kind;
@@ -83,14 +89,16 @@ void append(const char* name, TensorList inputs, std::span<Tensor> outputs, std:
   TapeState& tape = *TapeState::innermost;
   const size_t record = tape.records.size();
   const size_t first_input = tape.inputs.size();
+  const char* unguarded_layer = nullptr;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const size_t node = tape.inputs.emplace_back(tape.node_of(name, inputs[i]));
-    Origin origin = Access::origin(inputs[i]);
+    const Origin origin = Access::origin(inputs[i]);
     if (node != TapeState::no_node) {
       tape.nodes[node].first_use = std::min(tape.nodes[node].first_use, record);
     } else if (origin.kind == Origin::untaped_result) {
-      origin.tape = origin.tape >= tape.id ? tape.id : 0;
       tape.untaped.insert(origin);
+    } else if (origin.kind == Origin::unguarded && origin.tape == tape.id) {
+      unguarded_layer = tape.unguarded_input_layers[origin.number];
     }
   }
   const size_t first_output = tape.nodes.size();
@@ -100,11 +108,15 @@ void append(const char* name, TensorList inputs, std::span<Tensor> outputs, std:
                           {first_output, outputs.size()},
                           {tape.saved.size(), saved.size()},
                           std::move(derivative)});
-  for (const Tensor& y : outputs) tape.nodes[tape.add_node(y)].producer = record;
+  for (const Tensor& y : outputs) {
+    tape.nodes[tape.add_node(y)].producer = record;
+    if (y.defined() && !Access::is_weight(y)) Access::storage(y).was_recorded.store(true, std::memory_order_relaxed);
+  }
   for (const Tensor* x : saved) tape.save(*x, origin_when_saved(tape, name, *x, outputs));
   for (size_t k = 0; k < outputs.size(); ++k) {
     Access::set_origin(outputs[k], can_have_gradient(outputs[k]) ? tape.origin_of(first_output + k) : Origin());
   }
+  if (unguarded_layer && !outputs.empty()) tape.unguarded.push_back({first_output, unguarded_layer});
   tape.latest = outputs.empty() ? TapeState::no_node : first_output;
 
   if (!detecting_anomalies && !tape.tracer) return;

@@ -51,12 +51,11 @@ void load_parameters(const ParameterStore& params, std::map<std::string, Stored>
     if (!is_under_any(name, options.allow_extra)) problems += fmt::format("\n  {} is not in the model", name);
   }
   if (!problems.empty()) throw Error("cannot load {}: it does not fit the model:{}", source, problems);
-  for (const auto& [parameter, value] : assignments) value.copy_to(parameter);
-  for (const Parameter& parameter : state) {
-    detail::Registration& registration = *detail::Access::storage(parameter.value).registration;
-    if (detail::is_unset(parameter.value)) registration.initialize(detach(parameter.value));
-    registration.initialize = nullptr;
+  for (const auto& [parameter, value] : assignments) {
+    detail::prepare_write(parameter, true);  // which may then be written a piece at a time
+    value.copy_to(parameter);
   }
+  for (const Parameter& parameter : state) detail::prepare_write(parameter.value, false);
 }
 
 }  // namespace

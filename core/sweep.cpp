@@ -160,7 +160,7 @@ void Sweep::call_hook(size_t index) {
 }
 
 Tensor Sweep::saved(size_t record, size_t position) {
-  if (is_dropped(tape_.saved[position])) recompute(tape_, tape_.saved[position].dropped_by, recomputed_);
+  if (is_dropped(tape_.saved[position])) recompute(tape_, position, recomputed_);
   const TapeState::SavedTensor& entry = tape_.saved[position];
   const Tensor& x = entry.tensor;
   if (!x.defined()) return x;

@@ -3,6 +3,7 @@
 #include <reel/core/internal/geometry.h>
 #include <reel/core/internal/hidden_reads.h>
 #include <reel/core/internal/op_call.h>
+#include <reel/core/internal/registration.h>
 #include <reel/core/internal/widening.h>
 #include <reel/core/tensor.h>
 
@@ -76,6 +77,7 @@ Tensor Access::whole(const Tensor& x) {
 
 std::byte* Access::mutable_bytes(const Tensor& x) {
   check_writable(x);
+  if (is_weight(x)) prepare_write(x, true);
   elements(x).count_write();
   return bytes(x);
 }
@@ -120,6 +122,7 @@ const T* Tensor::data() const {
 template <Element T>
 T* Tensor::begin_write() const {
   check_writable(*this);
+  if (Access::is_weight(*this)) detail::prepare_write(*this, false);
   if (is_narrowing<T>(*this)) return reinterpret_cast<T*>(Widening::current->narrow(*this, true));
   check_holds<T>(*this);
   return reinterpret_cast<T*>(Access::mutable_bytes(*this));

@@ -60,6 +60,7 @@ struct Origin {
   enum Kind : uint32_t {
     constant,
     untaped_result,  ///< a constant that was computed from parameters with no tape
+    unguarded,       ///< a constant that a layer with modes made of plain data, under a tape but neither guard
     off_tape,        ///< a constant that was computed from a tape's tensors after its end, or on another thread
     untaped_view,    ///< a view of a parameter, taken with no tape
     parameter,
@@ -69,7 +70,7 @@ struct Origin {
   Kind kind = constant;
   uint32_t further = 0;  ///< an untaped result may also come from this many parameters after the one in `number`
   uint64_t tape = 0;     ///< its tape's id. For an untaped result, the id of the newest tape when it was computed
-  uint64_t number = 0;   ///< of its node, or of its parameter
+  uint64_t number = 0;   ///< of its node, its parameter, or its unguarded layer
 
   auto operator<=>(const Origin&) const = default;
 };

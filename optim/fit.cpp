@@ -1,5 +1,6 @@
 #include <reel/core/creation.h>
 #include <reel/core/internal/hash.h>
+#include <reel/core/internal/old_values.h>
 #include <reel/core/mode.h>
 #include <reel/core/tape.h>
 #include <reel/core/threads.h>
@@ -61,6 +62,26 @@ NamedTensors mean_of(const std::vector<Kept>& kept) {
   return mean;
 }
 
+/// A model and its optimizer as they are now, to go back to.
+class Snapshot {
+ public:
+  Snapshot(const ParameterStore& params, Optimizer& optimizer, const NamedTensors& task_state)
+      : optimizer_(optimizer), optimizer_state_(optimizer.state()) {
+    for (const Parameter& p : params.state()) values_.emplace_back(p.value);
+    for (const auto& [name, x] : task_state) values_.emplace_back(x);
+  }
+
+  void restore() const {
+    for (const reel::detail::OldValue& value : values_) value.write_back();
+    optimizer_.load_state(optimizer_state_);
+  }
+
+ private:
+  Optimizer& optimizer_;
+  NamedTensors optimizer_state_;
+  std::vector<reel::detail::OldValue> values_;
+};
+
 class Run {
  public:
   Run(const ParameterStore& params, Optimizer& optimizer, const Task<LazyLoss>& task, const FitOptions& options,
@@ -95,7 +116,9 @@ class Run {
                      {"patience", std::to_string(options.patience)},
                      {"the checkpoint's step", std::to_string(state_.step)}});
     check_agreement(settings);
-    if (state_.step == 0 && keeps_checkpoints_) set_first_landmarks();
+    if (state_.step == 0 && keeps_checkpoints_) {
+      state_.landmarks = {optimizer.settings(), optimizer.lr(), checksum_of(params), Probe(task, batches_[0]).loss()};
+    }
     if (folder && rank() == 0) log_.emplace(folder->path(), state_.log, state_.settings);
   }
 
@@ -118,7 +141,7 @@ class Run {
   }
 
  private:
-  /// Of the first batch of the first epoch.
+  /// Of the first batch of the first epoch. Any batches that were drawn before may then be stale.
   Probe probe() const {
     Generator generator = generator_for("epoch", 1);
     std::vector<LazyLoss> batches = task_.batches(generator);
@@ -126,46 +149,40 @@ class Run {
     return {task_, std::move(batches[0])};
   }
 
-  void set_first_landmarks() {
-    probe_.emplace(task_, batches_[0]);
-    state_.landmarks = {optimizer_.settings(), optimizer_.lr(), checksum_of(params_), probe_->loss()};
-  }
-
   void resume() {
     const RunState stored = read_state(checkpoint_);
     const Landmarks& landmarks = stored.landmarks;
     const bool has_callbacks = options_.on_step || options_.on_validation;  // which may change the rate, or the loss
     const bool has_same_ranks = stored.ranks == num_ranks();                // or the batch would be cut in other ways
-    probe_.emplace(probe());
+    const Probe first_batch = probe();
 
     // A program that starts as that run did must get its first loss. Any other can only be held to the last.
     std::optional<bool> is_same_task;
     if (has_same_ranks && landmarks.first_loss && landmarks.first_weights == checksum_of(params_)) {
-      is_same_task = probe_->reproduces(*landmarks.first_loss);
+      is_same_task = first_batch.reproduces(*landmarks.first_loss);
     }
     const double asked_lr = optimizer_.lr();
+    const Snapshot before(params_, optimizer_, task_.state);
     state_ = load_checkpoint(checkpoint_, params_, optimizer_, task_.state, state_.settings);
     resumed_at_ = state_.step;
     if (has_same_ranks && landmarks.last_loss && !(is_same_task.value_or(false) && has_callbacks)) {
-      is_same_task = probe_->reproduces(*landmarks.last_loss);
+      is_same_task = first_batch.reproduces(*landmarks.last_loss);
     }
 
-    const bool is_same_lr =
-        asked_lr == optimizer_.lr() || (landmarks.first_lr ? asked_lr == *landmarks.first_lr : has_callbacks);
+    const double stored_lr = landmarks.first_lr.value_or(optimizer_.lr());
+    const bool may_have_changed_lr = !landmarks.first_lr && has_callbacks;
+    const bool is_same_lr = asked_lr == stored_lr || asked_lr == optimizer_.lr() || may_have_changed_lr;
+    if (is_same_lr && is_same_task.value_or(true)) return;
+    before.restore();
     if (!is_same_lr) {
-      const double stored_lr = landmarks.first_lr.value_or(optimizer_.lr());
-      optimizer_.set_lr(asked_lr);
       throw Error(
           "cannot resume from {}: that run has lr = {}, but this one {}. To go on at another rate, give the optimizer "
-          "a "
-          "schedule; to start afresh, call folder.clear()",
+          "a schedule; to start afresh, call folder.clear()",
           checkpoint_, stored_lr, asked_lr);
     }
-    if (is_same_task.value_or(true)) return;
     throw Error(
         "cannot resume from {}: the first batch has another loss than it had in that run, so the data, the labels or "
-        "the "
-        "loss differ. To start afresh, call folder.clear() or choose another folder",
+        "the loss differ. To start afresh, call folder.clear() or choose another folder",
         checkpoint_);
   }
 
@@ -323,8 +340,8 @@ class Run {
   void save_and_go_on() {
     const Clock::time_point start = Clock::now();
     const NamedTensors current = weights_of(params_);
-    state_.landmarks.last_loss
-        .reset();  // one more call of the loss, at a moment that the clock chose, could change the run
+    // It has no last loss: one more call of the loss, at a moment that the clock chose, could change the run.
+    state_.landmarks.last_loss.reset();
     save(has_best() ? state_.kept[0].weights : NamedTensors());
     assign(params_, current);
     seconds_to_save_ = seconds_since(start);
@@ -332,9 +349,9 @@ class Run {
   }
 
   void save_at_the_end(const NamedTensors& result) {
-    if (probe_) {
+    if (keeps_checkpoints_) {
       broadcast(params_);  // the checkpoint will hold the first rank's buffers
-      state_.landmarks.last_loss = probe_->loss();
+      state_.landmarks.last_loss = probe().loss();
     }
     save(result);
   }
@@ -404,7 +421,6 @@ class Run {
   std::vector<LazyLoss> batches_;
   bool keeps_checkpoints_ = false;  // the first rank does
   std::string checkpoint_;
-  std::optional<Probe> probe_;
   int64_t resumed_at_ = 0;
   std::optional<RunLog> log_;  // with a folder, on the first rank
   Clock::time_point began_ = Clock::now(), saved_ = began_;

@@ -98,7 +98,9 @@ std::vector<Parameter> Optimizer::reached_by(const Gradients& gradients) {
           p.name, most_steps_cut_off);
     }
     detail::check_is_set("step", p);
-    Access::storage(p.value).registration->is_replaced = false;  // the model reads it from the store
+    auto stand_in = detail::Replaced::by_result;  // the gradient has shown that the model reads the parameter too
+    Access::storage(p.value).registration->replaced.compare_exchange_strong(stand_in, detail::Replaced::no);
+    detail::check_not_replaced("step", p);
     if (const char* layer = caveats ? caveats->unguarded_layer(p.value) : nullptr) {
       throw Error(
           "step: the gradient of '{}' passed {} under no guard, so that layer was not in training mode. Before the "

@@ -34,8 +34,9 @@ struct Caveats {
   void find_unguarded(const TapeState& tape, size_t output);
   void find_cuts(const TapeState& tape, size_t output);
 
-  std::set<Origin> untaped_;  // as the tape has them
-  std::set<Origin> cut_;      // what outer tapes computed this tape's leaves from
+  std::set<Origin> concurrent_;  // those of the next that were computed while the tape lived, and so on another thread
+  std::set<Origin> untaped_;     // results that the tape read
+  std::set<Origin> cut_;         // what outer tapes computed this tape's leaves from
   std::map<Origin, const char*> unguarded_;
 };
 

@@ -7,6 +7,13 @@
 
 namespace reel::detail {
 
+/// Whether `=` has overwritten the model's last handle on a parameter.
+enum class Replaced : uint8_t {
+  no,
+  by_result,  ///< of an op on a tape. The model may have computed that from the store's handle, as weight dropout does
+  yes
+};
+
 /// What the storage of a parameter or a buffer knows beyond its elements.
 struct Registration {
   std::string name{};
@@ -18,7 +25,7 @@ struct Registration {
   std::function<void(const Tensor&)> initialize{};
 
   std::atomic<int64_t> model_handles = 0;
-  std::atomic<bool> is_replaced = false;  ///< `=` has overwritten the model's last handle
+  std::atomic<Replaced> replaced = Replaced::no;
 
   /// `Origin::tape` of the latest result that an op computed from it with no tape, or 0 if there is none.
   std::atomic<uint64_t> last_untaped_use = 0;
@@ -27,8 +34,10 @@ struct Registration {
 /// Throws if the model no longer reads this parameter or buffer, since `=` pointed it at another tensor.
 void check_not_replaced(const char* op, const Parameter& parameter);
 
-/// Whether this is a parameter of a store that does not initialize, and nothing has been written to it.
-bool is_unset(const Tensor& parameter);
+/// To be called before each write to a parameter. An unset one gets its initializer first, unless all of it is written.
+void prepare_write(const Tensor& view, bool overwrites_view);
+
+/// Throws if its store does not initialize, and nothing has been written to it.
 void check_is_set(const char* op, const Parameter& parameter);
 
 }  // namespace reel::detail

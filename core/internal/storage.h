@@ -16,10 +16,11 @@ struct alignas(64) Storage {
   int64_t size = 0;                   ///< in bytes, as was asked for
   int64_t capacity = 0;               ///< in bytes
   Storage* next_free = nullptr;
-  Registration* registration = nullptr;  ///< owned; every parameter and buffer has one, and no other storage
-  bool is_weight = false;                ///< it is a parameter's
-  bool frozen = false;                   ///< of a parameter that tapes leave untracked
-  std::atomic<bool> is_exposed = false;  ///< the user has a pointer to write through, so `version` may miss a change
+  Registration* registration = nullptr;    ///< owned; every parameter and buffer has one, and no other storage
+  bool is_weight = false;                  ///< it is a parameter's
+  bool frozen = false;                     ///< of a parameter that tapes leave untracked
+  std::atomic<bool> was_recorded = false;  ///< as the output of an op on a tape
+  std::atomic<bool> is_exposed = false;    ///< the user has a pointer to write through, so `version` may miss a change
 
   void count_write() { version.store(version.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed); }
   std::byte* data() { return reinterpret_cast<std::byte*>(this + 1); }

@@ -64,8 +64,15 @@ struct TapeState {
     Modes modes{};
     size_t first_record = 0;
     size_t first_buffer_update = 0;
+    size_t first_freezing = 0;
     Range saved{};      ///< by its records
     Range arguments{};  ///< in `saved` too
+  };
+
+  /// A parameter, and whether it was frozen before `freeze` or `unfreeze`.
+  struct Freezing {
+    Tensor parameter;
+    bool was_frozen;
   };
 
   /// Where a record comes from. It is kept for anomalies, and on a traced tape.
@@ -149,17 +156,16 @@ struct TapeState {
   std::unordered_map<Origin, size_t, Hash> leaf_positions;  ///< in `leaves`
   std::vector<Hook> hooks;
   std::vector<Checkpoint> checkpoints;
+  std::vector<Freezing> freezings;
 
   // What an optimizer must know of the forward pass.
   std::vector<OldValue> buffer_updates;
   bool reads_outer_tape = false;
-
-  /// The untaped results that records have read. Their `tape` is this one's id if they were computed while it lived,
-  /// and so on another thread, and otherwise 0.
-  std::set<Origin> untaped;
-
+  std::set<Origin> untaped;  ///< the untaped results that records have read
   std::vector<Unguarded> unguarded;
-  size_t latest = no_node;  ///< the last result, unless a frozen layer has run since
+  std::vector<const char*> unguarded_input_layers;  ///< which `Origin::unguarded` numbers
+  bool has_run_frozen = false;                      ///< an op that was not recorded has read a parameter
+  size_t latest = no_node;                          ///< the last result, unless a frozen layer has run since
 
   // For finding faults.
   size_t differentiating = none;        ///< the record whose derivative is running

@@ -34,10 +34,10 @@ constexpr size_t kind_count = 12;
 /// Each makes one [rows, width] value out of earlier ones.
 struct Step {
   Kind kind;
-  size_t a, b;               ///< values
-  size_t weight;             ///< or a choice among forms
-  bool is_frozen;            ///< the weight, while this step runs
-  double hook;               ///< how its value's hook bends the gradient, or 0 for no hook
+  size_t a, b;     ///< values
+  size_t weight;   ///< or a choice among forms
+  bool is_frozen;  ///< the weight, while this step runs
+  bool has_hook;
   std::vector<Step> body{};  ///< of a checkpoint, all of whose values are its outputs or else only the last
 };
 
@@ -78,7 +78,7 @@ size_t output_count(const Step& step) {
   return step.kind == Kind::checkpoint && step.weight > 0 ? value_count(step.body) : 1;
 }
 
-/// `known` values come before them. Freezing stays outside checkpoints, whose second call would find it over.
+/// `known` values come before them.
 std::vector<Step> random_steps(Dice& dice, size_t count, size_t known, int depth) {
   std::vector<Step> steps;
   while (steps.size() < count) {
@@ -87,8 +87,8 @@ std::vector<Step> random_steps(Dice& dice, size_t count, size_t known, int depth
               recent(),
               recent(),
               dice.below(weight_count),
-              depth == 0 && dice.one_in(6),
-              dice.one_in(4) ? 0.5 : 0};
+              dice.one_in(6),
+              dice.one_in(3)};
     if (step.kind == Kind::checkpoint && depth == 2) continue;
     if (step.kind == Kind::checkpoint) {
       step.body = random_steps(dice, 1 + dice.below(4), known, depth + 1);
@@ -116,7 +116,8 @@ Program random_program(uint64_t seed) {
           .seed = seed};
 }
 
-Tensor bent(const Tensor& gradient, double bend) { return gradient + bend * sin(gradient); }
+/// What every hook does. It is not linear, so it must see the whole gradient at once.
+Tensor bent(const Tensor& gradient) { return gradient + sin(gradient) / 2; }
 
 /// x [m, k], y [k, n], with no product kernel
 Tensor plain_product(const Tensor& x, const Tensor& y) { return sum(unsqueeze(x, 2) * unsqueeze(y, 0), 1); }
@@ -187,19 +188,22 @@ class Run {
     if (program_.has_penalty) loss = loss + penalty(tape, loss, x);
     const size_t stepped = program_.stepped_in_hook;
     const auto step = [&](const Tensor& g) { stored_[stepped].assign(detach(stored_[stepped]) - 0.0625 * tanh(g)); };
-    if (stepped < weight_count && !is_plain_ && !is_read_frozen(program_.steps, stepped))
+    if (stepped < weight_count && !is_plain_ && !is_read_as_constant(program_.steps, stepped))
       register_hook(weights_[stepped], step);
     const Gradients gradients = tape.backward(loss);
-    if (stepped < weight_count && is_plain_ && !is_read_frozen(program_.steps, stepped))
+    if (stepped < weight_count && is_plain_ && !is_read_as_constant(program_.steps, stepped))
       step(gradients[weights_[stepped]]);
     results.push_back(gradients[x]);
     for (const Tensor& w : weights_) results.push_back(gradients[w]);
     return results;
   }
 
-  /// A weight that an op saved as a constant must not change during backward.
-  static bool is_read_frozen(const std::vector<Step>& steps, size_t weight) {
-    return std::ranges::any_of(steps, [&](const Step& step) { return step.is_frozen && step.weight == weight; });
+  /// Such a weight must not change during backward: an op may have saved it, or a checkpoint read it again.
+  static bool is_read_as_constant(const std::vector<Step>& steps, size_t weight) {
+    return std::ranges::any_of(steps, [&](const Step& step) {
+      return ((step.is_frozen || step.kind == Kind::inner_tape) && step.weight == weight) ||
+             is_read_as_constant(step.body, weight);
+    });
   }
 
   /// Of the plain run, the gradient has passed the op that stands in for the value's hook.
@@ -214,49 +218,51 @@ class Run {
   }
 
   Tensor penalty(Tape& tape, const Tensor& loss, const Tensor& x) {
-    const bool freezes = !is_plain_ && program_.frozen_for_penalty < weight_count && !has_checkpoint();
+    const bool freezes = !is_plain_ && program_.frozen_for_penalty < weight_count;
     if (freezes) params_.freeze(name(program_.frozen_for_penalty));
     const Tensor slope = tape.grad(loss, {x}, {.create_graph = true})[0];
     params_.unfreeze("");
     return sum(tanh(slope));
   }
 
-  bool has_checkpoint() const { return std::ranges::count(program_.steps, Kind::checkpoint, &Step::kind) > 0; }
-
-  void run(const std::vector<Step>& steps, std::vector<Tensor>& values) {
+  /// With `late_hooks`, it registers none, but lists the values that are to get one.
+  void run(const std::vector<Step>& steps, std::vector<Tensor>& values, std::vector<size_t>* late_hooks = nullptr) {
     for (const Step& step : steps) {
-      const size_t known = values.size();
-      if (step.is_frozen && !is_plain_) params_.freeze(name(step.weight));
       if (step.kind == Kind::checkpoint) {
-        for (const Tensor& y : checkpointed(step, values)) values.push_back(y);
-      } else {
-        values.push_back(compute(step, values));
+        run_checkpoint(step, values);
+        continue;
       }
-      if (step.is_frozen) params_.unfreeze("");
-      // In the plain run a hook is an op, which has to come before every use of the value.
-      if (step.hook != 0 && step.kind != Kind::checkpoint) hook(values[known], step.hook);
+      if (step.is_frozen && !is_plain_) params_.freeze(name(step.weight));
+      values.push_back(compute(step, values));
+      if (step.is_frozen) params_.unfreeze(name(step.weight));
+      if (!step.has_hook) continue;
+      // A second derivative also reaches a value through the op that made it, which the plain run's hook would not see.
+      if (program_.has_penalty) values.back() = values.back() * 1;
+      late_hooks ? late_hooks->push_back(values.size() - 1) : hook(values.back());
     }
   }
 
-  void hook(Tensor& value, double bend) {
-    // A second derivative also reaches a value through the op that made it, which the plain run's hook would not see.
-    if (program_.has_penalty) value = value * 1;
-    if (!is_plain_) return register_hook(value, [bend](const Tensor& g) { return bent(g, bend); });
+  /// In the plain run a hook is an op, which has to come before every use of the value.
+  void hook(Tensor& value) {
+    if (!is_plain_) return register_hook(value, bent);
     const Tensor before = value;
-    value = record("hook", {value}, clone(detach(value)), saving(),
-                   [bend](Backward& b) { b.add(0, bent(b.grad(), bend)); });
+    value = record("hook", {value}, clone(detach(value)), saving(), [](Backward& b) { b.add(0, bent(b.grad())); });
     if (value.is_tracked()) hooked_.emplace_back(before, value);
   }
 
-  std::vector<Tensor> checkpointed(const Step& step, const std::vector<Tensor>& values) {
-    // One value is the argument, and the others are captured.
-    const auto function = [this, &step, values](const std::vector<Tensor>& argument) {
+  /// One value is its argument, and the others are captured. Hooks on its outputs may be registered from outside.
+  void run_checkpoint(const Step& step, std::vector<Tensor>& values) {
+    const bool hooks_from_outside = !is_plain_ && step.has_hook && step.weight > 0;
+    const auto late_hooks = hooks_from_outside ? std::make_shared<std::vector<size_t>>() : nullptr;
+    const auto function = [this, &step, values, late_hooks](const std::vector<Tensor>& argument) {
       std::vector<Tensor> all = values;
       all[step.a] = argument[0];
-      run(step.body, all);
+      run(step.body, all, late_hooks.get());
       return std::vector(all.end() - static_cast<ptrdiff_t>(output_count(step)), all.end());
     };
-    return is_plain_ ? function({values[step.a]}) : checkpoint(function, {values[step.a]});
+    for (const Tensor& y : is_plain_ ? function({values[step.a]}) : checkpoint(function, {values[step.a]}))
+      values.push_back(y);
+    for (size_t i = 0; late_hooks && i < late_hooks->size(); ++i) hook(values[(*late_hooks)[i]]);
   }
 
   Tensor compute(const Step& step, const std::vector<Tensor>& values) {

@@ -45,6 +45,32 @@ TEST_CASE("fit refuses to go on with other labels") {
   }
 }
 
+TEST_CASE("a refusal leaves the model and the optimizer as they were") {
+  const Scratch scratch;
+  Classifier().fit(scratch, {.lr = 0.1}, {.epochs = 2});
+  Classifier again;
+  optim::Adam adam(again.params, {.lr = 0.2});
+  const optim::RunFolder folder(scratch / "run");
+  CHECK_THROWS(optim::fit(again.params, adam, again.task, {.epochs = 4}, &folder));
+  CHECK_THAT(again.model.weight, Near(Classifier().model.weight, 0));
+  CHECK(adam.steps() == 0);
+  CHECK(adam.lr() == 0.2);
+}
+
+TEST_CASE("a batch need last only until the next epoch's are drawn") {
+  const Scratch scratch;
+  for (const int64_t epochs : {2, 4}) {
+    Classifier run;
+    Tensor order;
+    run.task.batches = [&](Generator& generator) {
+      order = randperm(80, generator);
+      return chunk(arange(80), 5);
+    };
+    run.task.loss = [&, plain = run.task.loss](const Tensor& places) { return plain(index_select(order, 0, places)); };
+    CHECK(run.fit(scratch, {.lr = 0.1}, {.epochs = epochs}).progress.step == 5 * epochs);
+  }
+}
+
 TEST_CASE("fit refuses other labels after a run that was cut off") {
   const Scratch scratch;
   const auto cut_off = [](const optim::Progress& progress) {

@@ -37,6 +37,7 @@ TEST_CASE_METHOD(Learner, "a step on gradients that passed a layer with modes ne
   const std::vector<std::pair<std::string, Function>> models{
       {"batch_norm", [&](const Tensor& u) { return head(norm(u)); }},
       {"dropout", [&](const Tensor& u) { return head(dropout(layer(u))); }},
+      {"dropout", [&](const Tensor& u) { return head(2 * dropout(u)); }},
       {"attention's dropout", [&](const Tensor& u) { return head(attention(unsqueeze(u, 0))); }},
       {"dropout", [&](const Tensor& u) { return head(gru(unsqueeze(u, 0)).output); }},
       {"training_generator", [&](const Tensor& u) { return head(drop_path(layer(u))); }},
@@ -56,8 +57,8 @@ TEST_CASE_METHOD(Learner, "a step on gradients that passed a layer with modes ne
 
 TEST_CASE_METHOD(Learner, "a teacher and frozen features and saliency maps need no guard") {
   ParameterStore others;
-  const nn::Sequential teacher{nn::Linear(others.root() / 0, 4, 4), nn::BatchNorm(others.root() / 1, 4), nn::Dropout(),
-                               drop_path};
+  const nn::Sequential teacher{nn::Dropout(), nn::Linear(others.root() / 0, 4, 4), nn::BatchNorm(others.root() / 1, 4),
+                               nn::Dropout(), drop_path};
   CHECK_NOTHROW(train([&](const Tensor& u) { return head(u) - teacher(u); }));
   CHECK_NOTHROW(train([&](const Tensor& u) { return head(detach(teacher(u))); }));
   CHECK_NOTHROW(train([&] { return teacher(x); }, head));
@@ -66,6 +67,7 @@ TEST_CASE_METHOD(Learner, "a teacher and frozen features and saliency maps need 
     const Tensor student = head(u);
     return student - teacher(u);
   }));
+  CHECK_NOTHROW(train([&](const Tensor& u) { return head(teacher(u)); }));
 
   Tape tape;
   const Tensor input = tape.watch(x);
@@ -94,6 +96,10 @@ TEST_CASE_METHOD(Learner, "rollouts outside a tape and experts that go unused ar
   CHECK_NOTHROW(train([&] { return head(x); }, [&](const Tensor& old) { return exp(head(x) - old); }));
 
   const nn::Linear usual(scope / "usual", 4, 4), rare(scope / "rare", 4, 4);
+  const nn::Linear last(scope / "last", 4, 1);
+  last(rare(x));  // as in a validation before the run
+  CHECK_NOTHROW(train([&] { return last(usual(x)); }, [&](const Tensor& old) { return exp(last(usual(x)) - old); }));
+
   int step = 0;
   const auto validate = [&] { return head(usual(x) + rare(x)).defined() ? x : Tensor(); };
   CHECK_NOTHROW(train(
@@ -108,6 +114,8 @@ TEST_CASE_METHOD(Learner, "a weight that `=` has replaced stops a step and a sav
   save(params, scratch / "before");
   embed.weight = ones({3, 4});
   CHECK_THROWS_WITH(train([&](const Tensor&) { return head(embed(arange(3))); }), Says("'embed.weight'", "assign"));
+  const auto with_penalty = [&](const Tensor&) { return head(embed(arange(3))) + sum(square(params["embed.weight"])); };
+  CHECK_THROWS_WITH(train(with_penalty), Says("'embed.weight'", "assign"));
   CHECK_THROWS_WITH(save(params, scratch / "after"), Says("'embed.weight'", "assign"));
   CHECK_THROWS_WITH(load(params, scratch / "before"), Says("'embed.weight'", "assign"));
   embed.weight = params["embed.weight"];
@@ -128,6 +136,7 @@ TEST_CASE_METHOD(Learner, "fast weights on a copy and other uses of `=` replace 
   CHECK_NOTHROW(train([&](const Tensor& u) {
     nn::Linear adapted = head;
     adapted.weight = head.weight - 0.1;
+    tied.bias = 2 * params["tied.bias"];
     return adapted(tied(u));
   }));
   CHECK_NOTHROW(save(params, scratch / "weights"));
@@ -169,14 +178,16 @@ TEST_CASE("what load passes over gets its initializer in a store that does not i
     params.root().parameter("base", {64}, init::constant(1));
     params.root().parameter("lora_A", {64}, init::normal(0, 1));
     params.root().parameter("lora_B", {64}, init::constant(0));
+    slice(params.root().parameter("lora_gates", {64}, init::constant(0)), 0, 0, 4).assign(ones({}));
   };
   ParameterStore usual, quick({.initialize = false});
   make(usual);
   full({64}, 7);  // which leaves its values in the allocator's cache
   make(quick);
   CHECK_THROWS_WITH(save(quick, scratch / "unset"), Says("'base'", "load"));
-  load(quick, NamedTensors{{"base", full({64}, 2)}}, {.allow_missing = {"lora_A", "lora_B"}});
+  load(quick, NamedTensors{{"base", full({64}, 2)}}, {.allow_missing = {"lora_A", "lora_B", "lora_gates"}});
   CHECK_THAT(quick["base"], Near(full({64}, 2), 0));
   CHECK_THAT(quick["lora_A"], Near(usual["lora_A"], 0));
+  CHECK_THAT(quick["lora_gates"], Near(usual["lora_gates"], 0));
   CHECK_THAT(quick["lora_B"], Near(zeros({64}), 0));
 }
