@@ -22,7 +22,7 @@ Tensor lambert_w(const Tensor& x, bool with_slip = false) {
 
 int main() {
   Generator generator(1);
-  const Tensor x = randn({2, 3}, generator, DType::f64);
+  const Tensor x = randn({2, 3}, generator);
   const auto model = [](bool with_slip) {
     return [=](const Tensor& x) { return log_softmax(sqrt(lambert_w(softplus(x), with_slip)), -1); };
   };

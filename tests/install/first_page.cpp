@@ -20,7 +20,7 @@ struct Tagger {  // a plain struct: no base class, no macro
 };
 
 bool train_a_step(const Tensor& ids, const Tensor& lengths, const Tensor& tags) {
-  ParameterStore params({.seed = 1});  // {.seed = 1, .dtype = DType::f64} for gradient checks
+  ParameterStore params({.seed = 1});
   Tagger model(params.root(), 1000, 12);
   optim::Adam adam(params, {.lr = 1e-3});
 
@@ -30,11 +30,10 @@ bool train_a_step(const Tensor& ids, const Tensor& lengths, const Tensor& tags) 
   save(params, "tagger.safetensors");                      // and load(params, path)
 
   GradcheckReport report = gradcheck([&] { return cross_entropy(model(ids, lengths), tags); }, params);
-  if (!report.ok()) fmt::print("{}\n", report);  // names the parameter, the index and both values
+  fmt::print("{}\n", report);  // a failure names the op, the parameter and both values
 
   load(params, "tagger.safetensors");
-  const bool asks_for_f64 = report.problem.find("f64") != std::string::npos;
-  return asks_for_f64 && cross_entropy(model(ids, lengths), tags).item<float>() < loss.item<float>();
+  return report.ok() && cross_entropy(model(ids, lengths), tags).item<float>() < loss.item<float>();
 }
 
 bool differentiate() {
