@@ -60,8 +60,9 @@ GradcheckReport gradcheck(const std::function<Tensor()>& function, ParameterStor
   Checker checker(objective, options);
   const OwnWeights own(objective.tensors);
   Generator generator(2);
-  // Smaller weights escape saturation, and the model's own (0 here) any domain that it needs, such as a positive scale.
-  for (const double factor : {1.0, 1.0 / 16, 1.0 / 512, 0.0}) {
+  // Smaller weights escape saturation, and larger ones a gradient that vanishes with depth. The model's own (0 here)
+  // lie in any domain that it needs, such as a positive scale.
+  for (const double factor : {1.0, 1.0 / 16, 1.0 / 512, 4.0, 0.0}) {
     const double deviation = factor * options.weight_std;
     deviation > 0 ? draw(objective.tensors, deviation, generator) : own.put_back();
     if (!checker.check() || !(options.weight_std > 0)) break;

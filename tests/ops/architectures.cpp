@@ -3,6 +3,8 @@
 #include <reel/models/seq2seq/recurrent.h>
 #include <reel/models/seq2seq/transformer.h>
 
+#include <cmath>
+
 using namespace reel;
 
 namespace {

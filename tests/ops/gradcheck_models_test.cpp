@@ -55,9 +55,11 @@ TEST_CASE("gradcheck finds a fault however small the function is") {
 
 TEST_CASE("gradcheck finds detached queries in wide attention") {
   ParameterStore params;
-  const nn::Linear query(params.root() / "query", 256, 256), key(params.root() / "key", 256, 256);
-  const Tensor x = cast(noise({6, 256}), DType::f32);
-  const auto loss = [&] { return mean(square(scaled_dot_product_attention(detach(query(x)), key(x), x))); };
+  const nn::Linear query(params.root() / "query", 512, 512), key(params.root() / "key", 512, 512);
+  const Tensor x = cast(noise({3, 512}), DType::f32);
+  const auto loss = [&] {
+    return mean(square(scaled_dot_product_attention(detach(query(x)), key(x), x, {.scale = 1})));
+  };
   const GradcheckReport report = gradcheck(loss, params);
   CHECK(report.was_fast);
   CHECK(report.mismatches.at(0).op == "scaled_dot_product_attention");
@@ -99,6 +101,24 @@ TEST_CASE("gradcheck lists what the loss never reaches and what has a gradient o
   CHECK(report.unreached == Strings{"unused.weight"});
   CHECK(report.zero == Strings{"layer.bias"});
   CHECK_THAT(to_string(report), Says("passed", "unused.weight", "layer.bias"));
+}
+
+TEST_CASE("gradcheck judges a gradient that vanishes with depth at larger weights") {
+  ParameterStore params;
+  nn::Sequential model;
+  for (int i = 0; i < 20; ++i)
+    model.layers.insert(model.layers.end(), {nn::Linear(params.root() / i, 32, 32), sigmoid});
+  const Tensor x = cast(noise({2, 32}), DType::f32);
+  const GradcheckReport report = gradcheck([&] { return sum(model(x)); }, params, {.fast = true});
+  CHECK_THAT(report, Passes());
+  CHECK(report.zero.empty());
+}
+
+TEST_CASE("gradcheck passes attention at its first weights where the keys' bias is 0 and has no effect") {
+  ParameterStore params;
+  const nn::TransformerEncoder encoder(params.root(), 32, 4, 2);
+  const Tensor x = cast(noise({2, 10, 32}), DType::f32);
+  CHECK_THAT(gradcheck([&] { return sum(sin(encoder(x))); }, params, {.weight_std = 0, .fast = true}), Passes());
 }
 
 TEST_CASE("gradcheck falls back on a model's own weights where others leave its domain") {

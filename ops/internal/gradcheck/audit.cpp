@@ -60,7 +60,7 @@ class Ledger {
     for (size_t node : inputs) {
       const kernels::Flow total = flow_at(sweep, node);
       in += total.change - std::exchange(so_far_[node], total.change);
-      input_squares += total.value_squares;
+      input_squares += total.value_squares + rounding_of_a_sum * rounding_of_a_sum * total.change_squares;
     }
     // A kink leaks no more than the outputs bend, and the bend shows an op's own rounding too.
     const double size = std::sqrt(out.change_squares);
@@ -90,6 +90,7 @@ class Ledger {
 
  private:
   static constexpr double rounding = 16 * DBL_EPSILON;  // of one op
+  static constexpr double rounding_of_a_sum = 16;       // of the flow into an input so far, in units of that
   static constexpr double least_clear_flow = 1000;      // in units of that
 
   kernels::Flow flow_at(Sweep& sweep, size_t node) const {
