@@ -210,8 +210,8 @@ class Run {
   Tensor probed_gradient(Tape& tape, const Tensor& loss, const Tensor& value) {
     if (!value.is_tracked()) return zeros_like(value);
     Tensor asked = value;
-    for (auto hooked = hooked_.rbegin(); hooked != hooked_.rend(); ++hooked) {
-      if (detail::Access::origin(hooked->second) == detail::Access::origin(asked)) asked = hooked->first;
+    for (const auto& [before, after] : hooked_) {
+      if (detail::Access::origin(after) == detail::Access::origin(value)) asked = before;
     }
     hooked_.clear();
     return tape.grad(loss, {asked})[0];
@@ -281,8 +281,8 @@ class Run {
         return is_plain_    ? plain_product(a, transpose(w, 0, 1))
                : step.b % 2 ? linear(a, w)
                             : matmul(a, transpose(w, 0, 1));
-      case Kind::left_product:  // the input's gradient is then deferred, with the weight as a factor
-        return left_product(slice(w, 0, 0, rows), cat({a, b, a}));
+      case Kind::left_product:
+        return left_product(w, cat({a, b, a}));
       case Kind::same:
         return is_plain_ ? a * 1 : same(a, step.b + step.weight);
       case Kind::dropout:
@@ -299,7 +299,12 @@ class Run {
     }
   }
 
-  Tensor left_product(const Tensor& w, const Tensor& x) const { return is_plain_ ? plain_product(w, x) : matmul(w, x); }
+  /// Since `x` is read before the product too, its gradient is deferred, with the weight as a factor.
+  Tensor left_product(const Tensor& w, const Tensor& x) const {
+    const Tensor skip = slice(x, 0, 0, rows);
+    const Tensor left = slice(w, 0, 0, rows);
+    return skip + (is_plain_ ? plain_product(left, x) : matmul(left, x));
+  }
 
   static Tensor same(const Tensor& x, size_t form) {
     const Shape& shape = x.shape();
