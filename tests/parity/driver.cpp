@@ -38,6 +38,7 @@ void run(const std::string& preset, DType dtype, int steps, const std::string& f
   load(params, folder + "/weights.safetensors");
 
   optim::Adam adam(params, {.lr = 1e-3, .max_grad_norm = 1});
+  const Evaluation evaluation;  // the two sides would draw other dropout masks
   NamedTensors first;
   for (int step = 0; step < steps; ++step) {
     Tape tape;
