@@ -37,8 +37,25 @@ function(reel_folders sources)
   set(${sources} ${found} PARENT_SCOPE)
 endfunction()
 
+# The sources of a folder are compiled as one, since most of each file's time would go to the same headers. Kernels stay
+# apart, as each includes itself, and so do the files whose private names a neighbour has too.
+function(reel_join_folders target)
+  set(apart "/cpu/|ops/(ctc|linear_cross_entropy|scaled_dot_product)|run_log|text/internal/pretrained|t5")
+  foreach(source ${ARGN})
+    cmake_path(GET source PARENT_PATH folder)
+    string(REPLACE / _ group ${folder})
+    if(NOT source MATCHES ${apart})
+      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+    endif()
+  endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+endfunction()
+
 function(reel_library target alias)
   add_library(${target} ${ARGN})
+  if(CMAKE_UNITY_BUILD OR NOT DEFINED CMAKE_UNITY_BUILD)
+    reel_join_folders(${target} ${ARGN})
+  endif()
   add_library(reel::${alias} ALIAS ${target})
   set_target_properties(${target} PROPERTIES EXPORT_NAME ${alias} INSTALL_RPATH $ORIGIN VERSION ${PROJECT_VERSION}
                                              SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})

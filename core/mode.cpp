@@ -9,13 +9,13 @@ using detail::TapeState;
 
 namespace {
 
-thread_local detail::Mode current;
+thread_local detail::Mode current_mode;
 thread_local std::vector<OldValue>* replay_changes = nullptr;  // of the innermost replay
 
 /// A user's layer does not say which tensor its mode is for, so the tape takes the one that was computed last.
 void note_layer_with_modes(const char* layer) {
   TapeState* tape = TapeState::recording();
-  if (!current.is_stated && tape && tape->latest != TapeState::no_node)
+  if (!current_mode.is_stated && tape && tape->latest != TapeState::no_node)
     tape->unguarded.push_back({tape->latest, layer});
 }
 
@@ -23,12 +23,12 @@ void note_layer_with_modes(const char* layer) {
 
 Generator* training_generator() {
   note_layer_with_modes("a layer that calls training_generator");
-  return current.generator;
+  return current_mode.generator;
 }
 
 void update_buffer(const Tensor& buffer, const Tensor& value) {
   note_layer_with_modes("a layer that calls update_buffer");
-  if (!current.generator) return;
+  if (!current_mode.generator) return;
   if (TapeState::innermost || replay_changes) {
     const OldValue old(buffer);
     if (TapeState::innermost) TapeState::innermost->buffer_updates.push_back(old);
@@ -37,11 +37,11 @@ void update_buffer(const Tensor& buffer, const Tensor& value) {
   buffer.assign(detach(value));
 }
 
-detail::Mode detail::mode() { return current; }
+detail::Mode detail::mode() { return current_mode; }
 
 Tensor detail::in_evaluation(const char* op, Tensor y) {
   TapeState* tape = TapeState::recording();
-  if (current.is_stated || !tape) return y;
+  if (current_mode.is_stated || !tape) return y;
   if (y.is_tracked()) {
     tape->unguarded.push_back({tape->node_of(op, y), op});
   } else if (!tape->has_run_frozen && Access::origin(y).kind == Origin::constant) {  // as dropout on the input is
@@ -51,9 +51,9 @@ Tensor detail::in_evaluation(const char* op, Tensor y) {
   return y;
 }
 
-detail::ModeGuard::ModeGuard(Mode mode) : outer_(std::exchange(current, mode)) {}
+detail::ModeGuard::ModeGuard(Mode mode) : outer_(std::exchange(current_mode, mode)) {}
 
-detail::ModeGuard::~ModeGuard() { current = outer_; }
+detail::ModeGuard::~ModeGuard() { current_mode = outer_; }
 
 detail::Replay::Replay(const Modes& modes, std::span<const OldValue> later_updates)
     : modes_(modes),

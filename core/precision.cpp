@@ -5,16 +5,16 @@
 namespace reel {
 namespace {
 
-thread_local Precision current = Precision::f32;
+thread_local Precision current_precision = Precision::f32;
 
 }  // namespace
 
-Precision precision() { return current; }
+Precision precision() { return current_precision; }
 
-Precision backward_precision() { return current == Precision::int8 ? Precision::f32 : current; }
+Precision backward_precision() { return current_precision == Precision::int8 ? Precision::f32 : current_precision; }
 
-PrecisionGuard::PrecisionGuard(Precision precision) : outer_(std::exchange(current, precision)) {}
+PrecisionGuard::PrecisionGuard(Precision precision) : outer_(std::exchange(current_precision, precision)) {}
 
-PrecisionGuard::~PrecisionGuard() { current = outer_; }
+PrecisionGuard::~PrecisionGuard() { current_precision = outer_; }
 
 }  // namespace reel

@@ -75,10 +75,15 @@ struct Origin {
   auto operator<=>(const Origin&) const = default;
 };
 
-/// How many gradient checks are running in the process. On the thread of one, f32 tensors read as f64.
-inline constinit std::atomic<int> widenings = 0;
+/// How many gradient checks are running in the process. On the thread of one, f32 tensors read as f64. Every kernel
+/// reads this, so it has a cache line to itself.
+struct alignas(64) Widenings {
+  std::atomic<int> count = 0;
+};
+inline constinit Widenings widenings;
+
 bool is_thread_widening() noexcept;
-inline bool is_widening() { return widenings.load(std::memory_order_relaxed) > 0 && is_thread_widening(); }
+inline bool is_widening() { return widenings.count.load(std::memory_order_relaxed) > 0 && is_thread_widening(); }
 
 }  // namespace detail
 

@@ -19,10 +19,10 @@ Storage& widened(const Tensor& x) {
   return x.defined() && is_floating(x.dtype()) ? Widening::current->wide(x) : Access::storage(x);
 }
 
-Widening::Widening() : outer_(std::exchange(current, this)) { ++widenings; }
+Widening::Widening() : outer_(std::exchange(current, this)) { ++widenings.count; }
 
 Widening::~Widening() {
-  --widenings;
+  --widenings.count;
   current = outer_;
 }
 
