@@ -40,7 +40,7 @@ endfunction()
 # The sources of a folder are compiled as one, since most of each file's time would go to the same headers. Kernels stay
 # apart, as each includes itself, and so do the files whose private names a neighbour has too.
 function(reel_join_folders target)
-  set(apart "/cpu/|ops/(ctc|linear_cross_entropy|scaled_dot_product)|run_log|text/internal/pretrained|t5")
+  set(apart "/cpu/|ops/(ctc|linear_cross_entropy|scaled_dot_product)|run_log|text/internal|t5")
   foreach(source ${ARGN})
     cmake_path(GET source PARENT_PATH folder)
     string(REPLACE / _ group ${folder})

@@ -87,7 +87,7 @@ std::vector<Parameter> Optimizer::reached_by(const Gradients& gradients) {
   for (Parameter& p : root_.parameters()) {
     if (!p.value.is_tracked()) continue;
     if (!gradients.contains(p.value)) {
-      detail::check_not_replaced("step", p);
+      reel::detail::check_not_replaced("step", p);
       const bool is_cut_off = caveats && !states_.contains(p.name) && caveats->read_untaped_result_of(p.value);
       if (!is_cut_off || ++steps_cut_off_[p.name] < most_steps_cut_off) continue;
       throw Error(
@@ -97,10 +97,10 @@ std::vector<Parameter> Optimizer::reached_by(const Gradients& gradients) {
           "add params.freeze(\"{0}\");",
           p.name, most_steps_cut_off);
     }
-    detail::check_is_set("step", p);
-    auto stand_in = detail::Replaced::by_result;  // the gradient has shown that the model reads the parameter too
-    Access::storage(p.value).registration->replaced.compare_exchange_strong(stand_in, detail::Replaced::no);
-    detail::check_not_replaced("step", p);
+    reel::detail::check_is_set("step", p);
+    auto stand_in = reel::detail::Replaced::by_result;  // the gradient has shown that the model reads the parameter too
+    Access::storage(p.value).registration->replaced.compare_exchange_strong(stand_in, reel::detail::Replaced::no);
+    reel::detail::check_not_replaced("step", p);
     if (const char* layer = caveats ? caveats->unguarded_layer(p.value) : nullptr) {
       throw Error(
           "step: the gradient of '{}' passed {} under no guard, so that layer was not in training mode. Before the "
@@ -116,7 +116,7 @@ std::vector<Parameter> Optimizer::reached_by(const Gradients& gradients) {
 
 void Optimizer::skip(const Gradients& gradients, const std::vector<Parameter>& reached) {
   if (const Caveats* caveats = Access::caveats(gradients)) {
-    for (const detail::OldValue& buffer : caveats->buffers) buffer.write_back();
+    for (const reel::detail::OldValue& buffer : caveats->buffers) buffer.write_back();
   }
   const auto spoilt =
       std::ranges::find_if(reached, [&](const Parameter& p) { return !std::isfinite(norm_of(gradients[p.value])); });

@@ -17,7 +17,8 @@ thread_local Link* current_link = nullptr;
 
 Link::Buffers bytes_of(const std::vector<Tensor>& tensors) {
   Link::Buffers buffers;
-  for (const Tensor& x : tensors) buffers.emplace_back(detail::Access::bytes(x), x.numel() * element_size(x.dtype()));
+  for (const Tensor& x : tensors)
+    buffers.emplace_back(reel::detail::Access::bytes(x), x.numel() * element_size(x.dtype()));
   return buffers;
 }
 
