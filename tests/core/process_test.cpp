@@ -47,6 +47,14 @@ TEST_CASE("the cache gives way when memory runs out", "[fork]") {
   }));
 }
 
+TEST_CASE("a large product ends under a memory limit that leaves no room for OpenBLAS's buffers", "[fork]") {
+  CHECK(holds_in_a_child([] {
+    limit_memory(100 * mebibyte);
+    const Tensor x = ones({512, 512});
+    return min(matmul(x, x)).item<float>() == 512;
+  }));
+}
+
 TEST_CASE("saving and loading need no second copy", "[fork]") {
   const Scratch scratch;
   ParameterStore params;

@@ -77,18 +77,6 @@ TEST_CASE_METHOD(Shell, "a huge file of junk in a model's folder is refused at o
   }
 }
 
-#if !REEL_IS_SANITIZED
-TEST_CASE_METHOD(Shell, "training under a memory limit that OpenBLAS's buffers would not fit ends") {
-  // OpenBLAS's own threads map their buffers before any of Reel runs, so on a machine with many cores they are left
-  // out.
-  const Outcome outcome = run(R"(for i in $(seq 64); do seq -s ' ' $i 80; done >long
-    ulimit -v 300000
-    OPENBLAS_NUM_THREADS=2 reel train --train long long --out model --hidden 128 --steps 2 --threads 2 --precision f32)");
-  INFO(outcome.err);
-  CHECK((outcome.status == 0 || (outcome.status == 1 && outcome.err.find("out of memory") != std::string::npos)));
-}
-#endif
-
 TEST_CASE_METHOD(Shell, "a recipe holds any flag and a typed flag wins") {
   scratch.write("r.toml",
                 "\xEF\xBB\xBF# a recipe\r\narch = \"dot\"\r\nhidden = 64\r\nsrc_tokens = \"char\"\r\nepochs = 9\r\n");
