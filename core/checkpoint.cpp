@@ -6,7 +6,6 @@
 #include <reel/core/tape.h>
 
 #include <algorithm>
-#include <ranges>
 
 namespace reel {
 
@@ -41,15 +40,17 @@ void drop_saved(TapeState& tape, size_t checkpoint) {
 class FrozenAsBefore {
  public:
   explicit FrozenAsBefore(std::span<const TapeState::Freezing> later) {
-    for (const auto& [parameter, was_frozen] : std::views::reverse(later)) {
+    for (size_t i = later.size(); i-- > 0;) {
+      const auto& [parameter, was_frozen] = later[i];
       undone_.push_back({parameter, std::exchange(Access::storage(parameter).frozen, was_frozen)});
     }
   }
   FrozenAsBefore(const FrozenAsBefore&) = delete;
   FrozenAsBefore& operator=(const FrozenAsBefore&) = delete;
   ~FrozenAsBefore() {
-    for (const auto& [parameter, was_frozen] : std::views::reverse(undone_))
-      Access::storage(parameter).frozen = was_frozen;
+    for (; !undone_.empty(); undone_.pop_back()) {
+      Access::storage(undone_.back().parameter).frozen = undone_.back().was_frozen;
+    }
   }
 
  private:

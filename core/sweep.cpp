@@ -9,7 +9,6 @@
 #include <reel/core/internal/view.h>
 
 #include <algorithm>
-#include <ranges>
 
 namespace reel::detail {
 namespace {
@@ -66,7 +65,8 @@ void Sweep::run() {
 /// `hooked` are the needed nodes with hooks that these records did not compute.
 void Sweep::run_from(std::span<const size_t> seeds, size_t first_record, std::vector<size_t> hooked) {
   const std::vector<size_t> records = tape_.records_behind(seeds, first_record);
-  for (size_t record : std::views::reverse(records)) {
+  for (size_t i = records.size(); i-- > 0;) {
+    const size_t record = records[i];
     if (!needs_an_input(record)) continue;
     const auto [first, size] = tape_.records[record].outputs;
     for (size_t node = first; node < first + size; ++node) {
@@ -134,7 +134,7 @@ void Sweep::differentiate(size_t index) {
 void Sweep::call_hooks(size_t node) {
   std::vector<size_t> hooks;
   for (size_t i = tape_.nodes[node].last_hook; i != TapeState::none; i = tape_.hooks[i].earlier) hooks.push_back(i);
-  for (size_t i : std::views::reverse(hooks)) call_hook(i);
+  for (; !hooks.empty(); hooks.pop_back()) call_hook(hooks.back());
 }
 
 void Sweep::call_hook(size_t index) {
