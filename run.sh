@@ -19,8 +19,33 @@ Usage: ./run.sh COMMAND
   packages         build a user's project in every supported way, with g++ and clang, static and shared
   fuzz [SECONDS [safetensors|folder|corpus]]
                    fuzz each parser under ASan and UBSan, for ten minutes by default
+  newest           build and test against conda-forge's newest compiler and libraries, in build-newest/; needs micromamba
   emulate          run the tests under qemu, on x86 without AVX and on arm64
 END
+}
+
+# The least version of each package that is known to be too old on some system. docs/installing.md has them all.
+least_version() {
+  case $1 in
+    cmake) echo 3.21 ;;
+    libfmt-dev) echo 9 ;;
+    libhwy-dev) echo 1.0 ;;
+    libopenblas-dev) echo 0.3.21 ;;
+    libsentencepiece-dev) echo 0.1.97 ;;
+  esac
+}
+
+# Ends the script if this system offers only too old a version of one of these packages.
+refuse_old() {
+  local package least offered
+  for package in "$@"; do
+    least=$(least_version "$package")
+    [[ $least ]] || continue
+    offered=$(LC_ALL=C apt-cache policy "$package" | sed -n 's/^ *Candidate: \([0-9]*:\)\?\([0-9]\)/\2/p')
+    if [[ -z $offered ]] || printf '%s\n' "$least" "$offered" | sort -V -C; then continue; fi
+    echo "This system is too old: it has $package $offered, and Reel needs $least. See docs/installing.md." >&2
+    exit 1
+  done
 }
 
 # Installs those of these Debian or Ubuntu packages that are missing. Elsewhere, CMake names what it cannot find.
@@ -31,21 +56,24 @@ need() {
     [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
   done
   ((${#missing[@]})) || return 0
-  echo "Installing: ${missing[*]}" >&2
   ((EUID == 0)) || root=(sudo)
   "${root[@]}" apt-get update -qq >&2
+  refuse_old "$@"
+  echo "Installing: ${missing[*]}" >&2
   "${root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
 libraries=(libopenblas-dev libhwy-dev libfmt-dev nlohmann-json3-dev libsentencepiece-dev libutf8proc-dev zlib1g-dev
-  libcsv-dev libcli11-dev catch2)
+  libcli11-dev libtomlplusplus-dev catch2)
 
 # configure FOLDER [CMAKE OPTIONS]
 configure() {
   need g++ cmake make ninja-build pkg-config "${libraries[@]}" libopenmpi-dev openmpi-bin
   local generator=()
   if [[ ! -f $1/CMakeCache.txt ]] && command -v ninja >/dev/null; then generator=(-G Ninja); fi
-  cmake -S . -B "$@" "${generator[@]}" -DREEL_MPI=ON -DCMAKE_EXPORT_COMPILE_COMMANDS=ON --log-level=WARNING >&2
+  local mpi=OFF
+  if pkg-config --exists ompi-c || pkg-config --exists mpich; then mpi=ON; fi
+  cmake -S . -B "$@" "${generator[@]}" -DREEL_MPI=$mpi -DCMAKE_EXPORT_COMPILE_COMMANDS=ON --log-level=WARNING >&2
 }
 
 # build [TARGETS]
@@ -137,6 +165,16 @@ case $verb in
     cmake --build build-fuzz --parallel "$cpus" --target fuzz-{safetensors,folder,corpus} >&2
     (($# > 1)) || set -- "${1:-600}" safetensors folder corpus
     tests/fuzz/run.sh "$@"
+    ;;
+  newest)
+    need dataset-fashion-mnist
+    prefix=$PWD/build-newest/env
+    [[ -d $prefix ]] || micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge cxx-compiler cmake ninja \
+      pkg-config fmt libhwy nlohmann_json libsentencepiece libutf8proc zlib openblas cli11 catch2 tomlplusplus openmpi
+    within=(micromamba run --prefix "$prefix")
+    "${within[@]}" cmake -S . -B build-newest -G Ninja -DREEL_MPI=ON -DCMAKE_PREFIX_PATH="$prefix" --log-level=WARNING >&2
+    "${within[@]}" cmake --build build-newest --parallel "$cpus" >&2
+    "${within[@]}" ctest --test-dir build-newest --parallel "$cpus" --output-on-failure "$@"
     ;;
   emulate)
     need qemu-user g++-aarch64-linux-gnu

@@ -1,9 +1,10 @@
 find_package(CLI11 2.1 REQUIRED)
+find_package(tomlplusplus 3.3 REQUIRED)
 
-add_executable(reel-seq2seq seq2seq/main.cpp seq2seq/progress_bar.cpp seq2seq/score.cpp seq2seq/train.cpp
-                            seq2seq/translate.cpp)
+file(GLOB sources CONFIGURE_DEPENDS seq2seq/*.cpp)
+add_executable(reel-seq2seq ${sources})
 target_link_libraries(reel-seq2seq PRIVATE reel::models $<TARGET_NAME_IF_EXISTS:reel::mpi> CLI11::CLI11
-                                           nlohmann_json::nlohmann_json)
+                                           tomlplusplus::tomlplusplus nlohmann_json::nlohmann_json)
 target_compile_definitions(reel-seq2seq PRIVATE REEL_VERSION="${PROJECT_VERSION}")
 set_target_properties(reel-seq2seq PROPERTIES INSTALL_RPATH $ORIGIN/../${CMAKE_INSTALL_LIBDIR})
 if(NOT DEFINED CMAKE_UNITY_BUILD)

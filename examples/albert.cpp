@@ -18,7 +18,7 @@ struct Examples {
       const size_t first = generator() % (lines.size() - 1);
       pairs.push_back({lines[first + swap], lines[first + 1 - swap]});
     }
-    masked = bert::mask_words(bert::make_batch(tokenizer, pairs, 48), tokenizer, generator);
+    masked = bert::mask_words(bert::make_batch(tokenizer, pairs, 48, {.truncate = true}), tokenizer, generator);
   }
 };
 

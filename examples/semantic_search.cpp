@@ -14,7 +14,7 @@ using namespace reel;
 
 int main(int argc, char** argv) try {
   if (argc != 3) throw Error("usage: semantic_search MODEL_FOLDER FILE <queries");
-  const bert::Embedder embed(argv[1]);
+  const bert::Embedder embed(argv[1], {.truncate = true});  // the start of a long line stands for all of it
   std::vector<std::string> lines = text::read_lines(argv[2]);
   std::erase_if(lines, [](const std::string& line) { return text::trim(line).empty(); });
   if (lines.empty()) throw Error("{} has no text", argv[2]);

@@ -43,7 +43,9 @@ int main(int argc, char** argv) try {
     std::vector<bert::Input> inputs;
     Rows labels;
     for (int64_t row : rows) inputs.push_back({data.sentences[row]}), labels.push_back(data.labels[row]);
-    return std::pair(model.class_logits(model(bert::make_batch(*pretrained.tokenizer, inputs, 128))), tensor(labels));
+    return std::pair(
+        model.class_logits(model(bert::make_batch(*pretrained.tokenizer, inputs, 128, {.truncate = true}))),
+        tensor(labels));
   };
   const auto loss = [&](const Rows& rows) {
     const auto [logits, labels] = logits_and_labels(train, rows);

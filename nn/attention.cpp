@@ -1,3 +1,4 @@
+#include <reel/core/checkpoint.h>
 #include <reel/core/creation.h>
 #include <reel/nn/attention.h>
 #include <reel/nn/internal/lengths.h>
@@ -7,6 +8,7 @@
 #include <reel/ops/matmul.h>
 #include <reel/ops/reduce.h>
 #include <reel/ops/shape.h>
+#include <reel/ops/slice.h>
 #include <reel/ops/softmax.h>
 
 namespace reel::nn {
@@ -50,11 +52,29 @@ Attended Attention::operator()(const Tensor& query, const Memory& memory) const 
   return window_ > 0 ? local(query, memory) : global(query, memory);
 }
 
+/// queries [batch, queries, size] and keys [batch, positions, size] -> [batch, queries, positions]
+///
+/// The hidden layer has a vector for each pair of a query and a key. For long sequences, that would be most of a
+/// model's memory. So it is then computed for a few queries at a time, and computed again in the backward pass.
+Tensor Attention::concat_scores(const Tensor& queries, const Tensor& keys) const {
+  const auto scores_of = [v = *v_](const std::vector<Tensor>& inputs) {
+    const Tensor pairs = tanh(unsqueeze(inputs[0], 2) + unsqueeze(inputs[1], 1));  // [batch, queries, positions, size]
+    return std::vector{squeeze(v(pairs), -1)};
+  };
+  constexpr int64_t most_positions_kept = 32, most_elements = 1 << 22;
+  if (keys.size(1) <= most_positions_kept) return scores_of({queries, keys})[0];
+  const int64_t count = queries.size(1), at_a_time = std::max<int64_t>(most_elements / (keys.numel() + 1), 1);
+  if (count <= at_a_time) return checkpoint(scores_of, {queries, keys})[0];
+  std::vector<Tensor> parts;
+  for (int64_t first = 0; first < count; first += at_a_time) {
+    parts.push_back(checkpoint(scores_of, {slice(queries, 1, first, first + at_a_time), keys})[0]);
+  }
+  return cat(parts, 1);
+}
+
 Attended Attention::global(const Tensor& query, const Memory& memory) const {
   if (!v_) return attention(query, memory.keys, memory.values, {.mask = memory.mask});
-  const Tensor pairs =
-      tanh(unsqueeze((*query_)(query), 2) + unsqueeze(memory.keys, 1));  // [batch, queries, positions, size]
-  const Tensor weights = softmax(squeeze((*v_)(pairs), -1), -1, memory.mask);
+  const Tensor weights = softmax(concat_scores((*query_)(query), memory.keys), -1, memory.mask);
   return {matmul(weights, memory.values), weights};
 }
 

@@ -42,6 +42,7 @@ class Attention {
   Attended operator()(const Tensor& query, const Memory& memory) const;
 
  private:
+  Tensor concat_scores(const Tensor& queries, const Tensor& keys) const;
   Attended global(const Tensor& query, const Memory& memory) const;
   Attended local(const Tensor& query, const Memory& memory) const;
 

@@ -9,6 +9,7 @@
 #include <reel/optim/data_parallel.h>
 #include <reel/optim/internal/checkpoint.h>
 #include <reel/optim/internal/link.h>
+#include <reel/optim/internal/removed_files.h>
 
 #include <algorithm>
 #include <chrono>
@@ -86,7 +87,12 @@ class Run {
  public:
   Run(const ParameterStore& params, Optimizer& optimizer, const Task<LazyLoss>& task, const FitOptions& options,
       const RunFolder* folder)
-      : params_(params), optimizer_(optimizer), task_(task), options_(checked(options)), parallel_(params) {
+      : params_(params),
+        optimizer_(optimizer),
+        task_(task),
+        options_(checked(options)),
+        folder_(folder),
+        parallel_(params) {
     check_direction(task);
     std::map<std::string, std::string> settings = task.settings;
     settings.insert({{"seed", std::to_string(options.seed)},
@@ -97,7 +103,7 @@ class Run {
                      {"maximize", fmt::format("{}", task.maximize.value)}});
     state_.settings = settings;
     if (folder) checkpoint_ = fmt::format("{}/{}", folder->path(), RunFolder::checkpoint_file);
-    const bool has_checkpoint = folder && folder->has_checkpoint();
+    const bool has_checkpoint = folder && !options.overwrite && folder->has_checkpoint();
     const std::string plan = all_gather(has_checkpoint ? "resumes" : folder ? "starts" : "")[0];  // the first rank's
     keeps_checkpoints_ = !plan.empty();
     if (plan == "resumes") {
@@ -119,7 +125,7 @@ class Run {
     if (state_.step == 0 && keeps_checkpoints_) {
       state_.landmarks = {optimizer.settings(), optimizer.lr(), checksum_of(params), Probe(task, batches_[0]).loss()};
     }
-    if (folder && rank() == 0) log_.emplace(folder->path(), state_.log, state_.settings);
+    if (folder && rank() == 0) open_folder();
   }
 
   FitReport go() {
@@ -149,37 +155,55 @@ class Run {
     return {task_, std::move(batches[0])};
   }
 
+  void open_folder() {
+    folder_->check_is_held();
+    if (state_.log.log_bytes == 0) RunLog::check_is_replaceable(folder_->path());
+    if (options_.overwrite) {
+      // The checkpoint goes first: what is left of a removal that was cut short is then no run to resume.
+      std::vector<std::string> names = task_.files;
+      names.insert(names.begin(), RunFolder::checkpoint_file);
+      removed_.remove(folder_->path(), names);
+    }
+    log_.emplace(folder_->path(), state_.log, state_.step + 1, state_.settings);
+  }
+
+  /// Callbacks may change the rate, or the loss.
+  bool has_callbacks() const { return options_.on_step || options_.on_validation; }
+
+  void check_same_lr(const Checkpoint& checkpoint) const {
+    const double asked = optimizer_.lr(), last = checkpoint.lr().value_or(asked);
+    const std::optional<double> first = checkpoint.state().landmarks.first_lr;
+    if (asked == first || asked == last || (!first && has_callbacks())) return;
+    throw Error(
+        "cannot resume from {}: that run has lr = {}, but this one {}. To go on at another rate, give the optimizer a "
+        "schedule; to start afresh, call folder.clear()",
+        checkpoint_, first.value_or(last), asked);
+  }
+
   void resume() {
-    const RunState stored = read_state(checkpoint_);
-    const Landmarks& landmarks = stored.landmarks;
-    const bool has_callbacks = options_.on_step || options_.on_validation;  // which may change the rate, or the loss
-    const bool has_same_ranks = stored.ranks == num_ranks();                // or the batch would be cut in other ways
+    const Checkpoint checkpoint(checkpoint_);
+    checkpoint.check_same(state_.settings, optimizer_);
+    check_same_lr(checkpoint);
+    const Landmarks& landmarks = checkpoint.state().landmarks;
+    const bool has_same_ranks = checkpoint.state().ranks == num_ranks();  // or the batch would be cut in other ways
     const Probe first_batch = probe();
 
     // A program that starts as that run did must get its first loss. Any other can only be held to the last.
-    std::optional<bool> is_same_task;
-    if (has_same_ranks && landmarks.first_loss && landmarks.first_weights == checksum_of(params_)) {
-      is_same_task = first_batch.reproduces(*landmarks.first_loss);
-    }
-    const double asked_lr = optimizer_.lr();
-    const Snapshot before(params_, optimizer_, task_.state);
-    state_ = load_checkpoint(checkpoint_, params_, optimizer_, task_.state, state_.settings);
-    resumed_at_ = state_.step;
-    if (has_same_ranks && landmarks.last_loss && !(is_same_task.value_or(false) && has_callbacks)) {
-      is_same_task = first_batch.reproduces(*landmarks.last_loss);
-    }
+    const bool starts_alike = has_same_ranks && landmarks.first_loss && landmarks.first_weights == checksum_of(params_);
+    const bool has_first_loss = starts_alike && first_batch.reproduces(*landmarks.first_loss);
+    const bool checks_last_loss = has_same_ranks && landmarks.last_loss && !(has_first_loss && has_callbacks());
+    if (starts_alike && !has_first_loss && !checks_last_loss) refuse_other_task();
 
-    const double stored_lr = landmarks.first_lr.value_or(optimizer_.lr());
-    const bool may_have_changed_lr = !landmarks.first_lr && has_callbacks;
-    const bool is_same_lr = asked_lr == stored_lr || asked_lr == optimizer_.lr() || may_have_changed_lr;
-    if (is_same_lr && is_same_task.value_or(true)) return;
-    before.restore();
-    if (!is_same_lr) {
-      throw Error(
-          "cannot resume from {}: that run has lr = {}, but this one {}. To go on at another rate, give the optimizer "
-          "a schedule; to start afresh, call folder.clear()",
-          checkpoint_, stored_lr, asked_lr);
-    }
+    std::optional<Snapshot> before;
+    if (checks_last_loss) before.emplace(params_, optimizer_, task_.state);
+    state_ = checkpoint.load(params_, optimizer_, task_.state);
+    resumed_at_ = state_.step;
+    if (!checks_last_loss || first_batch.reproduces(*landmarks.last_loss)) return;
+    before->restore();
+    refuse_other_task();
+  }
+
+  [[noreturn]] void refuse_other_task() const {
     throw Error(
         "cannot resume from {}: the first batch has another loss than it had in that run, so the data, the labels or "
         "the loss differ. To start afresh, call folder.clear() or choose another folder",
@@ -269,7 +293,6 @@ class Run {
     count_in_all_ranks();
     const StepReport report = optimizer_.step(gradients);
     ++state_.step;
-    state_.skipped_in_a_row = report.skipped ? state_.skipped_in_a_row + 1 : 0;
     if (is_complete() &&
         2 * optimizer_.skipped_steps() > optimizer_.steps()) {  // in a run too short for `step` to judge
       throw Error("training has diverged: {} of {} steps had a gradient that was not finite; try a lower learning rate",
@@ -327,12 +350,16 @@ class Run {
   /// Checkpoints the run as it stands, then moves the parameters to `result`, if there is one, for the task to save.
   void save(const NamedTensors& result) {
     if (log_) {
+      folder_->check_is_held();
       state_.seconds = seconds();
       state_.log = log_->sync();
       save_checkpoint(checkpoint_, params_, optimizer_, task_.state, state_);
+      removed_.pass_modes_on();
     }
     assign(params_, result);
+    if (log_) folder_->check_is_held();
     if (task_.save && rank() == 0) task_.save();
+    removed_.pass_modes_on();
   }
 
   bool has_best() const { return task_.validate && !state_.kept.empty(); }
@@ -381,7 +408,7 @@ class Run {
     }
     if (use_best) {
       report.kept = {state_.kept[0].step};
-      report.metric = metric_of(state_.kept[0].cost);
+      report.metric = metric_of(cost_now(state_.kept[0]));
     }
     save_at_the_end(use_best ? state_.kept[0].weights : NamedTensors());
     return report;
@@ -414,6 +441,7 @@ class Run {
   Optimizer& optimizer_;
   const Task<LazyLoss>& task_;
   const FitOptions options_;
+  const RunFolder* folder_;
   DataParallel parallel_;
   RunState state_;
   Means of_step_;  // this rank's
@@ -422,6 +450,7 @@ class Run {
   bool keeps_checkpoints_ = false;  // the first rank does
   std::string checkpoint_;
   int64_t resumed_at_ = 0;
+  RemovedFiles removed_;
   std::optional<RunLog> log_;  // with a folder, on the first rank
   Clock::time_point began_ = Clock::now(), saved_ = began_;
   double earlier_seconds_ = 0, seconds_to_save_ = 0;

@@ -48,6 +48,9 @@ struct Task {
 
   /// Cuts a batch into at most `count` parts, one for each rank. Only a run on several ranks needs it.
   std::function<std::vector<Batch>(const Batch&, int count)> split{};
+
+  /// The names of the files that `save` writes in the run's folder. `FitOptions::overwrite` removes them too.
+  std::vector<std::string> files{};
 };
 
 struct Progress {
@@ -85,6 +88,9 @@ struct FitOptions {
       should_pause{};  ///< asked before each step. One rank pauses all. Only a run with a folder can go on
   std::function<void(const Progress&)> on_step{};
   std::function<void(const Validation&)> on_validation{};
+
+  /// Starts afresh whatever the folder holds. The run that is there is removed only after all checks and a first loss.
+  bool overwrite = false;
 };
 
 enum class Ending { complete, out_of_patience, out_of_time, paused };
@@ -130,9 +136,10 @@ FitReport fit(ParameterStore& params, Optimizer& optimizer, const Task<Batch>& t
     return losses;
   };
   const auto loss = [](const detail::LazyLoss& batch) { return batch(); };
-  return detail::fit(params, optimizer,
-                     {batches, loss, task.validate, task.metric, task.maximize, task.save, task.settings, task.state},
-                     options, folder);
+  return detail::fit(
+      params, optimizer,
+      {batches, loss, task.validate, task.metric, task.maximize, task.save, task.settings, task.state, {}, task.files},
+      options, folder);
 }
 
 }  // namespace reel::optim

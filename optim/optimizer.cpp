@@ -41,8 +41,7 @@ bool is_in(const Group& group, const Parameter& p) {
 [[noreturn]] void fail_as_diverged(const std::string& count, const std::string& parameter) {
   throw Error(
       "step: training has diverged: {} had a gradient that was not finite{}. Look for a NaN in the data, or try a "
-      "lower "
-      "learning rate; `DetectAnomaly detect;` before the forward pass names the op",
+      "lower learning rate; `DetectAnomaly detect;` before the forward pass names the op",
       count, parameter.empty() ? "" : fmt::format(", the last time that of '{}'", parameter));
 }
 
@@ -93,8 +92,7 @@ std::vector<Parameter> Optimizer::reached_by(const Gradients& gradients) {
       throw Error(
           "step: '{0}' has had no gradient in {1} steps, since what the model computes from it is computed outside the "
           "tape, as in a constructor or above the Tape line. Compute that under the tape or, if it is not meant to "
-          "learn, "
-          "add params.freeze(\"{0}\");",
+          "learn, add params.freeze(\"{0}\");",
           p.name, most_steps_cut_off);
     }
     reel::detail::check_is_set("step", p);
@@ -104,8 +102,7 @@ std::vector<Parameter> Optimizer::reached_by(const Gradients& gradients) {
     if (const char* layer = caveats ? caveats->unguarded_layer(p.value) : nullptr) {
       throw Error(
           "step: the gradient of '{}' passed {} under no guard, so that layer was not in training mode. Before the "
-          "forward "
-          "pass add `Training training(generator);` or, if this is meant, `Evaluation evaluation;`",
+          "forward pass add `Training training(generator);` or, if this is meant, `Evaluation evaluation;`",
           p.name, layer);
     }
     reached.push_back(std::move(p));
@@ -166,6 +163,7 @@ NamedTensors Optimizer::state() const {
   NamedTensors tensors{{"lr", tensor<double>({settings_.lr}, {})},
                        {"steps of " + settings_.kind, tensor<int64_t>({steps_}, {})},
                        {"skipped_steps", tensor<int64_t>({skipped_steps_}, {})}};
+  if (skipped_in_a_row_ > 0) tensors["skipped_in_a_row"] = tensor<int64_t>({skipped_in_a_row_}, {});
   for (const auto& [name, state] : states_) {
     tensors[name + ".steps"] = tensor<int64_t>({state.steps}, {});
     for (size_t i = 0; i < settings_.moments; ++i) tensors[moment_name(name, i)] = state.moments[i];
@@ -183,6 +181,7 @@ void Optimizer::load_state(NamedTensors state) {
   if (!state.contains("steps of " + settings_.kind))
     throw Error("optimizer: the state is not that of {}", settings_.kind);
   const Tensor lr = take("lr"), steps = take("steps of " + settings_.kind), skipped_steps = take("skipped_steps");
+  const int64_t skipped_in_a_row = state.contains("skipped_in_a_row") ? take("skipped_in_a_row").item<int64_t>() : 0;
   std::map<std::string, State> loaded;
   for (const Parameter& p : root_.parameters()) {
     if (!state.contains(p.name + ".steps")) continue;  // no gradient had reached it
@@ -195,7 +194,7 @@ void Optimizer::load_state(NamedTensors state) {
   set_lr(lr.item<double>());
   steps_ = steps.item<int64_t>();
   skipped_steps_ = skipped_steps.item<int64_t>();
-  skipped_in_a_row_ = 0;
+  skipped_in_a_row_ = skipped_in_a_row;
   states_ = std::move(loaded);
 }
 

@@ -2,6 +2,7 @@
 
 #include <reel/core/precision.h>
 
+#include <map>
 #include <string>
 
 namespace reel::optim {
@@ -14,19 +15,24 @@ struct SavedRun {
   int ranks = 1;
   int threads = 0;
   Precision precision = Precision::f32;
+  std::map<std::string, std::string> settings{};  ///< the task's, and some of `FitOptions`
 };
 
-/// The folder where `fit` keeps a run: its checkpoint, log.jsonl, and an event file for TensorBoard. Of several ranks,
+/// The folder where `fit` keeps a run: its checkpoint, log.jsonl, and event files for TensorBoard. Of several ranks,
 /// the first holds and changes it, and the others only read it.
 class RunFolder {
  public:
-  /// Makes the folder if need be, and holds it until this object or the process ends. Throws if another run holds it.
+  /// Makes the folder if need be, and holds it until this object or the process ends. Throws if another run holds it,
+  /// which a file system without locks cannot tell.
   explicit RunFolder(std::string path);
   RunFolder(const RunFolder&) = delete;
   RunFolder& operator=(const RunFolder&) = delete;
   ~RunFolder();
 
   const std::string& path() const { return path_; }
+
+  /// Throws if the folder was removed or replaced since, as another run may then be writing there.
+  void check_is_held() const;
 
   /// Whether `fit` would continue a run here.
   bool has_checkpoint() const;
@@ -44,7 +50,8 @@ class RunFolder {
  private:
   std::string path_;
   bool is_new_ = false;
-  int lock_ = -1;
+  std::string held_path_;  // of the lock's file or, where there are no locks, of the folder
+  int held_ = -1;
 };
 
 }  // namespace reel::optim

@@ -1,5 +1,5 @@
 find_package(CLI11 2.1 REQUIRED)
-find_package(Catch2 REQUIRED)
+find_package(Catch2 REQUIRED)  # 2.13 or any 3, which count as incompatible
 include(Catch)
 
 add_library(reel-workloads OBJECT bench/workloads.cpp)
@@ -51,7 +51,7 @@ target_compile_definitions(reel-tests PRIVATE REEL_SOURCE="${PROJECT_SOURCE_DIR}
                                               REEL_COMMAND="$<TARGET_FILE:reel-seq2seq>"
                                               REEL_FAULTS="$<TARGET_FILE:reel-faults>")
 target_link_libraries(reel-tests PRIVATE reel-records reel::models $<TARGET_NAME_IF_EXISTS:reel::mpi> Threads::Threads
-                                         nlohmann_json::nlohmann_json)
+                                         PkgConfig::reel_openblas nlohmann_json::nlohmann_json)
 add_dependencies(reel-tests reel-seq2seq reel-faults)
 if(Catch2_VERSION VERSION_LESS 3)
   add_library(reel-tests-main OBJECT support/main.cpp)

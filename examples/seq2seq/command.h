@@ -2,6 +2,7 @@
 
 #include <reel/core/precision.h>
 #include <CLI/CLI.hpp>
+#include <optional>
 #include <string_view>
 
 namespace command {
@@ -14,10 +15,27 @@ void score(CLI::App& app);
 /// --threads, and --precision, which sets `precision`. int8 is offered for `inference` alone.
 void add_machine_flags(CLI::App& app, reel::Precision& precision, bool inference);
 
+/// --NAME and --no-NAME, which set `value`. Without either, it stays empty.
+CLI::Option* add_switch(CLI::App& app, const std::string& name, std::optional<bool>& value, const std::string& help);
+
+/// --prefix. An empty one is a prefix too, which newer versions of CLI11 would take for none.
+void add_prefix(CLI::App& app, std::optional<std::string>& prefix, const std::string& help);
+
+/// Parses the words after the verb. Unlike CLI11 by itself, it reads 064 as 64 and `--prefix=` as an empty prefix, and
+/// refuses any other empty value, and a flag in the place of a value.
+void parse(CLI::App& app, const std::vector<std::string>& words);
+
 /// Checks that a flag is a number above 0.
 CLI::Validator positive();
 
+/// Throws if a file's lines are the rows of a table that has the other side of the pairs too.
+void check_is_one_side(const std::string& path, const std::vector<std::string>& lines,
+                       const std::vector<std::string>& other_side, std::string_view wanted);
+
 /// Writes to standard output at once. If nobody reads it any more, the program ends quietly.
 void write_out(std::string_view text);
+
+/// Writes a line to standard error. If that fails, the work goes on.
+void tell(std::string_view line);
 
 }  // namespace command

@@ -53,6 +53,12 @@ void ProgressBar::update(const reel::optim::Progress& progress) {
   is_drawn_ = true;
 }
 
+void ProgressBar::show_status(const std::string& status) {
+  if (!is_terminal_) return;
+  show(fmt::format("\r{}\x1b[K", status.substr(0, terminal_width() - 1)));
+  is_drawn_ = true;
+}
+
 void ProgressBar::print(std::string_view line) {
   erase();
   show(fmt::format("{}\n", line));

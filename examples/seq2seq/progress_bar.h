@@ -5,7 +5,7 @@
 #include <chrono>
 #include <string_view>
 
-/// Shows training on standard error: a bar on a terminal, and anywhere else a plain line now and then. If nobody reads
+/// Shows progress on standard error: a bar on a terminal, and anywhere else a plain line now and then. If nobody reads
 /// that any more, training goes on. Only the first rank shows anything.
 class ProgressBar {
  public:
@@ -15,6 +15,9 @@ class ProgressBar {
   ~ProgressBar() { erase(); }
 
   void update(const reel::optim::Progress& progress);
+
+  /// A line that the next replaces, on a terminal alone.
+  void show_status(const std::string& status);
 
   /// A line that stays.
   void print(std::string_view line);

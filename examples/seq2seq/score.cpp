@@ -1,4 +1,5 @@
 #include <reel/core/error.h>
+#include <reel/models/text/corpus.h>
 #include <reel/models/text/lines.h>
 #include <reel/models/text/metrics.h>
 #include <reel/models/text/unicode.h>
@@ -12,47 +13,113 @@ using Lines = std::vector<std::string>;
 
 struct ScoreFlags {
   std::string references, sources;
-  std::string metric = "bleu", tokens = "13a";
+  std::string metric = "bleu", tokens;
   size_t band = 0;
 };
 
-std::map<std::string, text::BleuTokens> bleu_token_names() {
-  return {{"13a", text::BleuTokens::v13a}, {"zh", text::BleuTokens::zh}, {"none", text::BleuTokens::none}};
+/// A metric, with the tokens that it takes for all the lines.
+class Scorer {
+ public:
+  Scorer(const ScoreFlags& flags, const std::vector<text::Segment>& all)
+      : metric_(flags.metric),
+        tokens_(flags.tokens.empty() ? text::suitable_bleu_tokens(all) : text::bleu_token_names().at(flags.tokens)) {}
+
+  std::string operator()(const std::vector<text::Segment>& segments) const {
+    if (metric_ == "chrf") return fmt::format("chrF = {:.2f}", text::chrf(segments));
+    if (metric_ == "wer") return fmt::format("WER = {:.2f}", text::wer(segments));
+    if (metric_ == "per") return fmt::format("PER = {:.2f}", text::per(segments));
+    return to_string(text::bleu(segments, tokens_));
+  }
+
+  void tell_how(const std::vector<text::Segment>& segments) const {
+    if (metric_ != "bleu") return;
+    const text::Bleu bleu = text::bleu(segments, tokens_);
+    command::tell("BLEU's signature: " + bleu.signature);
+    if (bleu.precisions[0] > 0 && bleu.score == 0) {
+      command::tell("BLEU is 0 because no output has four tokens; --metric chrf or wer suits such short lines");
+    }
+  }
+
+ private:
+  std::string metric_;
+  text::BleuTokens tokens_;
+};
+
+Lines in_nfc(Lines lines) {
+  for (std::string& line : lines) line = text::nfc(line);
+  return lines;
 }
 
-std::string score_line(const std::vector<text::Segment>& segments, const ScoreFlags& flags) {
-  if (flags.metric == "chrf") return fmt::format("chrF = {:.2f}\n", text::chrf(segments));
-  if (flags.metric == "wer") return fmt::format("WER = {:.2f}\n", text::wer(segments));
-  if (flags.metric == "per") return fmt::format("PER = {:.2f}\n", text::per(segments));
-  return fmt::format("{}\n", text::bleu(segments, bleu_token_names().at(flags.tokens)));
+/// Throws if one of two texts has whole rows, where the other has one side of them.
+void check_same_kind(const Lines& outputs, const Lines& references, const std::string& path) {
+  const bool are_outputs_rows = text::looks_like_table("-", outputs);
+  const bool are_references_rows = text::looks_like_table(path, references);
+  if (are_references_rows && !are_outputs_rows) {
+    throw Error("{} looks like a table, but must hold the references alone, as from cut -f2", path);
+  }
+  if (are_outputs_rows && !are_references_rows) {
+    throw Error(
+        "standard input looks like a table, as translate writes with --scores, --n-best or --json; give the texts "
+        "alone");
+  }
 }
 
 std::string scores(const ScoreFlags& flags) {
   Lines references = text::read_lines(flags.references), sources;
   if (references.empty()) throw Error("{} is empty", flags.references);
   Lines hypotheses = text::read_lines("-");
+  check_same_kind(hypotheses, references, flags.references);
   text::pair_up(hypotheses, "standard input", references, flags.references);
   if (!flags.sources.empty()) {
     sources = text::read_lines(flags.sources);
     text::pair_up(sources, flags.sources, references, flags.references);
     text::pair_up(hypotheses, "standard input", sources, flags.sources);
+    command::check_is_one_side(flags.sources, sources, references, "the sources alone, as from cut -f1");
   }
-  std::string output = score_line(text::segments(hypotheses, references, sources), flags);
+  const std::vector<text::Segment> segments = text::segments(hypotheses, references, sources);
+  const Scorer score_of(flags, segments);
+  const std::string score = score_of(segments);
+  score_of.tell_how(segments);
+
+  // Like sacreBLEU, this compares the text as it is. Training reads it in NFC, and a model writes that.
+  if (in_nfc(references) != references || in_nfc(hypotheses) != hypotheses) {
+    const std::string composed = score_of(text::segments(in_nfc(hypotheses), in_nfc(references), sources));
+    if (composed != score) {
+      command::tell(
+          "Some characters are not in Unicode's normal form NFC, and count as other characters, as they do in "
+          "sacreBLEU. With both sides in NFC, as train has them: " +
+          composed);
+    }
+  }
+  std::string output = score + '\n';
   if (flags.band == 0) return output;
 
-  std::map<size_t, std::array<Lines, 3>> bands;
+  struct Band {
+    Lines hypotheses, references, sources;
+  };
+  std::map<size_t, Band> bands;
   for (size_t i = 0; i < sources.size(); ++i) {
-    auto& [a, b, c] = bands[(std::max<size_t>(text::words(sources[i]).size(), 1) - 1) / flags.band];
-    a.push_back(hypotheses[i]), b.push_back(references[i]), c.push_back(sources[i]);
+    Band& band = bands[(std::max<size_t>(text::words(sources[i]).size(), 1) - 1) / flags.band];
+    band.hypotheses.push_back(hypotheses[i]);
+    band.references.push_back(references[i]);
+    band.sources.push_back(sources[i]);
   }
-  for (const auto& [i, lines] : bands) {
-    output += fmt::format("{}-{} words, {} lines: {}", i * flags.band + 1, (i + 1) * flags.band, lines[0].size(),
-                          score_line(text::segments(lines[0], lines[1], lines[2]), flags));
+  for (const auto& [i, band] : bands) {
+    output += fmt::format("{}-{} words, {} lines: {}\n", i * flags.band + 1, (i + 1) * flags.band, band.sources.size(),
+                          score_of(text::segments(band.hypotheses, band.references, band.sources)));
   }
   return output;
 }
 
 }  // namespace
+
+void command::check_is_one_side(const std::string& path, const Lines& lines, const Lines& other_side,
+                                std::string_view wanted) {
+  size_t with_both = 0;
+  for (size_t i = 0; i < lines.size(); ++i) with_both += lines[i].find(other_side[i]) != std::string::npos;
+  if (2 * with_both <= lines.size() || lines == other_side || !text::looks_like_table(path, lines)) return;
+  throw Error("{} looks like a table, but must hold {}", path, wanted);
+}
 
 void command::score(CLI::App& app) {
   const auto flags = std::make_shared<ScoreFlags>();
@@ -63,8 +130,11 @@ void command::score(CLI::App& app) {
       ->check(CLI::Range(1, 1000))
       ->needs("--source");
   app.option_defaults()->always_capture_default();
-  app.add_option("--metric", flags->metric)->transform(CLI::IsMember({"bleu", "chrf", "wer", "per"}, CLI::ignore_case));
-  app.add_option("--tokenize", flags->tokens, "For BLEU, as in sacreBLEU")
-      ->transform(CLI::IsMember(bleu_token_names(), CLI::ignore_case));
+  app.add_option("--metric", flags->metric,
+                 "wer counts the whole lines that are wrong, as for pronunciations; "
+                 "per counts edits of tokens, as speech recognition's word error rate does")
+      ->transform(CLI::IsMember({"bleu", "chrf", "wer", "per"}, CLI::ignore_case));
+  app.add_option("--tokenize", flags->tokens, "For BLEU, as in sacreBLEU; by default it suits the references' script")
+      ->transform(CLI::IsMember(text::bleu_token_names(), CLI::ignore_case));
   app.callback([flags] { write_out(scores(*flags)); });
 }

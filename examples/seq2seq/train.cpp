@@ -42,11 +42,10 @@ bool is_asked_to_stop() {
   return stop_signal != 0;
 }
 
-text::Corpus read_pairs(const std::vector<std::string>& paths, const TrainFlags& flags, ProgressBar& bar) {
+text::Corpus read_pairs(const std::vector<std::string>& paths, const text::TableOptions& table, ProgressBar& bar) {
   if (paths.empty()) return {};
-  text::TableOptions table = flags.table;
-  table.separator = flags.separator == "tab" || flags.separator == "\\t" ? '\t' : flags.separator[0];
-  text::Corpus corpus = paths.size() == 1 ? text::read_table(paths[0], table) : text::read_aligned(paths[0], paths[1]);
+  text::Corpus corpus =
+      paths.size() == 1 ? text::read_table(paths[0], table) : text::read_aligned(paths[0], paths[1], {table.literal});
   for (const std::string& notice : corpus.notices) bar.print(notice);
   return corpus;
 }
@@ -54,7 +53,8 @@ text::Corpus read_pairs(const std::vector<std::string>& paths, const TrainFlags&
 seq2seq::Config model_of(const TrainFlags& flags) {
   if (flags.arch == "transformer") {
     seq2seq::TransformerConfig config = flags.transformer;
-    config.hidden = flags.hidden, config.positions = seq2seq::position_names().at(flags.positions);
+    config.hidden = flags.hidden;
+    config.positions = seq2seq::position_names().at(flags.positions);
     if (flags.layers > 0) config.layers = flags.layers;
     return config;
   }
@@ -112,7 +112,10 @@ optim::Ending train_as_one_rank(const TrainFlags& flags) try {
   options.fit.on_step = [&](const optim::Progress& progress) { bar.update(progress); };
   options.fit.on_validation = [&](const optim::Validation& validation) { bar.print(describe(validation)); };
   const seq2seq::Trainer trainer(options);
-  const text::Corpus pairs = read_pairs(flags.train, flags, bar), dev = read_pairs(flags.dev, flags, bar);
+  text::TableOptions table = flags.table;
+  table.separator = flags.separator == "tab" || flags.separator == "\\t" ? '\t' : flags.separator[0];
+  table.literal = table.literal || trainer.resumes_version_1();
+  const text::Corpus pairs = read_pairs(flags.train, table, bar), dev = read_pairs(flags.dev, table, bar);
   const optim::FitReport report = trainer.train(pairs, dev).report;
   sum_up(report, options, bar);
   return report.ending;
@@ -122,8 +125,6 @@ optim::Ending train_as_one_rank(const TrainFlags& flags) try {
 }
 
 optim::Ending run(const TrainFlags& flags, bool has_threads) {
-  // A closed pipe or a limit on file sizes must come as an error of that write, and not end the run unsaved.
-  for (int number : {SIGPIPE, SIGXFSZ}) static_cast<void>(std::signal(number, SIG_IGN));
   const int threads = num_threads();
 #ifdef REEL_MPI
   const optim::MPIGuard mpi;
@@ -139,8 +140,9 @@ CLI::Range count(int64_t most) { return {int64_t{1}, most}; }
 
 void declare_files(CLI::App& app, TrainFlags& flags) {
   app.option_defaults()->group("Files");
-  app.add_option("--train", flags.train,
-                 "A source and a target file, or one table (TSV or CSV); plain or gzipped; - is standard input")
+  app.add_option(
+         "--train", flags.train,
+         "A source and a target file, or one table (TSV, CSV or JSON Lines); plain or gzipped; - is standard input")
       ->required()
       ->expected(1, 2)
       ->type_name("FILE");
@@ -157,20 +159,29 @@ void declare_files(CLI::App& app, TrainFlags& flags) {
       ->expected(2)
       ->delimiter(',')
       ->type_name("COLUMN");
-  app.add_flag("--header", flags.table.header, "The table has a row of names");
+  command::add_switch(app, "header", flags.table.header,
+                      "Whether the table has a row of names; by default, if it has known ones");
+  app.add_flag("--literal", flags.table.literal,
+               "Take every row for a pair, from its first two cells, with any quotes of a TSV");
+  app.add_flag("--drop-long", flags.options.drop_long, "Drop the pairs of over 512 tokens, however many they are");
   app.add_option("--separator", flags.separator, "Read the table as quoted CSV with this character, or tab")
       ->check([](const std::string& value) {
         return value.size() == 1 || value == "tab" || value == "\\t" ? "" : "it must be one character, or tab";
       });
   app.add_option("--out", flags.options.folder, "The folder for the model, its checkpoint and its logs")
       ->required()
-      ->type_name("DIR")
-      ->check([](const std::string& value) { return value.empty() ? "it must name a folder" : ""; });
+      ->type_name("DIR");
+  app.add_flag("--save-dev", flags.options.save_dev,
+               "Write the pairs that are split off there too, as dev.source and dev.target");
   app.add_flag("--resume", flags.options.resume, "Continue the run that is there, or begin one if there is none");
   app.add_flag("--overwrite", flags.options.overwrite, "Replace a model or a run that is there");
   app.add_option("--init-from", flags.options.init_from, "Fine-tune the model in this folder, or a Hugging Face T5")
       ->type_name("DIR");
-  app.add_option("--prefix", flags.options.prefix, "Text before each source, which the model remembers");
+  app.add_flag("--allow-unknown", flags.options.allow_unknown,
+               "Fine-tune even if that model has no tokens for much of the text");
+  command::add_switch(app, "split-sentences", flags.options.split_sentences,
+                      "Whether the model will translate a line sentence by sentence; by default it follows the pairs");
+  command::add_prefix(app, flags.options.prefix, "Text before each source, which the model remembers");
   app.set_config("--config", "", "A TOML file of these flags; a flag given here wins")->type_name("FILE");
   app.config_formatter(std::make_shared<Recipe>(app));
 }
@@ -183,9 +194,9 @@ void declare_model(CLI::App& app, TrainFlags& flags) {
   app.add_option("--arch", flags.arch, "The preset")
       ->transform(CLI::IsMember({"luong", "dot", "bahdanau", "transformer"}, CLI::ignore_case))
       ->capture_default_str();
-  app.add_option("--hidden", flags.hidden, "The size of the states")->check(count(4096))->capture_default_str();
+  app.add_option("--hidden", flags.hidden, "The size of the states")->check(count(65536))->capture_default_str();
   app.add_option("--layers", flags.layers, "Of the encoder, and of the decoder; by default the preset's")
-      ->check(count(16));
+      ->check(count(1024));
   app.add_option("--src-tokens", flags.source_tokens, "By default they follow the corpus")
       ->transform(CLI::IsMember(seq2seq::token_names(), CLI::ignore_case));
   app.add_option("--tgt-tokens", flags.target_tokens, "By default they follow the corpus")
@@ -193,7 +204,9 @@ void declare_model(CLI::App& app, TrainFlags& flags) {
   app.add_option("--vocab", options.vocab, "The most tokens on each side; by default it follows the corpus")
       ->check(count(text::max_vocab));
   app.add_flag("--lowercase", options.lowercase, "Lower-case the source");
-  app.add_flag("--decompose", options.decompose, "Decompose the source's accents and Hangul");
+  command::add_switch(app, "decompose", options.decompose,
+                      "Decompose the source's accents and Hangul; by default, for characters of Hangul");
+  app.add_flag("--keep-spaces", options.keep_spaces, "Keep the source's runs and kinds of spaces, as code needs");
   app.add_flag("--reverse-source", options.reverse_source, "Read the source from its last token to its first");
 
   app.option_defaults()->group(lstm_group);
@@ -204,9 +217,9 @@ void declare_model(CLI::App& app, TrainFlags& flags) {
 
   app.option_defaults()->group(transformer_group);
   seq2seq::TransformerConfig& transformer = flags.transformer;
-  app.add_option("--heads", transformer.heads)->check(count(256))->capture_default_str();
+  app.add_option("--heads", transformer.heads)->check(count(1024))->capture_default_str();
   app.add_option("--feed-forward", transformer.feed_forward, "Its size; by default four times --hidden")
-      ->check(count(65536));
+      ->check(count(1'000'000));
   app.add_option("--positions", flags.positions)
       ->transform(CLI::IsMember(seq2seq::position_names(), CLI::ignore_case))
       ->capture_default_str();
@@ -223,7 +236,7 @@ void declare_training(CLI::App& app, TrainFlags& flags) {
   app.add_option("--epochs", fit.epochs, "By default 10, and more for a small corpus")->check(count(1'000'000));
   app.add_option("--steps", fit.steps, "In place of --epochs")->check(many);
   app.add_option("--minutes", flags.minutes, "Save and stop after training for so long")->check(command::positive());
-  app.add_option("--batch", options.batch.rows, "Sentences in a batch, over all ranks")
+  app.add_option("--batch", options.batch.rows, "Sentences in a batch, over all ranks; fewer if they are very long")
       ->check(count(65536))
       ->default_str("64");
   app.add_option("--batch-tokens", options.batch.tokens, "Tokens in a batch, in place of --batch")
@@ -244,7 +257,7 @@ void declare_training(CLI::App& app, TrainFlags& flags) {
   app.add_option("--accumulate", fit.accumulate, "Batches in a step")->check(count(65536));
   app.add_option("--dev-metric", options.metric, "What makes weights the best")
       ->transform(CLI::IsMember({"loss", "bleu", "chrf", "wer", "per"}, CLI::ignore_case));
-  app.add_option("--average", fit.average, "End with the mean of so many best weights")->check(count(32));
+  app.add_option("--average", fit.average, "End with the mean of so many best weights")->check(count(1000));
   app.add_option("--label-smoothing", options.label_smoothing)->check(share);
   app.add_option("--seed", fit.seed);
   app.option_defaults()->always_capture_default(false);

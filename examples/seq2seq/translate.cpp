@@ -1,14 +1,11 @@
-#include <reel/core/file.h>
-#include <reel/models/seq2seq/attention_page.h>
 #include <reel/models/text/lines.h>
 #include <unistd.h>
 
-#include <cerrno>
 #include <cmath>
-#include <nlohmann/json.hpp>
-#include <system_error>
+#include <cstdio>
 
 #include "command.h"
+#include "writer.h"
 
 namespace {
 
@@ -18,118 +15,69 @@ using seq2seq::Translator;
 using Lines = std::vector<std::string>;
 
 struct TranslateFlags {
-  std::string model, targets, page;
-  bool last = false, scores = false, json = false, lists = false;
+  std::string model, targets;
+  bool last = false;
+  OutputFlags output;
   Precision precision{};
   seq2seq::TranslateOptions options;
 };
 
-std::string as_json(int64_t line, const std::string& source, const std::vector<Translation>& list, bool with_list) {
-  using Json = nlohmann::ordered_json;
-  const auto fields = [](const Translation& t) -> Json {
-    return {{"text", t.text}, {"score", t.score}, {"log_prob", t.log_prob}, {"length", t.length}};
-  };
-  Json json{{"line", line}, {"source", source}, {"cut", list[0].cut}};
-  json.update(fields(list[0]));
-  for (size_t i = 0; with_list && i < list.size(); ++i) json["n_best"].push_back(fields(list[i]));
-  return json.dump() + '\n';
+/// How many lines to take at once. With more, a batch has less padding; with fewer, the answers come sooner. So a large
+/// model takes fewer batches' worth.
+size_t lines_at_a_time(const Translator& translator, int64_t batch) {
+  constexpr int64_t weights_times_batches = 100'000'000, fewest_batches = 2, most_batches = 32;
+  int64_t weights = 1;
+  for (const Parameter& parameter : translator.params().parameters()) weights += parameter.value.numel();
+  return batch * std::clamp(weights_times_batches / weights, fewest_batches, most_batches);
 }
 
-/// Writes the answers to lines, in the form that the flags ask for.
-class Writer {
- public:
-  explicit Writer(const TranslateFlags& flags) : flags_(flags) { save_page(); }
-
-  int64_t lines() const { return lines_; }
-
-  void write(const Lines& sources, const std::vector<std::vector<Translation>>& lists) {
-    std::string output;
-    const bool was_full = is_page_full_;
-    for (size_t i = 0; i < sources.size(); ++i) {
-      ++lines_;
-      const Translation& best = lists[i][0];
-      if (best.cut) {
-        fmt::print(stderr, "line {}: cut to the limit of {} tokens and {} bytes\n", lines_, seq2seq::max_tokens,
-                   text::max_line_bytes);
-      }
-      output += flags_.json ? as_json(lines_, sources[i], lists[i], flags_.lists) : as_text(lists[i]);
-      if (!best.alignment.weights.defined() || is_page_full_) continue;
-      is_page_full_ = !page_.add(lines_, sources[i], best);
-      if (is_page_full_) fmt::print(stderr, "{} is full, and ends before line {}\n", flags_.page, lines_);
-    }
-    if (!was_full && !sources.empty()) save_page();
-    command::write_out(output);
-  }
-
- private:
-  std::string as_text(const std::vector<Translation>& list) const {
-    if (!flags_.lists)
-      return flags_.scores ? fmt::format("{:.4f}\t{}\n", list[0].score, list[0].text) : list[0].text + '\n';
-    std::string rows;
-    for (const Translation& translation : list)
-      rows += fmt::format("{}\t{:.4f}\t{}\n", lines_, translation.score, translation.text);
-    return rows;
-  }
-
-  void save_page() const {
-    if (!flags_.page.empty()) write_file(flags_.page, page_.html());
-  }
-
-  const TranslateFlags& flags_;
-  int64_t lines_ = 0;
-  seq2seq::AttentionPage page_;
-  bool is_page_full_ = false;
-};
-
-/// Whatever has arrived on standard input, so that a parent who writes one line and waits is answered. Empty at the
-/// end.
-std::string_view read_some(std::vector<char>& buffer) {
-  for (;;) {
-    const ssize_t size = read(STDIN_FILENO, buffer.data(), buffer.size());
-    if (size >= 0) return {buffer.data(), static_cast<size_t>(size)};
-    if (errno != EINTR) throw Error("cannot read standard input: {}", std::generic_category().message(errno));
-  }
-}
-
-void translate_input(const Translator& translator, const TranslateFlags& flags) {
-  Writer writer(flags);
+/// The lines that have arrived, so that a parent who writes one and waits is answered. None at the end.
+Lines next_lines(text::LineReader& reader, size_t most) {
+  constexpr size_t bytes_per_line = 128;  // paragraphs come in fewer
   Lines lines;
-  const auto keep = [&](std::string line) { lines.push_back(std::move(line)); };
-  const auto answer = [&] {
-    seq2seq::TranslateOptions options = flags.options;
-    options.first_line = writer.lines();
-    writer.write(lines, translator.n_best(lines, options));
-    lines.clear();
-  };
-  const bool is_prompt = isatty(STDIN_FILENO) != 0;
-  if (is_prompt) fmt::print(stderr, "Type a line, and press Enter. Ctrl-D ends.\n");
-  text::LineSplitter splitter("standard input", text::max_line_bytes);
-  std::vector<char> buffer(1 << 17);
-  for (bool is_open = true; is_open; answer()) {
-    if (is_prompt) fmt::print(stderr, "> ");
-    const std::string_view bytes = read_some(buffer);
-    is_open = !bytes.empty();
-    try {
-      is_open ? splitter.feed(bytes, keep) : splitter.finish(keep);
-    } catch (const Error&) {
-      answer();  // the lines before the bad one
-      if (!is_prompt) throw;
-      fmt::print(stderr, "That was not UTF-8 text.\n");
-    }
+  size_t bytes = 0;
+  for (std::string line; reader.next_unchecked(line);) {
+    bytes += lines.emplace_back(std::move(line)).size();
+    if (!reader.is_ready() || lines.size() == most || bytes >= most * bytes_per_line) break;
   }
-  if (is_prompt) fmt::print(stderr, "\n");
+  return lines;
 }
 
-void score_targets(const Translator& translator, const TranslateFlags& flags) {
-  Lines targets = text::read_lines(flags.targets), sources = text::read_lines("-");
+void translate_input(const Translator& translator, const TranslateFlags& flags, Writer& writer) {
+  constexpr size_t first_lines = 8;  // so that a mistake shows at once
+  const bool is_prompt = isatty(STDIN_FILENO) != 0;
+  if (is_prompt) writer.tell("Type a line, and press Enter. Ctrl-D ends.");
+  text::LineReader reader("-", seq2seq::max_split_bytes);
+  const size_t most = lines_at_a_time(translator, flags.options.batch);
+  for (seq2seq::TranslateOptions options = flags.options;; options.first_line = writer.lines()) {
+    if (is_prompt) static_cast<void>(std::fputs("> ", stderr));
+    const Lines lines = next_lines(reader, writer.lines() == 0 ? std::min(most, first_lines) : most);
+    if (lines.empty()) break;
+    writer.write(lines, translator.n_best(lines, options));
+  }
+  if (is_prompt) writer.tell("");
+}
+
+/// A line that is not text is kept, to fail alone.
+Lines read_any_lines(const std::string& path) {
+  Lines lines;
+  text::LineReader reader(path, text::max_line_bytes);
+  for (std::string line; reader.next_unchecked(line);) lines.push_back(line);
+  return lines;
+}
+
+void score_targets(const Translator& translator, const TranslateFlags& flags, Writer& writer) {
+  Lines targets = read_any_lines(flags.targets), sources = read_any_lines("-");
   text::pair_up(sources, "standard input", targets, flags.targets);
-  Writer writer(flags);
+  command::check_is_one_side(flags.targets, targets, sources, "the targets alone, as from cut -f2");
+  command::check_is_one_side("standard input", sources, targets, "the sources alone, as from cut -f1");
+  const size_t most = lines_at_a_time(translator, flags.options.batch);
   double log_prob = 0;
   int64_t tokens = 0;
   for (size_t i = 0; i < sources.size();) {
     std::vector<text::Pair> pairs;
     Lines some;
-    for (; i < sources.size() && pairs.size() < 2048; ++i) pairs.push_back({some.emplace_back(sources[i]), targets[i]});
+    for (; i < sources.size() && pairs.size() < most; ++i) pairs.push_back({some.emplace_back(sources[i]), targets[i]});
     std::vector<std::vector<Translation>> lists;
     for (const Translation& translation : translator.score(pairs, flags.options)) {
       log_prob += translation.log_prob;
@@ -138,19 +86,21 @@ void score_targets(const Translator& translator, const TranslateFlags& flags) {
     }
     writer.write(some, lists);
   }
-  if (tokens > 0)
-    fmt::print(stderr, "perplexity {:.2f}, over {} tokens\n", std::exp(-log_prob / static_cast<double>(tokens)),
-               tokens);
+  if (tokens == 0) return;
+  writer.tell(
+      fmt::format("perplexity {:.2f}, over {} tokens", std::exp(-log_prob / static_cast<double>(tokens)), tokens));
 }
 
 void run(const TranslateFlags& flags) {
   const PrecisionGuard guard(flags.precision);
   const Translator translator =
       Translator::load(flags.model, flags.last ? Translator::Weights::last : Translator::Weights::best);
-  if (!flags.page.empty() && !translator.has_attention()) {
+  if (!flags.output.page.empty() && !translator.has_attention()) {
     throw Error("the model in {} has no attention, so there is no page to draw", flags.model);
   }
-  flags.targets.empty() ? translate_input(translator, flags) : score_targets(translator, flags);
+  Writer writer(flags.output);
+  flags.targets.empty() ? translate_input(translator, flags, writer) : score_targets(translator, flags, writer);
+  if (writer.failed_lines() > 0) throw Error("{} of {} lines failed", writer.failed_lines(), writer.lines());
 }
 
 }  // namespace
@@ -161,12 +111,14 @@ void command::translate(CLI::App& app) {
   app.add_option("--model", flags->model, "The folder that train made, or a Hugging Face T5")
       ->required()
       ->type_name("DIR");
-  app.add_option("--prefix", flags->options.prefix,
-                 "Text before each line, such as T5's task; by default the one from training");
+  add_prefix(app, flags->options.prefix, "Text before each line, such as T5's task; by default the one from training");
   app.add_flag("--last", flags->last, "Use the weights of the last checkpoint, and not the best");
   auto* targets =
       app.add_option("--targets", flags->targets, "Score these lines as the translations, and give the perplexity")
           ->type_name("FILE");
+  add_switch(app, "split-sentences", flags->options.split_sentences,
+             "Whether to translate a line sentence by sentence; by default as training decided, or T5's prefix says")
+      ->excludes(targets);
   add_machine_flags(app, flags->precision, true);
   app.add_option("--batch", flags->options.batch, "Sentences at a time")
       ->check(CLI::Range(1, 4096))
@@ -174,21 +126,24 @@ void command::translate(CLI::App& app) {
 
   app.option_defaults()->group("Output");
   auto* n_best = app.add_option("--n-best", search.n_best, "So many rows for each line: its number, a score and a text")
-                     ->check(CLI::Range(1, 256))
+                     ->check(CLI::Range(1, 4096))
                      ->excludes(targets);
-  app.add_flag("--scores", flags->scores, "A score and a tab before each text");
-  app.add_flag("--json", flags->json, "A JSON object for each line");
-  app.add_option("--attention-page", flags->page, "Draw where the model looked, as a web page")
+  app.add_flag("--scores", flags->output.scores, "A score and a tab before each text");
+  app.add_flag("--json", flags->output.json, "A JSON object for each line");
+  app.add_option("--attention-page", flags->output.page, "Draw where the model looked, as a web page")
       ->type_name("FILE.html")
       ->check([](const std::string& path) {
         return path.ends_with(".html") || path.ends_with(".htm") ? "" : "the name must end in .html";
       });
-  app.add_flag("--keep-unknown", flags->options.keep_unknown,
-               "Write <unk>, and not the source word that the model looked at");
+  app.add_flag(
+      "--keep-unknown", flags->options.keep_unknown,
+      "Write <unk>, and copy nothing from the source in its place. It does nothing for the subwords of a model "
+      "trained from scratch, which have no <unk>");
 
   app.option_defaults()->group("Search")->always_capture_default();
-  auto* beam = app.add_option("--beam", search.beam, "1 is greedy search")->check(CLI::Range(1, 256));
-  app.add_option("--max-length", flags->options.max_length, "Of an output, in tokens; 0 follows the source's length")
+  auto* beam = app.add_option("--beam", search.beam, "1 is greedy search")->check(CLI::Range(1, 4096));
+  app.add_option("--max-length", flags->options.max_length,
+                 "Of a sentence's output, in tokens; 0 follows the source's length, or lets a T5 run to its end")
       ->check(CLI::Range(int64_t{0}, seq2seq::max_tokens));
   app.add_option("--length-penalty", search.length_penalty,
                  "A score is the log-probability over the length to this power")
@@ -205,7 +160,7 @@ void command::translate(CLI::App& app) {
                    "Draw the output at random; each of the next three flags implies it"),
       app.add_option("--temperature", search.temperature, "Lower is tamer")->check(positive()),
       app.add_option("--top-k", search.top_k, "Draw among so many likeliest tokens; 0 for all")
-          ->check(CLI::Range(0, 1'000'000)),
+          ->check(CLI::Range(int64_t{0}, text::max_vocab)),
       app.add_option("--top-p", search.top_p, "Draw among the likeliest that have this much probability")
           ->check(CLI::Range(0.0, 1.0))
           ->check(positive())};
@@ -214,9 +169,9 @@ void command::translate(CLI::App& app) {
 
   app.callback([=] {
     flags->options.sample = std::ranges::any_of(sampling, &CLI::Option::count);
-    flags->options.search.attention = !flags->page.empty();
-    flags->scores = flags->scores || !flags->targets.empty();
-    flags->lists = n_best->count() > 0;
+    flags->options.search.attention = !flags->output.page.empty();
+    flags->output.scores = flags->output.scores || !flags->targets.empty();
+    flags->output.lists = n_best->count() > 0;
     run(*flags);
   });
 }

@@ -1,7 +1,6 @@
 #include <reel/models/bert/pretrained.h>
 #include <reel/models/pretrained/internal/folder.h>
-#include <reel/models/text/internal/unicode.h>
-#include <reel/models/text/lines.h>
+#include <reel/models/text/unicode.h>
 #include <reel/reel.h>
 
 namespace reel::bert {
@@ -32,6 +31,7 @@ Pooling pooling_of(const Json& settings) {
 
 Embedder::Embedder(const std::string& folder, const EmbedderOptions& options) : Embedder(Pretrained(folder), folder) {
   if (options.max_length != 0) max_length_ = options.max_length;
+  truncates_ = options.truncate;
 }
 
 Embedder::Embedder(const Pretrained& pretrained, const std::string& folder)
@@ -76,10 +76,10 @@ Tensor Embedder::operator()(const std::vector<std::string>& sentences) const {
   for (const std::vector<int64_t>& group : optim::batches_by_length(sizes, {.tokens = batch_bytes})) {
     std::vector<Input> inputs;
     for (int64_t i : group) {
-      const std::string start = prompt_ + std::string(text::head(sentences[i], text::max_line_bytes));
-      inputs.push_back({lowercase_ ? text::lowercase(start) : start});
+      const std::string prompted = prompt_ + sentences[i];
+      inputs.push_back({lowercase_ ? text::lowercase(prompted) : prompted});
     }
-    const Batch batch = make_batch(*tokenizer_, inputs, max_length_);
+    const Batch batch = make_batch(*tokenizer_, inputs, max_length_, {.truncate = truncates_});
     const Tensor pooled = sentence_vectors(model_(batch), batch.lengths, pooling_);
     for (int64_t row = 0; const Tensor& vector : unbind(normalizes_ ? normalize(pooled) : pooled))
       select(vectors, 0, group[row++]).assign(vector);

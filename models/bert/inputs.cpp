@@ -1,18 +1,44 @@
 #include <reel/models/bert/inputs.h>
+#include <reel/models/text/internal/unicode.h>
 #include <reel/reel.h>
 
 namespace reel::bert {
+namespace {
 
-Batch make_batch(const text::Tokenizer& tokenizer, const std::vector<Input>& inputs, int64_t max_length) {
+using Ids = std::vector<int64_t>;
+
+/// Shortens the longer of two sentences, a token at a time, until they have `room` together.
+void truncate_pair(Ids& first, Ids& second, size_t room, bool at_start) {
+  const bool is_second_longer = second.size() >= first.size();
+  size_t first_size = first.size(), second_size = second.size();
+  while (first_size + second_size > room) {
+    const bool shortens_first = first_size > second_size || (first_size == second_size && is_second_longer);
+    --(shortens_first ? first_size : second_size);
+  }
+  for (const auto& [ids, size] : {std::pair(&first, first_size), std::pair(&second, second_size)}) {
+    if (at_start) ids->erase(ids->begin(), ids->end() - static_cast<ptrdiff_t>(size));
+    ids->resize(size);
+  }
+}
+
+}  // namespace
+
+Batch make_batch(const text::Tokenizer& tokenizer, const std::vector<Input>& inputs, int64_t max_length,
+                 const BatchOptions& options) {
   if (max_length < 3) throw Error("make_batch: a length of {} leaves no room for text", max_length);
   const text::Controls& controls = tokenizer.controls();
-  std::vector<std::vector<int64_t>> rows, segments;
+  std::vector<Ids> rows, segments;
   for (const Input& input : inputs) {
-    std::vector<int64_t> first = tokenizer.encode(input.first), second = tokenizer.encode(input.second.value_or(""));
-    const bool is_second_longer = second.size() >= first.size();
-    while (std::ssize(first) + std::ssize(second) + (input.second ? 3 : 2) > max_length) {
-      (first.size() > second.size() || (first.size() == second.size() && is_second_longer) ? first : second).pop_back();
+    Ids first = tokenizer.encode(input.first), second = tokenizer.encode(input.second.value_or(""));
+    const int64_t control_tokens = input.second ? 3 : 2;
+    const int64_t length = std::ssize(first) + std::ssize(second) + control_tokens;
+    if (length > max_length && !options.truncate) {
+      throw Error(
+          "the text that starts '{}' has {} tokens, and the model reads {}; cut it into parts, or add {{.truncate = "
+          "true}} to leave out the rest",
+          text::head(input.first, 40), length, max_length);
     }
+    truncate_pair(first, second, max_length - control_tokens, tokenizer.truncates_start());
     std::vector<int64_t>& row = rows.emplace_back(1, controls.start);
     row.insert(row.end(), first.begin(), first.end());
     row.push_back(controls.end);

@@ -11,9 +11,15 @@ struct Input {
   std::optional<std::string> second{};
 };
 
-/// Each row is start, first, end and, for a pair, second, end. Past `max_length` in all, the longer sentence loses its
-/// last tokens.
-Batch make_batch(const text::Tokenizer& tokenizer, const std::vector<Input>& inputs, int64_t max_length = 512);
+struct BatchOptions {
+  /// Past `max_length`, the longer sentence of a row loses its last tokens, or its first if the tokenizer says so.
+  bool truncate = false;
+};
+
+/// Each row is start, first, end and, for a pair, second, end. One of more than `max_length` tokens is an error, unless
+/// it may be truncated.
+Batch make_batch(const text::Tokenizer& tokenizer, const std::vector<Input>& inputs, int64_t max_length = 512,
+                 const BatchOptions& options = {});
 
 struct Masked {
   Batch batch;

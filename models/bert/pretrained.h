@@ -28,7 +28,8 @@ class Pretrained {
 };
 
 struct EmbedderOptions {
-  int64_t max_length = 0;  ///< the tokens to read of each sentence; by default as many as the folder says
+  int64_t max_length = 0;  ///< the most tokens of a sentence; by default as many as the folder says
+  bool truncate = false;   ///< leaves out the rest of a longer one, as sentence-transformers does. Otherwise it throws
 };
 
 /// Turns sentences into vectors, as sentence-transformers does with the same folder. Threads may share one.
@@ -49,7 +50,7 @@ class Embedder {
   Model model_;
   std::string prompt_;
   Pooling pooling_ = Pooling::mean;
-  bool lowercase_ = false, normalizes_ = false;
+  bool lowercase_ = false, normalizes_ = false, truncates_ = false;
 };
 
 }  // namespace reel::bert

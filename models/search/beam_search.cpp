@@ -43,33 +43,34 @@ Ids trace(const std::vector<Step>& steps, int64_t row, std::vector<Tensor>* atte
   return ids;
 }
 
-/// The likeliest tokens after each row of the latest step. A sentence's best extensions are all among them.
+/// Finds each sentence's best extensions among the likeliest few tokens after each row. A row's list is lengthened only
+/// while its last entry is among the best, so the work grows with the beam, and not with its square.
 class Shortlist {
  public:
-  Shortlist(const Prediction& prediction, const std::vector<Step>& steps, const Ids& banned, int64_t beam,
-            int64_t ngram)
-      : rows_(steps.back().rows), banned_(banned), repeating_(rows_.size()), beam_(beam) {
-    int64_t most_repeating = 0;
-    for (int64_t row = 0; ngram > 0 && row < std::ssize(rows_); ++row) {
-      repeating_[row] = repeating_tokens(trace(steps, row), ngram);
-      most_repeating = std::max(most_repeating, std::ssize(repeating_[row]));
+  /// A sentence has `group` rows.
+  Shortlist(const Prediction& prediction, const std::vector<Step>& steps, const Ids& banned, int64_t group,
+            int64_t beam, int64_t ngram)
+      : prediction_(prediction), rows_(steps.back().rows), group_(group), beam_(beam), lists_(rows_.size()) {
+    int64_t most_barred = 0;
+    for (int64_t row = 0; row < std::ssize(rows_); ++row) {
+      Ids& barred = lists_[row].barred = ngram > 0 ? repeating_tokens(trace(steps, row), ngram) : Ids();
+      barred.insert(barred.end(), banned.begin(), banned.end());
+      most_barred = std::max(most_barred, std::ssize(barred));
     }
-    width_ = std::min(beam + std::ssize(banned) + most_repeating, prediction.log_probs.size(1));
-    const Ranked top =
-        prediction.logits ? topk_log_softmax(prediction.log_probs, width_) : topk(prediction.log_probs, width_);
-    log_probs_ = log_probs_in(top.values);
-    tokens_ = top.indices.to_vector<int64_t>();
+    Ids rows(rows_.size());
+    std::iota(rows.begin(), rows.end(), 0);
+    const int64_t enough = std::min(beam + most_barred, prediction.log_probs.size(1));
+    for (int64_t width = first_width + most_barred; !rows.empty(); width *= widening) {
+      list_tokens(rows, std::min(width, enough));
+      rows = width < enough ? rows_to_lengthen() : Ids();
+    }
   }
 
-  /// The best extensions of the rows [first, last), best first.
-  std::vector<Extension> best(int64_t first, int64_t last) const {
+  /// Best first. Of equals, that of the earlier row comes first.
+  std::vector<Extension> best(int64_t sentence) const {
     std::vector<Extension> found;
-    for (int64_t i = first * width_; i < last * width_; ++i) {
-      const int64_t row = i / width_, token = tokens_[i];
-      const double total = rows_[row].total + log_probs_[i];
-      if (total > impossible && std::ranges::count(banned_, token) + std::ranges::count(repeating_[row], token) == 0) {
-        found.push_back({row, token, total});
-      }
+    for (int64_t row = sentence * group_; row < (sentence + 1) * group_; ++row) {
+      found.insert(found.end(), lists_[row].allowed.begin(), lists_[row].allowed.end());
     }
     std::ranges::stable_sort(found, std::greater(), &Extension::total);
     found.resize(std::min(std::ssize(found), beam_));
@@ -77,17 +78,58 @@ class Shortlist {
   }
 
  private:
+  static constexpr int64_t first_width = 8, widening = 4;
+
+  struct List {
+    Ids barred;
+    std::vector<Extension> allowed;
+    double last_total = 0;  ///< no token that is not listed has more
+  };
+
+  void list_tokens(const Ids& rows, int64_t width) {
+    const Tensor& all = prediction_.log_probs;
+    const Tensor scores = rows.size() == rows_.size() ? all : index_select(all, 0, tensor(rows));
+    const Ranked top = prediction_.logits ? topk_log_softmax(scores, width) : topk(scores, width);
+    const std::vector<double> log_probs = log_probs_in(top.values);
+    const Ids tokens = top.indices.to_vector<int64_t>();
+    for (int64_t at = 0; int64_t row : rows) {
+      List& list = lists_[row];
+      list.allowed.clear();
+      for (const int64_t end = at + width; at < end; ++at) {
+        list.last_total = rows_[row].total + log_probs[at];
+        const bool is_allowed = list.last_total > impossible && std::ranges::count(list.barred, tokens[at]) == 0;
+        if (is_allowed) list.allowed.push_back({row, tokens[at], list.last_total});
+      }
+    }
+  }
+
+  Ids rows_to_lengthen() const {
+    Ids rows;
+    for (int64_t sentence = 0; sentence < std::ssize(rows_) / group_; ++sentence) {
+      const std::vector<Extension> found = best(sentence);
+      const double worst = std::ssize(found) < beam_ ? impossible : found.back().total;
+      for (int64_t row = sentence * group_; row < (sentence + 1) * group_; ++row) {
+        if (lists_[row].last_total > impossible && lists_[row].last_total >= worst) rows.push_back(row);
+      }
+    }
+    return rows;
+  }
+
+  const Prediction& prediction_;
   const std::vector<Extension>& rows_;
-  const Ids& banned_;
-  std::vector<Ids> repeating_;
-  int64_t beam_, width_ = 0;
-  std::vector<double> log_probs_;
-  Ids tokens_;
+  int64_t group_, beam_;
+  std::vector<List> lists_;
 };
 
 /// The score that a hypothesis must beat to enter a sentence's list.
 double bar(const std::vector<Hypothesis>& list, const Options& options) {
   return std::ssize(list) < options.n_best ? impossible : list.back().score;
+}
+
+/// Whether the last few tokens have come twice before.
+bool ends_in_loop(const Ids& ids) {
+  constexpr int64_t tokens_that_repeat = 5;
+  return repeating_tokens(ids, tokens_that_repeat + 1).size() >= 2;
 }
 
 void offer(std::vector<Hypothesis>& list, const std::vector<Step>& steps, const Extension& last, bool is_end,
@@ -119,8 +161,8 @@ std::vector<std::vector<Hypothesis>> detail::beam_search(const Decoder& decoder,
   while (!open.empty()) {
     const Prediction prediction = predict(decoder, column(steps.back().rows, &Extension::token), options);
     steps.back().attention = prediction.attention;
-    const Shortlist shortlist(prediction, steps, request.banned, beam, options.no_repeat_ngram);
     const int64_t length = std::ssize(steps), group = std::ssize(steps.back().rows) / std::ssize(open);
+    const Shortlist shortlist(prediction, steps, request.banned, group, beam, options.no_repeat_ngram);
 
     std::vector<Extension> next;
     Ids places, still_open;
@@ -128,11 +170,12 @@ std::vector<std::vector<Hypothesis>> detail::beam_search(const Decoder& decoder,
       const Sentence& sentence = request.sentences[open[place]];
       std::vector<Hypothesis>& list = lists[open[place]];
       std::vector<Extension> live;
-      for (const Extension& extension : shortlist.best(place * group, (place + 1) * group)) {
-        if (extension.token != request.end && length < sentence.max_length) {
+      for (const Extension& extension : shortlist.best(place)) {
+        const bool is_end = extension.token == request.end;
+        if (!is_end && length < sentence.max_length) {
           live.push_back(extension);
-        } else {
-          offer(list, steps, extension, extension.token == request.end, sentence, options);
+        } else if (is_end || !request.shuns_loops || list.empty() || !ends_in_loop(trace(steps, extension.row))) {
+          offer(list, steps, extension, is_end, sentence, options);
         }
       }
       // A total only falls, so the best score within reach is that of today's total at the greatest length.

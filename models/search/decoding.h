@@ -41,6 +41,10 @@ struct Request {
   int64_t start = -1;  ///< these two must be given
   int64_t end = -1;
   std::vector<int64_t> banned{};  ///< tokens never to choose
+
+  /// In beam search, an output that is stopped while it repeats itself displaces none that has ended. A loop's tokens
+  /// are so likely that it would otherwise often win.
+  bool shuns_loops = false;
 };
 
 /// What the user chooses.

@@ -55,25 +55,68 @@ std::vector<Hypothesis> walk(const detail::Decoder& decoder, const Request& requ
   return paths;
 }
 
-/// The token at the point `u`, in [0, 1), of the distribution that the options leave.
-int64_t draw(std::vector<double> log_probs, const Options& options, double u) {
-  Ids tokens(log_probs.size());
-  std::iota(tokens.begin(), tokens.end(), 0);
-  std::erase_if(tokens, [&](int64_t token) { return log_probs[token] == impossible; });
-  if (tokens.empty()) throw Error("search: every token is banned or impossible");
-  const double greatest = std::ranges::max(log_probs);
-  if (options.top_k > 0 || options.top_p < 1) {
-    const int64_t count = options.top_k > 0 ? std::min(options.top_k, std::ssize(tokens)) : std::ssize(tokens);
-    std::ranges::partial_sort(tokens, tokens.begin() + count, {},
-                              [&](int64_t token) { return std::pair(-log_probs[token], token); });
-    tokens.resize(count);
+struct Candidate {
+  double weight;  ///< its probability, but for a common factor
+  int64_t token;
+
+  bool is_likelier_than(const Candidate& other) const {
+    return weight > other.weight || (weight == other.weight && token < other.token);
   }
-  std::vector<double> running(tokens.size());
-  std::transform_inclusive_scan(tokens.begin(), tokens.end(), running.begin(), std::plus(), [&](int64_t token) {
-    return std::exp((log_probs[token] - greatest) / options.temperature);
-  });
-  const auto last = std::ranges::lower_bound(running, options.top_p * running.back());
-  return tokens[std::upper_bound(running.begin(), last, u * *last) - running.begin()];
+};
+
+double weight_of(std::span<const Candidate> candidates) {
+  double total = 0;
+  for (const Candidate& candidate : candidates) total += candidate.weight;
+  return total;
+}
+
+/// Moves the `count` likeliest to the front, in any order.
+void bring_forward(std::span<Candidate> candidates, size_t count) {
+  std::ranges::nth_element(candidates, candidates.begin() + static_cast<ptrdiff_t>(count),
+                           [](const Candidate& a, const Candidate& b) { return a.is_likelier_than(b); });
+}
+
+/// The fewest of the likeliest that have `weight` together, with the least likely of them last. Each round halves what
+/// is left to search, so it takes linear time, where sorting would not.
+std::span<Candidate> likeliest_with(double weight, std::span<Candidate> candidates) {
+  size_t taken = 0;
+  for (std::span<Candidate> rest = candidates; rest.size() > 1;) {
+    const size_t half = rest.size() / 2;
+    bring_forward(rest, half);
+    const double of_half = weight_of(rest.first(half));
+    if (of_half >= weight) {
+      rest = rest.first(half);
+    } else {
+      rest = rest.subspan(half);
+      weight -= of_half;
+      taken += half;
+    }
+  }
+  return candidates.first(taken + 1);
+}
+
+/// The token at the point `u`, in [0, 1), of the distribution that the options leave.
+int64_t draw(const std::vector<double>& log_probs, const Options& options, double u) {
+  const double greatest = std::ranges::max(log_probs);
+  if (greatest == impossible) throw Error("search: every token is banned or impossible");
+  std::vector<Candidate> all;
+  all.reserve(log_probs.size());
+  for (int64_t token = 0; token < std::ssize(log_probs); ++token) {
+    const double weight = std::exp((log_probs[token] - greatest) / options.temperature);
+    if (weight > 0) all.push_back({weight, token});
+  }
+  if (options.top_k == 0 && options.top_p == 1) {
+    const double point = u * weight_of(all);
+    double running = 0;
+    return std::find_if(all.begin(), all.end() - 1, [&](auto& c) { return (running += c.weight) > point; })->token;
+  }
+  std::span<Candidate> kept = all;
+  if (options.top_k > 0 && options.top_k < std::ssize(all)) {
+    bring_forward(kept, options.top_k);
+    kept = kept.first(options.top_k);
+  }
+  if (options.top_p < 1) kept = likeliest_with(options.top_p * weight_of(kept), kept);
+  return likeliest_with(u * weight_of(kept), kept).back().token;
 }
 
 }  // namespace
@@ -88,7 +131,7 @@ std::vector<Hypothesis> detail::sample(const Decoder& decoder, const Request& re
         if (token >= 0 && token < std::ssize(allowed)) allowed[token] = impossible;
       }
     }
-    const int64_t token = draw(std::move(allowed), options, static_cast<double>(generators[i]() >> 11) * 0x1p-53);
+    const int64_t token = draw(allowed, options, static_cast<double>(generators[i]() >> 11) * 0x1p-53);
     const bool is_end = token == request.end;
     return Choice{token, is_end, is_end || std::ssize(ids) + 1 == request.sentences[i].max_length};
   });

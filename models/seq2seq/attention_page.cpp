@@ -73,14 +73,25 @@ std::string table(const Alignment& alignment) {
 }  // namespace
 
 bool AttentionPage::add(int64_t line, std::string_view source, const Translation& translation) {
-  const Tensor& weights = translation.alignment.weights;
-  if (!weights.defined()) throw Error("AttentionPage: the translation of line {} has no alignment", line);
+  if (translation.sentences.empty()) {
+    if (translation.alignment.weights.defined()) return add_table(fmt::format("Line {}", line), source, translation);
+    throw Error("AttentionPage: the translation of line {} has no alignment", line);
+  }
+  for (size_t number = 0; const Translation& sentence : translation.sentences) {
+    const std::string heading = fmt::format("Line {}, sentence {}", line, ++number);
+    const bool is_copied = !sentence.alignment.weights.defined();
+    if (!is_copied && !add_table(heading, sentence.source, sentence)) return false;
+  }
+  return true;
+}
+
+bool AttentionPage::add_table(const std::string& heading, std::string_view source, const Translation& translation) {
   if (count_ >= most_sentences || cells_ >= most_cells) return false;
   ++count_;
-  cells_ += weights.numel();
+  cells_ += translation.alignment.weights.numel();
   sections_ += fmt::format(
-      "<section>\n<h2>Line {}, score {:.3f}</h2>\n<p dir=auto>{}</p>\n<p dir=auto class=output>{}</p>\n{}</section>\n",
-      line, translation.score, escaped(source), escaped(translation.text), table(translation.alignment));
+      "<section>\n<h2>{}, score {:.3f}</h2>\n<p dir=auto>{}</p>\n<p dir=auto class=output>{}</p>\n{}</section>\n",
+      heading, translation.score, escaped(source), escaped(translation.text), table(translation.alignment));
   return true;
 }
 

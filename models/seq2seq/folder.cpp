@@ -4,6 +4,7 @@
 #include <reel/models/pretrained/internal/folder.h>
 #include <reel/models/seq2seq/internal/config.h>
 #include <reel/models/seq2seq/internal/folder.h>
+#include <reel/models/seq2seq/internal/sentence_task.h>
 #include <reel/optim/run_folder.h>
 #include <zlib.h>
 
@@ -18,7 +19,7 @@ using Json = nlohmann::ordered_json;
 using Path = std::filesystem::path;
 
 constexpr auto format_name = "reel-seq2seq";
-constexpr int format_version = 1;
+constexpr int format_version = 2;
 
 using Files = std::map<std::string, std::string_view>;
 
@@ -45,8 +46,9 @@ Json parse_config(std::string_view bytes) try {
     return true;
   });
   if (json.value("format", "") != format_name) throw Error("{} is not that of a {} model", config_file, format_name);
-  if (json.at("version") != format_version) {
-    throw Error("it has format version {}, but this Reel reads version {}", json["version"].dump(), format_version);
+  if (json.at("version") != 1 && json["version"] != format_version) {
+    throw Error("it has format version {}, but this Reel reads up to version {}", json["version"].dump(),
+                format_version);
   }
   return json;
 } catch (const Json::exception& error) {
@@ -61,19 +63,26 @@ Json config_of(const Translator::Parts& parts, const Json& source, const Json& t
           {"target", target},
           {"length_ratio", parts.length_ratio},
           {"reverse_source", parts.reverse_source},
-          {"prefix", parts.prefix}};
+          {"prefix", parts.prefix},
+          {"longest_sentence", parts.longest_sentence},
+          {"fold_spaces", parts.fold_spaces},
+          {"split_sentences", parts.split_sentences ? Json(*parts.split_sentences) : Json()}};
 }
 
 /// `weights_name` is the file that the weights are to come from.
 Translator::Parts load_parts(const Files& files, const std::string& weights_name, size_t weights_bytes) try {
   const Json json = parse_config(files.at(config_file));
   check_keys(json, config_of({}, {}, {}));
-  Translator::Parts parts{{},
-                          load_side(files, "source", json.at("source")),
-                          load_side(files, "target", json.at("target")),
-                          json.at("length_ratio"),
-                          json.at("reverse_source"),
-                          json.at("prefix")};
+  Translator::Parts parts{
+      {}, load_side(files, "source", json.at("source")), load_side(files, "target", json.at("target"))};
+  parts.length_ratio = json.value("length_ratio", parts.length_ratio);
+  parts.reverse_source = json.value("reverse_source", parts.reverse_source);
+  parts.prefix = json.value("prefix", parts.prefix);
+  parts.longest_sentence = json.value("longest_sentence", parts.longest_sentence);
+  parts.fold_spaces = json.value("fold_spaces", parts.fold_spaces);
+  const Json splits = json.value("split_sentences", Json());
+  parts.split_sentences =
+      splits.is_null() ? vocabularies_translate_sentences(*parts.source, *parts.target) : splits.get<bool>();
   parts.config = with_vocabularies(config_from(json.at("model")), parts.source->size(), parts.target->size());
   // A weight has more than a byte, so a damaged size is caught before it is allocated.
   if (least_weights(parts.config) > static_cast<double>(weights_bytes)) {

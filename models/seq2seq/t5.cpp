@@ -10,6 +10,9 @@ namespace {
 using pretrained::Json;
 using pretrained::setting;
 
+/// In tokens. T5 learned to translate from news and debates, where hardly a sentence has over a hundred words.
+constexpr int64_t longest_sentence = 160;
+
 // clang-format off
 pretrained::Renames renames() {
   return {
@@ -74,8 +77,10 @@ Translator Translator::load_t5(const std::string& folder) {
         !weights.contains("out.weight") ||
         (weights.contains("emb.weight") && allclose(weights["out.weight"], weights["emb.weight"], 0, 0));
     if (is_tied) weights.erase("out.weight");
-    Translator translator({config_of(files.config(), is_tied), tokenizer, tokenizer},
-                          ParameterStoreOptions{.initialize = false});
+    Parts parts{config_of(files.config(), is_tied), tokenizer, tokenizer};
+    parts.split_sentences.reset();  // its prefix tells
+    parts.longest_sentence = longest_sentence;
+    Translator translator(parts, ParameterStoreOptions{.initialize = false});
     reel::load(translator.params_, weights, {.allow_extra = {"unused"}});
     return translator;
   });

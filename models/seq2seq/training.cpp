@@ -1,51 +1,82 @@
 #include <reel/models/seq2seq/internal/config.h>
+#include <reel/models/seq2seq/internal/corpus_checks.h>
 #include <reel/models/seq2seq/internal/folder.h>
 #include <reel/models/seq2seq/internal/run_files.h>
+#include <reel/models/seq2seq/internal/run_settings.h>
+#include <reel/models/seq2seq/internal/sentence_task.h>
+#include <reel/models/seq2seq/internal/validation.h>
 #include <reel/models/seq2seq/names.h>
 #include <reel/models/seq2seq/training.h>
 #include <reel/models/text/internal/subwords.h>
 #include <reel/models/text/internal/unicode.h>
-#include <reel/models/text/metrics.h>
 #include <reel/reel.h>
 
 #include <cmath>
 #include <filesystem>
-#include <sstream>
 
 namespace reel::seq2seq {
 namespace {
 
-namespace fs = std::filesystem;
 using Parts = Translator::Parts;
-
-struct Metric {
-  double (*of)(const std::vector<text::Segment>&);
-  bool maximize;
-};
-
-const std::map<std::string, Metric>& metrics() {
-  static const std::map<std::string, Metric> all{
-      {"loss", {nullptr, false}},
-      {"bleu", {[](auto& segments) { return text::bleu(segments).score; }, true}},
-      {"chrf", {text::chrf, true}},
-      {"wer", {text::wer, false}},
-      {"per", {text::per, false}}};
-  return all;
-}
 
 int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 bool is_transformer(const TrainOptions& o) { return holds_alternative<TransformerConfig>(o.model); }
 
+std::optional<optim::SavedRun> saved_run(const std::optional<optim::RunFolder>& folder, const TrainOptions& o) {
+  return folder && o.resume && folder->has_checkpoint() ? std::optional(folder->saved_run()) : std::nullopt;
+}
+
+/// Settles the defaults that follow from other options.
+void fill_in(TrainOptions& o) {
+  if (o.batch.rows == 0 && o.batch.tokens == 0) o.batch.rows = 64;
+  if (o.dropout) std::visit([&](auto& c) { c.dropout = *o.dropout; }, o.model);
+  if (auto* tuned = get_if<TransformerConfig>(&o.model); tuned && o.dropout && !o.init_from.empty()) {
+    tuned->inner_dropout = std::min(tuned->inner_dropout, *o.dropout);
+  }
+  if (!o.lr) o.lr = o.init_from.empty() ? (is_transformer(o) ? 2e-3 : 3e-3) : (is_transformer(o) ? 3e-4 : 1e-3);
+}
+
+void check(const TrainOptions& o) {
+  is_maximized(o.metric);  // which throws at an unknown one
+  const double dropout = std::visit([](const auto& c) { return c.dropout; }, o.model);
+  for (double share : {*o.lr, dropout, o.label_smoothing}) {
+    if (!(share >= 0 && share <= 1)) throw Error("lr, dropout and label smoothing must be from 0 to 1, not {}", share);
+  }
+  if (o.prefix && !text::is_utf8(*o.prefix)) throw Error("the prefix is not UTF-8");
+  const Config least = with_vocabularies(o.model, text::first_text_id, text::first_text_id);
+  check_size(least);
+  make_model(ParameterStore({.initialize = false}).root(), least);  // which checks the rest
+}
+
+Split split_off_dev(const text::Corpus& pairs, const text::Corpus& dev, const TrainOptions& o) {
+  constexpr size_t shown_bytes = 100;
+  o.on_notice(fmt::format("the first pair is '{}' to '{}'", text::head(pairs[0].source, shown_bytes),
+                          text::head(pairs[0].target, shown_bytes)));
+  check_same_direction(pairs, dev);
+  if (dev.size() > 0 && o.save_dev) throw Error("only a dev set that is split off is saved, and this one was given");
+  if (dev.size() > 0) return {all_of(pairs), all_of(dev)};
+  Split split = split_by_source(pairs, o.dev_size);
+  if (split.dev.size() == 0 && o.save_dev) throw Error("there is no dev set to save; ask for one with --dev-size");
+  o.on_notice(split.dev.size() == 0
+                  ? "there is no dev set, so no patience or metric applies, and the last weights are kept"
+                  : fmt::format("split off {} pairs as the dev set", split.dev.size()));
+  return split;
+}
+
+/// Trains the tokenizers.
 Parts new_parts(const Subset& pairs, const TrainOptions& o) {
-  const text::Lines sources = pairs.side(&text::Pair::source), targets = pairs.side(&text::Pair::target);
-  const text::TokenRules from{o.source_tokens ? *o.source_tokens : text::suitable_tokens(sources), o.lowercase,
-                              o.decompose};
+  Parts parts{
+      .config = o.model, .source = {}, .target = {}, .reverse_source = o.reverse_source, .fold_spaces = !o.keep_spaces};
+  const text::Lines sources(pairs.size(), [&](int64_t i) { return with_own_spaces(pairs[i].source, parts); });
+  const text::Lines targets = pairs.side(&text::Pair::target);
+  text::TokenRules from{o.source_tokens ? *o.source_tokens : text::suitable_tokens(sources), o.lowercase};
+  from.decompose = o.decompose ? *o.decompose : from.kind == text::Tokens::character && text::is_hangul(sources);
   const text::TokenRules to{o.target_tokens ? *o.target_tokens : text::suitable_tokens(targets)};
-  Parts parts{.config = o.model, .source = {}, .target = {}, .reverse_source = o.reverse_source};
+
   auto* transformer = get_if<TransformerConfig>(&parts.config);
   if (transformer)
-    transformer->shared_table &= from.kind == text::Tokens::subword && to.kind == from.kind && !o.decompose;
+    transformer->shared_table &= from.kind == text::Tokens::subword && to.kind == from.kind && !from.decompose;
   if (transformer && transformer->shared_table) {
     const auto line = [&](int64_t i) {
       return i < pairs.size() ? from.normalize(sources.line(i)) : targets.line(i - pairs.size());
@@ -59,110 +90,55 @@ Parts new_parts(const Subset& pairs, const TrainOptions& o) {
   return parts;
 }
 
-void report_on(const Examples& examples, const Subset& pairs, const char* name, const TrainOptions& options) {
-  if (examples.size() == 0 && pairs.size() > 0)
-    throw Error("every {} pair has more than {} tokens on a side", name, max_tokens);
-  if (examples.size() < pairs.size()) {
-    options.on_notice(fmt::format(
-        "dropped {} of the {} pairs, for more than {} tokens on a side; the first starts '{}'",
-        pairs.size() - examples.size(), name, max_tokens, text::head(pairs[examples.first_dropped].source, 40)));
-  }
-  if (100 * examples.unknown_tokens > examples.tokens) {
-    options.on_notice(fmt::format("{}% of the {} tokens are outside the model's vocabulary",
-                                  100 * examples.unknown_tokens / examples.tokens, name));
-  }
+/// `base` is the model to fine-tune or to resume, if there is one.
+Parts parts_for(const Subset& pairs, const std::optional<Translator>& base, const TrainOptions& o) {
+  if (pairs.size() > 500'000) o.on_notice(fmt::format("cutting {} pairs into tokens", pairs.size()));
+  Parts parts = base ? base->parts() : new_parts(pairs, o);
+  if (!o.init_from.empty()) parts.config = o.model;
+  parts.config = with_vocabularies(parts.config, parts.source->size(), parts.target->size());
+  parts.prefix = o.prefix.value_or("");
+  check_size(parts.config);
+  return parts;
+}
+
+bool decide_on_splitting(const Subset& pairs, const TrainOptions& o) {
+  const SentenceVerdict verdict =
+      o.split_sentences ? SentenceVerdict{*o.split_sentences, ""} : pairs_translate_sentences(pairs);
+  o.on_notice(fmt::format("the model will {}{}{}",
+                          verdict.splits ? "translate a line sentence by sentence" : "read each line whole",
+                          verdict.reason.empty() ? "" : ": ", verdict.reason));
+  return verdict.splits;
 }
 
 std::string describe(const text::Tokenizer& tokenizer) {
-  return fmt::format("{} {} tokens", tokenizer.size(), name_of(token_names(), tokenizer.rules().kind));
+  return fmt::format("{} {}{} tokens", tokenizer.size(), tokenizer.rules().decompose ? "decomposed " : "",
+                     name_of(token_names(), tokenizer.rules().kind));
 }
 
-/// What a resumed run must share with its start.
-std::map<std::string, std::string> settings_of(const TrainOptions& o, const Examples& train, const Examples& dev) {
-  const auto fingerprint = [](const Examples& e) {
-    return fmt::format("{} with checksum {:08x}", e.size(), e.checksum);
-  };
-  const auto kind = [](std::optional<text::Tokens> tokens) {
-    return tokens ? name_of(token_names(), *tokens) : "auto";
-  };
-  std::map<std::string, std::string> settings = settings_of(o.model);
-  settings.insert({{"src_tokens", kind(o.source_tokens)},
-                   {"tgt_tokens", kind(o.target_tokens)},
-                   {"vocab", fmt::format("{}", o.vocab)},
-                   {"lowercase", fmt::format("{}", o.lowercase)},
-                   {"decompose", fmt::format("{}", o.decompose)},
-                   {"reverse_source", fmt::format("{}", o.reverse_source)},
-                   {"prefix", o.prefix.value_or("")},
-                   {"batch", fmt::format("{}", o.batch.rows)},
-                   {"batch_tokens", fmt::format("{}", o.batch.tokens)},
-                   {"lr", fmt::format("{}", *o.lr)},
-                   {"label_smoothing", fmt::format("{}", o.label_smoothing)},
-                   {"training pairs", fingerprint(train)},
-                   {"dev pairs", fingerprint(dev)}});
-  return settings;
+void announce(const Translator& translator, const Examples& examples, const TrainOptions& o) {
+  int64_t weights = 0;
+  for (const Parameter& parameter : translator.params().parameters()) weights += parameter.value.numel();
+  o.on_notice(fmt::format("{} pairs, from {} to {}, {} weights", examples.size(), describe(*translator.parts().source),
+                          describe(*translator.parts().target), weights));
+  if (optim::num_ranks() == 1) return;
+  o.on_notice(fmt::format("{} ranks share each batch; the first has --threads {}", optim::num_ranks(), num_threads()));
 }
 
-/// The greedy output for each source. The ranks take the lines in turn.
-std::vector<std::string> outputs_for(const std::vector<std::string>& sources, const Translator& translator) {
-  const size_t ranks = optim::num_ranks();
-  std::vector<std::string> own, outputs(sources.size());
-  for (size_t i = optim::rank(); i < sources.size(); i += ranks) own.push_back(sources[i]);
-  std::string joined;
-  for (const Translation& t : translator.translate(own, {.search = {.beam = 1}, .batch = 128})) joined += t.text + '\n';
-  for (size_t first = 0; const std::string& text : optim::all_gather(joined)) {
-    std::istringstream lines(text);
-    for (size_t i = first++; i < outputs.size(); i += ranks) std::getline(lines, outputs[i]);
-  }
-  return outputs;
-}
-
-optim::Figures validate(const Translator& translator, const Subset& pairs, const Examples& examples,
-                        const TrainOptions& options) {
-  std::vector<double> sums{0, 0};  // of the losses and the tokens
-  const std::vector<Ids> groups = examples.groups(options.batch, nullptr);
-  for (size_t i = optim::rank(); i < groups.size(); i += optim::num_ranks()) {
-    const Batch batch = examples.batch(groups[i]);
-    sums[0] += translator.loss(batch.source, batch.target).item<double>() * batch.tokens;
-    sums[1] += batch.tokens;
-  }
-  sums = optim::all_sum(tensor(sums)).to_vector<double>();
-  optim::Figures figures{{"loss", sums[0] / sums[1]}, {"perplexity", std::exp(sums[0] / sums[1])}};
-  const auto metric = metrics().at(options.metric).of;
-  if (!metric) return figures;
-  std::vector<std::string> sources, references;
-  for (int64_t i = 0; i < pairs.size(); ++i) sources.push_back(pairs[i].source), references.push_back(pairs[i].target);
-  figures[options.metric] = metric(text::segments(outputs_for(sources, translator), references, sources));
-  return figures;
-}
-
-void check(const TrainOptions& o) {
-  if (!metrics().contains(o.metric)) throw Error("the metric must be loss, bleu, chrf, wer or per, not '{}'", o.metric);
-  const double dropout = std::visit([](const auto& c) { return c.dropout; }, o.model);
-  for (double share : {*o.lr, dropout, o.label_smoothing}) {
-    if (!(share >= 0 && share <= 1)) throw Error("lr, dropout and label smoothing must be from 0 to 1, not {}", share);
-  }
-  if (o.prefix && !text::is_utf8(*o.prefix)) throw Error("the prefix is not UTF-8");
-  const Config least = with_vocabularies(o.model, text::first_text_id, text::first_text_id);
-  check_size(least);
-  make_model(ParameterStore({.initialize = false}).root(), least);  // which checks the rest
-}
-
-/// Settles the defaults that follow from other options.
-void fill_in(TrainOptions& o) {
-  if (o.batch.rows == 0 && o.batch.tokens == 0) o.batch.rows = 64;
-  if (o.dropout) std::visit([&](auto& c) { c.dropout = *o.dropout; }, o.model);
-  if (auto* tuned = get_if<TransformerConfig>(&o.model); tuned && o.dropout && !o.init_from.empty()) {
-    tuned->inner_dropout = std::min(tuned->inner_dropout, *o.dropout);
-  }
-  if (!o.lr) o.lr = o.init_from.empty() ? (is_transformer(o) ? 2e-3 : 3e-3) : (is_transformer(o) ? 3e-4 : 1e-3);
+Batching batching_of(const optim::BatchSize& size) {
+  constexpr int64_t tokens_per_row = 128, least_tokens = 8192;
+  return {size, size.tokens > 0 ? 0 : std::max(tokens_per_row * size.rows, least_tokens)};
 }
 
 /// Gives a resumed run its length, unless it has a new one, and says what has changed.
 void take_over(const optim::SavedRun& saved, optim::FitOptions& fit, const TrainOptions& o) {
   o.on_notice(fmt::format("resuming from step {}", saved.step));
-  if (fit.epochs == 0 && fit.steps == 0) fit.epochs = saved.epochs, fit.steps = saved.steps;
-  if (fit.epochs != saved.epochs || fit.steps != saved.steps)
+  if (fit.epochs == 0 && fit.steps == 0) {
+    fit.epochs = saved.epochs;
+    fit.steps = saved.steps;
+  }
+  if (fit.epochs != saved.epochs || fit.steps != saved.steps) {
     o.on_notice("the run's length has changed, and its learning rate with it");
+  }
   if (saved.ranks != optim::num_ranks()) {
     o.on_notice(fmt::format("the number of ranks was {}; with another, dropout draws other masks", saved.ranks));
   }
@@ -180,26 +156,69 @@ int64_t plan(optim::FitOptions& fit, int64_t batches) {
   return std::min(fit.steps > 0 ? fit.steps : INT64_MAX, fit.epochs > 0 ? fit.epochs * per_epoch : INT64_MAX);
 }
 
+optim::AdamOptions adam_options(int64_t steps, const TrainOptions& o) {
+  const int64_t warmup_steps = std::min<int64_t>(is_transformer(o) ? 1000 : 200, divide_up(steps, 10));
+  return {.lr = *o.lr,
+          .beta2 = 0.98,
+          .max_grad_norm = 1,
+          .schedule = optim::warmup(warmup_steps, optim::linear_decay(steps))};
+}
+
+/// Throws if a run has ended clearly worse than a blind guess, on its own training pairs. Fresh weights may be that
+/// too, so a run of few steps must also have ended worse than it began.
+void check_has_learned(const Trained& trained, const std::optional<Translator>& base,
+                       const std::function<double(const Translator&)>& loss_of, const TrainOptions& o) {
+  constexpr double margin = 0.5;
+  constexpr int64_t steps_to_learn = 100;
+  const Parts& parts = trained.translator.parts();
+  const int64_t tokens = parts.target->size();
+  const double loss = loss_of(trained.translator);
+  if (loss <= std::log(tokens) + margin) return;
+  if (trained.report.progress.step < steps_to_learn) {
+    const double first_loss = base ? loss_of(*base) : loss_of(Translator(parts, o.fit.seed));
+    if (loss <= first_loss + margin) return;
+  }
+  throw Error(
+      "training has diverged: the model's perplexity on its own pairs is {:.0f}, where a blind guess among its {} "
+      "tokens has {}. Train again with --overwrite and an --lr below {}",
+      std::exp(loss), tokens, tokens, *o.lr);
+}
+
 }  // namespace
 
 Trainer::Trainer(const TrainOptions& options) : options_(options) {
   TrainOptions& o = options_;
   if (!o.on_notice || optim::rank() != 0) o.on_notice = [](const std::string&) {};
-  if (std::error_code absent; fs::equivalent(o.init_from, o.folder, absent)) {
+  if (std::error_code absent; std::filesystem::equivalent(o.init_from, o.folder, absent)) {
     throw Error("fine-tuning needs a folder other than {}, which it starts from", o.folder);
   }
-  const bool resumes = o.resume && !o.folder.empty() && has_file(o.folder, optim::RunFolder::checkpoint_file) &&
-                       has_file(o.folder, config_file);
-  const auto take_base = [&] {
-    base_ = resumes ? Translator::load(o.folder, Translator::Weights::last) : Translator::load(o.init_from);
-  };
-  if (!o.init_from.empty())
-    take_base(), o.model = base_->parts().config, o.prefix = o.prefix.value_or(base_->parts().prefix);
-  fill_in(o);
-  check(o);
   if (!o.folder.empty()) folder_.emplace(o.folder);
   if (folder_ && optim::rank() == 0) check_free(*folder_, o);
-  if (resumes && !base_) take_base();
+
+  const std::optional<optim::SavedRun> saved = saved_run(folder_, o);
+  if (saved && has_file(o.folder, config_file)) {
+    base_ = Translator::load(o.folder, Translator::Weights::last);
+    origin_ = checked_origin(o, *saved, *base_);
+    if (!o.split_sentences && !began_in_version_1(*saved)) o.split_sentences = base_->parts().split_sentences;
+  } else {
+    if (!o.init_from.empty()) base_ = Translator::load(o.init_from);
+    origin_ = origin_of(o, base_ ? &*base_ : nullptr);
+  }
+  if (!o.init_from.empty()) {
+    o.model = base_->parts().config;
+    o.prefix = o.prefix.value_or(base_->parts().prefix);
+  }
+  resumes_version_1_ = saved && began_in_version_1(*saved);
+  if (resumes_version_1_) {
+    o.keep_spaces = true;
+    o.drop_long = true;
+    o.allow_unknown = true;
+  }
+  const bool corpus_may_decide = o.init_from.empty() && !resumes_version_1_;
+  if (!corpus_may_decide) o.decompose = o.decompose.value_or(false);
+  fill_in(o);
+  check(o);
+  if (saved) check_resumable(*saved, settings_of(o), o.folder);
 }
 
 Trained Trainer::train(const text::Corpus& pairs, const text::Corpus& dev) const {
@@ -207,67 +226,65 @@ Trained Trainer::train(const text::Corpus& pairs, const text::Corpus& dev) const
   if (pairs.size() == 0) throw Error("there are no pairs to train on");
   const bool writes = folder_ && optim::rank() == 0;
   if (writes) check_free(*folder_, o);
-  const bool resumes = folder_ && o.resume && folder_->has_checkpoint();
-  const Split split = dev.size() > 0 ? Split{all_of(pairs), all_of(dev)} : split_by_source(pairs, o.dev_size);
-  const bool saves_dev = writes && dev.size() == 0 && split.dev.size() > 0;
-  if (writes && !resumes) check_dev_files(o, saves_dev);
-  if (dev.size() == 0) {
-    o.on_notice(split.dev.size() == 0
-                    ? "there is no dev set, so no patience or metric applies, and the last weights are kept"
-                    : fmt::format("split off {} pairs as the dev set", split.dev.size()));
-  }
+  const std::optional<optim::SavedRun> saved = saved_run(folder_, o);
 
-  if (pairs.size() > 500'000) o.on_notice(fmt::format("cutting {} pairs into tokens", pairs.size()));
-  Parts parts = base_ ? base_->parts() : new_parts(split.train, o);
-  if (!o.init_from.empty()) parts.config = o.model;
-  parts.config = with_vocabularies(parts.config, parts.source->size(), parts.target->size());
-  parts.prefix = o.prefix.value_or("");
-  check_size(parts.config);
+  // From text to ids.
+  const Split split = split_off_dev(pairs, dev, o);
+  Parts parts = parts_for(split.train, base_, o);
   const Examples examples(split.train, parts), dev_examples(split.dev, parts);
-  report_on(examples, split.train, "training", o);
-  report_on(dev_examples, split.dev, "dev", o);
+  check_dropped(examples, split.train, "training", o);
+  check_dropped(dev_examples, split.dev, "dev", o);
+  check_coverage(examples, split.train, "training", parts, o);
+  check_coverage(dev_examples, split.dev, "dev", parts, o);
   parts.length_ratio = std::max(parts.length_ratio, examples.length_ratio());
+  parts.longest_sentence = std::max(base_ ? parts.longest_sentence : 0, examples.longest_sentence());
+  parts.split_sentences = decide_on_splitting(split.train, o);
+  const Batching batching = resumes_version_1_ ? Batching{o.batch} : batching_of(o.batch);
 
+  // The model.
   Translator translator(parts, o.fit.seed);
-  int64_t weights = 0;
   for (const Parameter& parameter : translator.params().parameters()) {
-    if (base_ && !resumes) parameter.value.assign(base_->params()[parameter.name]);
-    weights += parameter.value.numel();
+    if (base_ && !saved) parameter.value.assign(base_->params()[parameter.name]);
   }
-  o.on_notice(fmt::format("{} pairs, from {} to {}, {} weights", examples.size(), describe(*parts.source),
-                          describe(*parts.target), weights));
+  announce(translator, examples, o);
 
-  if (optim::num_ranks() > 1) {
-    o.on_notice(
-        fmt::format("{} ranks share each batch; the first has --threads {}", optim::num_ranks(), num_threads()));
-  }
-
-  optim::FitOptions fit = o.fit;
-  if (resumes) take_over(folder_->saved_run(), fit, o);
-  const int64_t steps = plan(fit, std::ssize(examples.groups(o.batch, nullptr)));
-  optim::Adam adam(translator.params(),
-                   {.lr = *o.lr,
-                    .beta2 = 0.98,
-                    .max_grad_norm = 1,
-                    .schedule = optim::warmup(std::min<int64_t>(is_transformer(o) ? 1000 : 200, divide_up(steps, 10)),
-                                              optim::linear_decay(steps))});
-  optim::Task<Ids> task{.batches = [&](Generator& generator) { return examples.groups(o.batch, &generator); },
+  // What it is to learn.
+  const Validator validator(split.dev, dev_examples, batching, o.metric,
+                            resumes_version_1_ ? std::optional(text::BleuTokens::v13a) : std::nullopt);
+  optim::Task<Ids> task{.batches = [&](Generator& generator) { return examples.groups(batching, &generator); },
                         .loss = [&](const Ids& group) -> optim::Loss {
                           const Batch batch = examples.batch(group);
                           return {translator.loss(batch.source, batch.target, o.label_smoothing), batch.tokens};
                         },
                         .metric = o.metric,
-                        .maximize = metrics().at(o.metric).maximize,
-                        .settings = settings_of(o, examples, dev_examples),
+                        .maximize = is_maximized(o.metric),
+                        .settings = settings_of(o),
                         .split = optim::deal};
-  if (split.dev.size() > 0) task.validate = [&] { return validate(translator, split.dev, dev_examples, o); };
+  task.settings.insert(origin_.begin(), origin_.end());
+  task.settings.insert({{"decompose", fmt::format("{}", parts.source->rules().decompose)},
+                        {"training pairs", fingerprint_of(examples)},
+                        {"dev pairs", fingerprint_of(dev_examples)}});
+  if (split.dev.size() > 0) task.validate = [&] { return validator(translator); };
+  if (writes && !saved) task.files = files_to_replace(o, pairs, dev, split.dev);
   task.save = [&] {
     if (writes) translator.save(o.folder);
-    if (saves_dev) save_dev(o.folder, split.dev);
+    if (writes && o.save_dev) save_dev(o.folder, split.dev);
   };
-  if (writes && !resumes) clear(*folder_, saves_dev);
+
+  // The run.
+  optim::FitOptions fit = o.fit;
+  fit.overwrite = !saved;
+  if (saved) check_resumable(*saved, {{"training pairs", fingerprint_of(examples)}}, o.folder);
+  if (saved) take_over(*saved, fit, o);
+  const int64_t steps = plan(fit, std::ssize(examples.groups(batching, nullptr)));
+  optim::Adam adam(translator.params(), adam_options(steps, o));
   optim::FitReport report = optim::fit(translator.params(), adam, task, fit, folder_ ? &*folder_ : nullptr);
-  return {std::move(translator), std::move(report)};
+  Trained trained{std::move(translator), std::move(report)};
+  if (trained.report.ending == optim::Ending::complete || trained.report.ending == optim::Ending::out_of_patience) {
+    check_has_learned(
+        trained, base_, [&](const Translator& model) { return sampled_loss(model, examples, batching); }, o);
+  }
+  return trained;
 }
 
 }  // namespace reel::seq2seq

@@ -14,9 +14,9 @@ struct TrainOptions {
   Config model{};
   std::optional<text::Tokens> source_tokens{};  ///< by default `text::suitable_tokens`
   std::optional<text::Tokens> target_tokens{};
-  int64_t vocab = 0;       ///< for each side, as `text::train_tokenizer` takes it
-  bool lowercase = false;  ///< these three act on the source
-  bool decompose = false;
+  int64_t vocab = 0;                ///< for each side, as `text::train_tokenizer` takes it
+  bool lowercase = false;           ///< these three act on the source
+  std::optional<bool> decompose{};  ///< by default, for characters that are mostly Hangul
   bool reverse_source = false;
 
   /// A model folder to fine-tune, or a Hugging Face folder of T5. Its weights, tokenizers and settings replace all the
@@ -25,7 +25,9 @@ struct TrainOptions {
   std::optional<double> dropout{};      ///< in place of the model's own. In fine-tuning, it caps the inner dropout too
   std::optional<std::string> prefix{};  ///< likewise; see `Translator::Parts`
 
-  optim::BatchSize batch{};  ///< by default 64 rows. A pair has the tokens of its longer side
+  /// By default 64 rows. A pair has the tokens of its longer side. Counting rows, long pairs make smaller batches: of
+  /// at most 128 tokens for each row, or 8,192 if that is more.
+  optim::BatchSize batch{};
 
   /// Adam's at its peak. It rises over a tenth of the run, up to 200 steps or a Transformer's 1,000, then falls in a
   /// line to 0. By default it is 0.003, or a Transformer's 0.002; to fine-tune, 0.001 or 0.0003.
@@ -38,18 +40,23 @@ struct TrainOptions {
   /// sources up to 1,000, or none of under 100.
   std::optional<int64_t> dev_size{};
 
-  /// Gets the model, the checkpoint, the logs, and a split-off dev set as dev.source and dev.target. Left empty,
-  /// nothing is written.
+  /// Gets the model, the checkpoint and the logs. Left empty, nothing is written.
   std::string folder{};
   bool resume = false;     ///< continues the folder's run, or begins one if it has none
   bool overwrite = false;  ///< removes a model or a run that is there, once the new one is ready to start
 
   /// With no epochs or steps, a resumed run keeps its length, and a new one has 10 epochs, or up to 100 where that
   /// would make under 1,500 steps. An epoch of over 5,000 steps is by default validated after each 5,000. The seed also
-  /// makes the first weights.
+  /// makes the first weights. Its `overwrite` follows from the two options above.
   optim::FitOptions fit{};
 
   std::function<void(const std::string&)> on_notice{};  ///< a line for the user to read, on the first rank
+
+  bool keep_spaces = false;               ///< as code needs. Otherwise see `Translator::Parts::fold_spaces`
+  std::optional<bool> split_sentences{};  ///< see `Translator::Parts`. By default it follows from the pairs
+  bool save_dev = false;                  ///< writes a split-off dev set into the folder, as dev.source and dev.target
+  bool drop_long = false;                 ///< drops the pairs past `max_tokens` even if they are over 2% of all
+  bool allow_unknown = false;             ///< fine-tunes even if the model's vocabulary lacks much of the text
 };
 
 struct Trained {
@@ -64,13 +71,18 @@ class Trainer {
   /// Checks the options and takes the folder, so that a mistake shows before a large corpus is read.
   explicit Trainer(const TrainOptions& options = {});
 
-  /// An empty `dev` stands for none: see `TrainOptions::dev_size`.
+  /// An empty `dev` stands for none: see `TrainOptions::dev_size`. It throws if the run ends worse than a blind guess.
   Trained train(const text::Corpus& pairs, const text::Corpus& dev = {}) const;
+
+  /// Such a run goes on under the defaults of its time, and needs its files read as they were then: with `literal`.
+  bool resumes_version_1() const { return resumes_version_1_; }
 
  private:
   TrainOptions options_;
   std::optional<optim::RunFolder> folder_;
-  std::optional<Translator> base_;  // the model to fine-tune, or that of the run to resume
+  std::optional<Translator> base_;             // the model to fine-tune, or that of the run to resume
+  std::map<std::string, std::string> origin_;  // the settings that say which model was fine-tuned
+  bool resumes_version_1_ = false;
 };
 
 }  // namespace reel::seq2seq

@@ -1,48 +1,60 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
-// Only LF ends a line. CRs before it, and a byte order mark before the first line, are dropped. Text that is not UTF-8
-// is an error that names the line.
+// LF or CRLF ends a line. So does CR alone, in a text whose first 64 KiB have no LF. Byte order marks are
+// dropped wherever they stand, since `cat` and `paste` carry them into a text.
 namespace reel::text {
 
-/// The longest line that a corpus keeps, and that translation reads whole.
+/// The longest side of a pair that a corpus keeps.
 inline constexpr size_t max_line_bytes = 65536;
 
-/// Cuts bytes into lines as they arrive.
-class LineSplitter {
+/// Why a line is not text, or nothing if it is.
+std::string_view fault_in(std::string_view line);
+
+/// Reads a file or a pipe once, plain or gzipped, and holds little of it. "-" is standard input. Another format, such
+/// as UTF-16 or xz, is an error that names it.
+class LineReader {
  public:
-  using Sink = std::function<void(std::string)>;
+  /// A line of more than `most_bytes` comes out cut short, but still of more. `literal` keeps any byte order mark but
+  /// the first.
+  explicit LineReader(const std::string& path, size_t most_bytes = SIZE_MAX / 2, bool literal = false);
+  LineReader(const LineReader&) = delete;
+  LineReader& operator=(const LineReader&) = delete;
+  ~LineReader();
 
-  /// `name` stands for the text in messages. A line of more than `most` bytes comes out cut, but still of more.
-  explicit LineSplitter(std::string name, size_t most = SIZE_MAX / 2) : name_(std::move(name)), most_(most) {}
+  /// False at the end. A line that is not text is an error that names it.
+  bool next(std::string& line);
 
-  /// Gives `sink` the lines that these bytes complete.
-  void feed(std::string_view bytes, const Sink& sink);
+  /// The same, but that it gives any line.
+  bool next_unchecked(std::string& line);
 
-  /// Gives it the last line, if that lacks its LF.
-  void finish(const Sink& sink);
+  /// Whether the next line has arrived.
+  bool is_ready() const;
+
+  const std::string& name() const;
+  size_t line_number() const { return line_number_; }  ///< of the last that it gave
 
  private:
-  void append(std::string_view bytes);
-  std::string take_line();
+  struct Stream;
 
-  std::string name_;
-  size_t most_;
-  std::string pending_;
-  int64_t count_ = 0;
+  std::unique_ptr<Stream> stream_;
+  size_t line_number_ = 0;
+  bool has_cr_in_first_line_ = false;
 };
 
+/// `name` stands for the text in messages.
 std::vector<std::string> split_lines(std::string_view bytes, const std::string& name);
 
-/// Of a file or a pipe, plain or gzipped. "-" is standard input.
+/// All that a `LineReader` gives.
 std::vector<std::string> read_lines(const std::string& path);
 
-/// Throws unless two texts have as many lines. Blank lines after the end of the shorter shift nothing, and are dropped.
+/// Throws unless two texts pair up line by line: if one has more lines, or blank lines seem to have shifted one against
+/// the other. Blank lines after the end of the shorter shift nothing, and are dropped.
 void pair_up(std::vector<std::string>& a, const std::string& a_name, std::vector<std::string>& b,
              const std::string& b_name);
 

@@ -71,16 +71,32 @@ struct CharacterMatches {
   }
 };
 
+/// Ukkonen 1985. For each number of edits in turn, it finds how far into `a` they reach on each diagonal, so that its
+/// time goes with the length plus the square of the distance.
 int64_t edit_distance(const Words& a, const Words& b) {
-  std::vector<int64_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const auto& word : a) {
-    int64_t diagonal = row[0]++;
-    for (size_t j = 0; j < b.size(); ++j) {
-      diagonal = std::exchange(row[j + 1], std::min({diagonal + (word == b[j] ? 0 : 1), row[j] + 1, row[j + 1] + 1}));
+  const int64_t rows = std::ssize(a), columns = std::ssize(b);
+  constexpr int64_t unreached = INT64_MIN / 2;
+  const int64_t main_diagonal = rows + 1;  // diagonal d, where column = row + d, is kept at this place plus d
+  std::vector<int64_t> reach(rows + columns + 3, unreached), before = reach;
+  before[main_diagonal] = -1;
+  for (int64_t edits = 0;; ++edits) {
+    for (int64_t d = -std::min(edits, rows); d <= std::min(edits, columns); ++d) {
+      const int64_t place = main_diagonal + d, last_row = std::min(rows, columns - d);
+      int64_t row = std::min(last_row, std::max({before[place] + 1, before[place - 1], before[place + 1] + 1}));
+      while (row < last_row && a[row] == b[row + d]) ++row;
+      reach[place] = row;
     }
+    if (reach[main_diagonal + columns - rows] == rows) return edits;
+    std::swap(reach, before);
   }
-  return row.back();
+}
+
+std::string signature_of(const std::vector<Segment>& segments, BleuTokens tokens) {
+  const auto [fewest, most] = std::ranges::minmax_element(segments, {}, [](auto& s) { return s.references.size(); });
+  const size_t count = most->references.size();
+  const auto name = std::ranges::find_if(bleu_token_names(), [&](auto& entry) { return entry.second == tokens; });
+  return fmt::format("nrefs:{}|case:mixed|eff:no|tok:{}|smooth:exp|version:reel",
+                     fewest->references.size() == count ? std::to_string(count) : "var", name->first);
 }
 
 struct Closest {
@@ -118,9 +134,10 @@ std::vector<Segment> segments(const std::vector<std::string>& hypotheses, const 
   return result;
 }
 
-Bleu bleu(const std::vector<Segment>& segments, BleuTokens tokens) {
+Bleu bleu(const std::vector<Segment>& segments, std::optional<BleuTokens> given_tokens) {
   check("bleu", segments);
-  Bleu result;
+  const BleuTokens tokens = given_tokens ? *given_tokens : suitable_bleu_tokens(segments);
+  Bleu result{.signature = signature_of(segments, tokens)};
   std::array<int64_t, 4> matches{}, totals{};
   for (const Segment& segment : segments) {
     const Words hypothesis = bleu_tokens(segment.hypothesis, tokens);
@@ -170,7 +187,10 @@ double chrf(const std::vector<Segment>& segments) {
 
 double wer(const std::vector<Segment>& segments) {
   check("wer", segments);
-  const auto is_wrong = [](const Segment& segment) { return closest_reference(segment).distance > 0; };
+  const auto is_wrong = [](const Segment& segment) {
+    const Words hypothesis = words(segment.hypothesis);
+    return std::ranges::none_of(segment.references, [&](const std::string& text) { return words(text) == hypothesis; });
+  };
   return 100 * ratio(std::ranges::count_if(segments, is_wrong), std::ssize(segments));
 }
 

@@ -4,6 +4,8 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -20,8 +22,15 @@ struct Segment {
 std::vector<Segment> segments(const std::vector<std::string>& hypotheses, const std::vector<std::string>& references,
                               const std::vector<std::string>& sources = {});
 
-/// sacreBLEU's tokenisers: 13a, its default; zh, for Chinese; and none, which splits at whitespace alone.
-enum class BleuTokens { v13a, zh, none };
+/// sacreBLEU's tokenisers: 13a, its default; zh, for Chinese; none, which splits at whitespace alone; and char.
+enum class BleuTokens { v13a, zh, none, character };
+
+/// Under sacreBLEU's names.
+const std::map<std::string, BleuTokens>& bleu_token_names();
+
+/// By the script of most of the references: zh for Chinese; characters for Japanese, Thai and others that put no spaces
+/// between words; and otherwise 13a.
+BleuTokens suitable_bleu_tokens(const std::vector<Segment>& segments);
 
 struct Bleu {
   double score = 0;
@@ -29,10 +38,11 @@ struct Bleu {
   double brevity_penalty = 0;
   int64_t hypothesis_length = 0;
   int64_t reference_length = 0;
+  std::string signature{};  ///< how it was computed, in sacreBLEU's terms
 };
 
-/// Papineni et al. 2002, with sacreBLEU's defaults.
-Bleu bleu(const std::vector<Segment>& segments, BleuTokens tokens = BleuTokens::v13a);
+/// Papineni et al. 2002, with sacreBLEU's defaults, but that the tokens suit the references unless they are given.
+Bleu bleu(const std::vector<Segment>& segments, std::optional<BleuTokens> tokens = {});
 
 /// Popović 2015, with sacreBLEU's defaults: character n-grams up to 6, beta 2, whitespace left out.
 double chrf(const std::vector<Segment>& segments);

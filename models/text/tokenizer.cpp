@@ -1,5 +1,6 @@
 #include <reel/core/error.h>
 #include <reel/models/text/internal/pretrained.h>
+#include <reel/models/text/internal/sample.h>
 #include <reel/models/text/internal/subwords.h>
 #include <reel/models/text/internal/unicode.h>
 #include <reel/models/text/tokenizer.h>
@@ -18,6 +19,7 @@ using Json = nlohmann::ordered_json;
 constexpr int format_version = 1;
 constexpr std::array kind_names{"subword", "char", "word"};
 constexpr int64_t usual_vocab = 50'000;
+constexpr int64_t most_counted = 2'000'000;  // distinct words at a time
 
 /// Two spaces in a row have an empty word between them, so that joining the words gives the text back.
 std::vector<std::string> cut(Tokens kind, const std::string& text) {
@@ -26,11 +28,7 @@ std::vector<std::string> cut(Tokens kind, const std::string& text) {
     for (char32_t c : code_points(text)) tokens.push_back(to_utf8({&c, 1}));
     return tokens;
   }
-  for (size_t first = 0, end = 0; end < text.size(); first = end + 1) {
-    end = std::min(text.find(' ', first), text.size());
-    tokens.push_back(text.substr(first, end - first));
-  }
-  return tokens;
+  return text.empty() ? tokens : split_at(text, ' ');
 }
 
 /// Characters or words, from a list.
@@ -78,26 +76,11 @@ class Vocabulary : public Tokenizer {
   std::unordered_map<std::string, int64_t> ids_;
 };
 
-/// Evenly spaced lines, of about `bytes` in all.
-std::vector<std::string> sample(const Lines& lines, int64_t bytes) {
-  std::vector<std::string> taken;
-  for (int64_t i = 0, total = 0, stride = 1; i < lines.count; i += stride - i % stride) {
-    total += std::ssize(taken.emplace_back(lines.line(i)));
-    if (total <= bytes || taken.size() == 1) continue;
-    // Every second line so far stays, and from here on the stride is twice as long.
-    total = 0;
-    for (size_t k = 0; k < taken.size(); k += 2) total += std::ssize(taken[k / 2] = std::string(taken[k]));
-    taken.resize((taken.size() + 1) / 2);
-    stride *= 2;
-  }
-  return taken;
-}
-
 std::vector<std::string> commonest_tokens(const TokenRules& rules, const Lines& lines, int64_t most) {
   std::unordered_map<std::string, int64_t> counts;
   for (int64_t i = 0, rare = 0; i < lines.count; ++i) {
     for (const std::string& token : cut(rules.kind, rules.normalize(lines.line(i)))) ++counts[token];
-    if (std::ssize(counts) < 8 * max_vocab) continue;
+    if (std::ssize(counts) < std::max(most_counted, 2 * most)) continue;
     // The rarest words of a huge text would fill the memory, and are far from having an id.
     std::erase_if(counts, [bar = ++rare](const auto& entry) { return entry.second <= bar; });
   }
@@ -123,7 +106,12 @@ std::string TokenRules::normalize(std::string_view text) const {
 }
 
 Tokenizer::Tokenizer(const detail::TokenizerTraits& traits)
-    : rules_(traits.rules), controls_(traits.controls), is_pretrained_(traits.is_pretrained) {}
+    : rules_(traits.rules),
+      controls_(traits.controls),
+      is_pretrained_(traits.is_pretrained),
+      truncates_start_(traits.truncates_start) {}
+
+bool Tokenizer::knows(std::string_view text) const { return std::ranges::count(encode(text), controls_.unknown) == 0; }
 
 /// A line of JSON that says what it is, and then its contents.
 std::string Tokenizer::serialize() const {
@@ -152,6 +140,16 @@ Tokens suitable_tokens(const Lines& lines) {
   const bool is_closed_set = distinct.size() <= 500 && word_lengths.size() >= 10 * distinct.size();
   if (is_closed_set && median(word_counts) > 1 && median(word_lengths) <= 3) return Tokens::word;
   return median(word_counts) <= 2 && median(line_lengths) <= 30 ? Tokens::character : Tokens::subword;
+}
+
+bool is_hangul(const Lines& lines) {
+  int64_t letters = 0, syllables = 0;
+  for (const std::string& line : sample(lines, 1 << 18)) {
+    const std::u32string characters = code_points(nfc(line));
+    letters += std::ranges::count_if(characters, is_letter);
+    syllables += std::ranges::count_if(characters, is_hangul_syllable);
+  }
+  return 2 * syllables > letters;
 }
 
 std::unique_ptr<Tokenizer> train_tokenizer(const TokenRules& rules, const Lines& lines, int64_t vocab) {

@@ -19,7 +19,7 @@ struct Controls {
   int64_t mask = unknown_id;  ///< stands for a hidden token
 };
 
-inline constexpr int64_t max_vocab = 250'000;
+inline constexpr int64_t max_vocab = 2'000'000;
 
 enum class Tokens {
   subword,    ///< SentencePiece's byte-pair encoding, with single bytes for what it never saw
@@ -53,8 +53,15 @@ class Tokenizer {
 
   /// Such subwords follow their makers' rules, and no others.
   bool is_pretrained() const { return is_pretrained_; }
+
+  /// Whether a text that is too long loses its start, and not its end, as a pretrained one's folder may say.
+  bool truncates_start() const { return truncates_start_; }
+
   virtual int64_t size() const = 0;
   virtual std::vector<int64_t> encode(std::string_view text) const = 0;
+
+  /// Whether `encode` has a token of its own for all of this text: no unknown one, and no single bytes in its place.
+  virtual bool knows(std::string_view text) const;
 
   /// Control ids give no text, except that `unknown_id` gives "<unk>".
   virtual std::string decode(const std::vector<int64_t>& ids) const = 0;
@@ -77,6 +84,7 @@ class Tokenizer {
   TokenRules rules_;
   Controls controls_;
   bool is_pretrained_;
+  bool truncates_start_;
 };
 
 /// A parameter type for lines that need not all be in memory. It must not outlive the call.
@@ -92,8 +100,11 @@ struct Lines {
 /// otherwise subwords.
 Tokens suitable_tokens(const Lines& lines);
 
+/// Whether most letters are Hangul syllables. There are thousands of those, so characters are best decomposed.
+bool is_hangul(const Lines& lines);
+
 /// `vocab` caps the number of ids. At 0, subwords grow with the text up to about 8,000, and the others stop at 50,000.
-/// Subwords learn from an even sample of at most 8 MiB.
+/// Subwords learn from a random sample of at most 8 MiB.
 std::unique_ptr<Tokenizer> train_tokenizer(const TokenRules& rules, const Lines& lines, int64_t vocab = 0);
 
 std::unique_ptr<Tokenizer> load_tokenizer(std::string_view bytes);

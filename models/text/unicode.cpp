@@ -30,6 +30,8 @@ bool is_ascii(std::string_view bytes) {
   return std::ranges::all_of(bytes, [](unsigned char c) { return c < 0x80; });
 }
 
+utf8proc_category_t category_of(char32_t c) { return utf8proc_category(static_cast<utf8proc_int32_t>(c)); }
+
 bool continues_character(char byte) { return (byte & 0xC0) == 0x80; }
 
 std::string normal_form(std::string_view text, utf8proc_option_t form) {
@@ -63,7 +65,7 @@ std::string without_accents(std::string_view text, bool compatible) {
   const auto form = static_cast<utf8proc_option_t>(UTF8PROC_DECOMPOSE | (compatible ? UTF8PROC_COMPAT : 0));
   std::u32string all = code_points(normal_form(text, form));
   std::erase_if(all, [&](char32_t c) {
-    const utf8proc_category_t kind = utf8proc_category(static_cast<utf8proc_int32_t>(c));
+    const utf8proc_category_t kind = category_of(c);
     return kind >= UTF8PROC_CATEGORY_MN && kind <= (compatible ? UTF8PROC_CATEGORY_ME : UTF8PROC_CATEGORY_MN);
   });
   return to_utf8(all);
@@ -77,14 +79,33 @@ std::string replaced(std::string_view text, std::string_view old, std::string_vi
   return result.append(text);
 }
 
+std::vector<std::string> split_at(std::string_view text, char separator) {
+  std::vector<std::string> parts;
+  for (size_t end = 0; (end = text.find(separator)) != std::string_view::npos; text.remove_prefix(end + 1)) {
+    parts.emplace_back(text.substr(0, end));
+  }
+  parts.emplace_back(text);
+  return parts;
+}
+
+bool is_among(std::string_view word, std::string_view list) {
+  for (size_t at = list.find(word); !word.empty() && at != std::string_view::npos; at = list.find(word, at + 1)) {
+    const size_t end = at + word.size();
+    if ((at == 0 || list[at - 1] == ' ') && (end == list.size() || list[end] == ' ')) return true;
+  }
+  return false;
+}
+
 std::string lowercase(std::string_view text) {
   std::u32string all = code_points(text);
-  for (char32_t& c : all) c = utf8proc_tolower(static_cast<utf8proc_int32_t>(c));
+  for (char32_t& c : all) c = to_small_letter(c);
   return to_utf8(all);
 }
 
 std::string_view head(std::string_view text, size_t bytes) {
-  while (bytes > 0 && bytes < text.size() && continues_character(text[bytes])) --bytes;
+  constexpr size_t most_continuations = 3;  // more are no UTF-8
+  const size_t least = bytes - std::min(bytes, most_continuations);
+  while (bytes > least && bytes < text.size() && continues_character(text[bytes])) --bytes;
   return text.substr(0, bytes);
 }
 
@@ -104,6 +125,26 @@ std::string to_utf8(std::u32string_view code_points) {
   return text;
 }
 
+bool is_letter(char32_t c) { return category_of(c) >= UTF8PROC_CATEGORY_LU && category_of(c) <= UTF8PROC_CATEGORY_LO; }
+
+bool is_capital(char32_t c) { return category_of(c) == UTF8PROC_CATEGORY_LU; }
+
+bool is_small_letter(char32_t c) { return category_of(c) == UTF8PROC_CATEGORY_LL; }
+
+char32_t to_capital(char32_t c) { return utf8proc_toupper(static_cast<utf8proc_int32_t>(c)); }
+
+char32_t to_small_letter(char32_t c) { return utf8proc_tolower(static_cast<utf8proc_int32_t>(c)); }
+
+bool is_han(char32_t c) {
+  return (c >= 0x3400 && c <= 0x9FFF) || (c >= 0xF900 && c <= 0xFAFF) || (c >= 0x20000 && c <= 0x3FFFF);
+}
+
+bool is_kana(char32_t c) { return (c >= 0x3041 && c <= 0x30FF) || (c >= 0xFF66 && c <= 0xFF9F); }
+
+bool is_hangul_syllable(char32_t c) { return c >= 0xAC00 && c <= 0xD7A3; }
+
+bool is_of_unspaced_alphabet(char32_t c) { return (c >= 0x0E00 && c <= 0x109F) || (c >= 0x1780 && c <= 0x17FF); }
+
 bool is_space(char32_t c) {
   const utf8proc_property_t& property = *utf8proc_get_property(static_cast<utf8proc_int32_t>(c));
   return property.category == UTF8PROC_CATEGORY_ZS || property.bidi_class == UTF8PROC_BIDI_CLASS_WS ||
@@ -118,6 +159,12 @@ std::string trim(std::string_view text) {
     text = rest;
   }
   return std::string(text);
+}
+
+std::string fold_spaces(std::string_view text) {
+  std::string folded;
+  for (const std::string& word : words(text)) folded.append(folded.empty() ? "" : " ").append(word);
+  return folded;
 }
 
 std::vector<std::string> words(std::string_view text) {

@@ -21,6 +21,9 @@ std::string lowercase(std::string_view text);
 /// Without the whitespace at either end.
 std::string trim(std::string_view text);
 
+/// With one plain space for each run of whitespace, and none at either end.
+std::string fold_spaces(std::string_view text);
+
 /// The runs between whitespace.
 std::vector<std::string> words(std::string_view text);
 

@@ -1,6 +1,5 @@
 // A checkpoint is one safetensors file, so that it is replaced all at once. The state's numbers are JSON in its
 // metadata.
-#include <reel/core/internal/safetensors_format.h>
 #include <reel/optim/internal/checkpoint.h>
 
 #include <nlohmann/json.hpp>
@@ -13,17 +12,16 @@ namespace reel::optim {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Means, sums, weights)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Kept, step, cost)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunLog::Sizes, lines, events)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunLog::Place, log_bytes, event_file, event_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunState, settings, epochs, steps, ranks, threads, precision, epoch, batch, step,
-                                   validated, since_best, skipped_in_a_row, weight, seconds, since_validation,
-                                   since_log, log, kept)
+                                   validated, since_best, weight, seconds, since_validation, since_log, log, kept)
 
 namespace {
 
 using Json = nlohmann::json;
 
 constexpr auto state_key = "reel.checkpoint";
-constexpr int format_version = 1;
+constexpr int format_version = 2;
 
 std::string optimizer_prefix() { return fmt::format("{}.optimizer.", RunFolder::state_prefix); }
 std::string task_prefix() { return fmt::format("{}.task.", RunFolder::state_prefix); }
@@ -50,7 +48,7 @@ StoredTensors take(StoredTensors& tensors, const std::string& prefix, const Name
   return taken;
 }
 
-/// Each landmark is optional in the file, so a checkpoint needs no new version for one.
+/// Each landmark is optional in the file.
 template <class Self, class Visit>
 void for_each_number(Self& landmarks, const Visit& visit) {
   visit("first_lr", landmarks.first_lr);
@@ -76,7 +74,7 @@ Landmarks landmarks_in(const Json& json) {
   return landmarks;
 }
 
-void check_same(const std::map<std::string, std::string>& stored, const std::map<std::string, std::string>& given) {
+void check_settings(const std::map<std::string, std::string>& stored, const std::map<std::string, std::string>& given) {
   for (const auto& [name, value] : stored) {
     if (!given.contains(name)) throw Error("that run has {} = {}, which this one does not know", name, value);
     if (given.at(name) == value) continue;
@@ -84,34 +82,38 @@ void check_same(const std::map<std::string, std::string>& stored, const std::map
   }
 }
 
+/// Version 1 had one event file, under one name.
+void migrate_from_version_1(Json& json) {
+  const Json sizes = json.at("log");
+  json["log"] = RunLog::Place{sizes.at("lines"), RunLog::event_file_stem, sizes.at("events")};
+}
+
 RunState state_in(const safetensors::Contents& contents) {
   if (!contents.metadata.contains(state_key)) throw Error("it holds no training state");
-  const Json json = Json::parse(contents.metadata.at(state_key));
-  if (json.at("version") != format_version) {
-    throw Error("it has format version {}, but this Reel reads version {}", json["version"].dump(), format_version);
+  Json json = Json::parse(contents.metadata.at(state_key));
+  if (json.at("version") == 1) {
+    migrate_from_version_1(json);
+  } else if (json["version"] != format_version) {
+    throw Error("it has format version {}, but this Reel reads up to version {}", json["version"].dump(),
+                format_version);
   }
   auto state = json.get<RunState>();
   state.landmarks = landmarks_in(json.value("landmarks", Json::object()));
   return state;
 }
 
-/// Calls `read` on a checkpoint's contents, and names the file in its errors.
+/// Calls `read`, and names the file in its errors.
 template <class Read>
-RunState reading(const std::string& path, const Read& read) {
-  const safetensors::Contents contents = safetensors::open(path);
-  try {
-    return read(contents);
-  } catch (const Json::exception& error) {
-    throw Error("cannot resume from {}: it is damaged ({})", path, error.what());
-  } catch (const Error& error) {
-    throw Error("cannot resume from {}: {}", path, error.what());
-  }
+auto reading(const std::string& path, const Read& read) try {
+  return read();
+} catch (const Json::exception& error) {
+  throw Error("cannot resume from {}: it is damaged ({})", path, error.what());
+} catch (const Error& error) {
+  throw Error("cannot resume from {}: {}", path, error.what());
 }
 
-RunState restore(const safetensors::Contents& contents, const ParameterStore& params, Optimizer& optimizer,
-                 const NamedTensors& task_state, const std::map<std::string, std::string>& settings) {
-  RunState state = state_in(contents);
-  check_same(state.settings, settings);
+RunState restore(const safetensors::Contents& contents, RunState state, const ParameterStore& params,
+                 Optimizer& optimizer, const NamedTensors& task_state) {
   StoredTensors tensors = contents.stored;
   const NamedTensors model = by_name(params);
   const StoredTensors weights = take(tensors, "", model);
@@ -124,7 +126,6 @@ RunState restore(const safetensors::Contents& contents, const ParameterStore& pa
     if (!name.starts_with(optimizer_prefix())) throw Error("it has {}, which is not in the model", name);
     moments[name.substr(optimizer_prefix().size())] = x.tensor();
   }
-  check_same(state.landmarks.optimizer, optimizer.settings());
   optimizer.load_state(std::move(moments));
   for (const auto& [name, x] : weights) x.copy_to(model.at(name));
   for (const auto& [name, x] : own) x.copy_to(task_state.at(name));
@@ -147,12 +148,26 @@ void save_checkpoint(const std::string& path, const ParameterStore& params, cons
   safetensors::save(tensors, {{state_key, json.dump()}}, path);
 }
 
-RunState read_state(const std::string& path) { return reading(path, state_in); }
+Checkpoint::Checkpoint(std::string path)
+    : path_(std::move(path)),
+      contents_(safetensors::open(path_)),
+      state_(reading(path_, [&] { return state_in(contents_); })) {}
 
-RunState load_checkpoint(const std::string& path, const ParameterStore& params, Optimizer& optimizer,
-                         const NamedTensors& task_state, const std::map<std::string, std::string>& settings) {
-  return reading(path,
-                 [&](const auto& contents) { return restore(contents, params, optimizer, task_state, settings); });
+void Checkpoint::check_same(const std::map<std::string, std::string>& settings, const Optimizer& optimizer) const {
+  reading(path_, [&] {
+    check_settings(state_.settings, settings);
+    check_settings(state_.landmarks.optimizer, optimizer.settings());
+  });
+}
+
+std::optional<double> Checkpoint::lr() const {
+  const auto found = contents_.stored.find(optimizer_prefix() + "lr");
+  if (found == contents_.stored.end()) return {};
+  return reading(path_, [&] { return found->second.tensor().item<double>(); });
+}
+
+RunState Checkpoint::load(const ParameterStore& params, Optimizer& optimizer, const NamedTensors& task_state) const {
+  return reading(path_, [&] { return restore(contents_, state_, params, optimizer, task_state); });
 }
 
 }  // namespace reel::optim

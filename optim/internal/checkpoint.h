@@ -1,5 +1,6 @@
 #pragma once
 
+#include <reel/core/internal/safetensors_format.h>
 #include <reel/optim/fit.h>
 #include <reel/optim/internal/landmarks.h>
 #include <reel/optim/internal/run_log.h>
@@ -41,11 +42,10 @@ struct RunState {
   int64_t step = 0;
   int64_t validated = 0;   ///< the step of the last validation
   int64_t since_best = 0;  ///< validations
-  int64_t skipped_in_a_row = 0;
   double weight = 0;
   double seconds = 0;
   Means since_validation{}, since_log{};
-  RunLog::Sizes log{};
+  RunLog::Place log{};
   std::vector<Kept> kept{};  ///< best first
   Landmarks landmarks{};
 };
@@ -53,11 +53,27 @@ struct RunState {
 void save_checkpoint(const std::string& path, const ParameterStore& params, const Optimizer& optimizer,
                      const NamedTensors& task_state, const RunState& state);
 
-/// Without its kept weights.
-RunState read_state(const std::string& path);
+/// A checkpoint's file, opened and checked. Its errors name it.
+class Checkpoint {
+ public:
+  explicit Checkpoint(std::string path);
 
-/// Throws unless the run there has these `settings`.
-RunState load_checkpoint(const std::string& path, const ParameterStore& params, Optimizer& optimizer,
-                         const NamedTensors& task_state, const std::map<std::string, std::string>& settings);
+  /// Without its kept weights.
+  const RunState& state() const { return state_; }
+
+  /// Throws unless its run has these settings, and an optimizer like this one.
+  void check_same(const std::map<std::string, std::string>& settings, const Optimizer& optimizer) const;
+
+  /// The optimizer's, before the schedule's factor.
+  std::optional<double> lr() const;
+
+  /// Changes nothing if it does not fit.
+  RunState load(const ParameterStore& params, Optimizer& optimizer, const NamedTensors& task_state) const;
+
+ private:
+  std::string path_;
+  safetensors::Contents contents_;
+  RunState state_;
+};
 
 }  // namespace reel::optim

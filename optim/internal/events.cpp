@@ -43,6 +43,11 @@ std::string record(const std::string& event) {
 
 std::string first_record(double wall_time) { return record(field(1, wall_time) + field(3, "brain.Event:2")); }
 
+std::string start_record(double wall_time, int64_t step) {
+  constexpr int64_t start = 1;  // a SessionLog's status
+  return record(field(1, wall_time) + field(2, step) + field(7, field(1, start)));
+}
+
 std::string scalars_record(double wall_time, int64_t step, const std::map<std::string, double>& scalars) {
   std::string summary;
   for (const auto& [tag, value] : scalars) summary += field(1, field(1, tag) + field(2, static_cast<float>(value)));

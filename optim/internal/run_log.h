@@ -3,6 +3,7 @@
 #include <reel/optim/fit.h>
 
 #include <cstdio>
+#include <filesystem>
 #include <memory>
 
 namespace reel::optim {
@@ -10,24 +11,33 @@ namespace reel::optim {
 /// A run's figures, as JSON lines and as TensorBoard's events.
 class RunLog {
  public:
-  /// In bytes.
-  struct Sizes {
-    uint64_t lines = 0;
-    uint64_t events = 0;
+  /// An event file's name is this, and then the time when it was begun.
+  static constexpr auto event_file_stem = "events.out.tfevents.reel";
+
+  /// How far the logs had come.
+  struct Place {
+    uint64_t log_bytes = 0;
+    std::string event_file{};  ///< the latest
+    uint64_t event_bytes = 0;
   };
 
-  /// Drops what lies past `sizes`: a resumed run writes those steps again.
-  RunLog(const std::string& folder, const Sizes& sizes, const std::map<std::string, std::string>& settings);
+  /// Its name is a common one, and a new run must not replace another program's file.
+  static void check_is_replaceable(const std::string& folder);
+
+  /// Drops what lies past `place`, since a resumed run writes it again from `next_step` on.
+  RunLog(const std::string& folder, const Place& place, int64_t next_step,
+         const std::map<std::string, std::string>& settings);
 
   /// `kind` is "train" or "dev".
   void write(const std::string& kind, const Progress& progress, double seconds, const Figures& figures);
 
   /// Waits until all is on the disk.
-  Sizes sync();
+  Place sync();
 
  private:
   struct File {
-    File(std::string path, uint64_t most);
+    /// Opens it to append. A new one gets `mode`, if there is one.
+    File(std::string path, std::optional<std::filesystem::perms> mode);
     void append(std::string_view bytes);
     void check(bool succeeded) const;
 
@@ -36,6 +46,7 @@ class RunLog {
     uint64_t size = 0;
   };
 
+  std::optional<std::filesystem::perms> mode_;  // of the log that was there
   File lines_, events_;
 };
 

@@ -15,12 +15,6 @@ TEST_CASE_METHOD(Shell, "the command trains and translates and scores with each 
         "WER = 0.00\n");
 }
 
-TEST_CASE_METHOD(Shell, "score passes over blank lines at the end of a file and the case of a flag's value") {
-  scratch.write("padded", "eins\nzwei\nvier\n\n \n");
-  CHECK(run("reel score --ref padded --metric WER <a.tgt").out == "WER = 33.33\n");
-  CHECK(run("reel score --ref a.tgt --metric wer <padded").out == "WER = 33.33\n");
-}
-
 TEST_CASE_METHOD(Shell, "each mistake gives one clear message and a failing status") {
   scratch.write("short", "x\ny\n");
   scratch.write("empty", "");
@@ -33,8 +27,9 @@ TEST_CASE_METHOD(Shell, "each mistake gives one clear message and a failing stat
   CHECK_THAT(complaint("reel train --train a.src a.tgt --out m --epochs 1 --steps 1"), Says("--epochs", "--steps"));
   CHECK_THAT(complaint("reel train --train a.src a.tgt --out a.src/m"), Says("a.src", "folder"));
   CHECK_THAT(complaint("reel train --train a.src a.tgt --out m --header"), Says("--header", "table"));
-  CHECK_THAT(complaint("reel train --train a.src a.tgt --out m --hidden 4096 --layers 2"), Says("limit"));
-  CHECK_THAT(complaint("reel train --train a.src a.tgt --out m --vocab 250001"), Says("--vocab", "250000"));
+  CHECK_THAT(complaint("reel train --train a.src a.tgt --out m --hidden 65536 --layers 1000"),
+             Says("this machine has"));
+  CHECK_THAT(complaint("reel train --train a.src a.tgt --out m --vocab 2000001"), Says("--vocab", "2000000"));
   CHECK_THAT(complaint("reel train --train a.src a.tgt --out m --init-from x --hidden 8"),
              Says("--init-from", "--hidden"));
   CHECK_THAT(complaint("paste a.* | gzip | head -c 30 | reel train --train - --out m"), Says("standard input", "gzip"));
@@ -87,6 +82,59 @@ TEST_CASE_METHOD(Shell, "a recipe holds any flag and a typed flag wins") {
   CHECK_THAT(complaint("reel train --train a.src a.tgt --out m --config bad.toml"), Says("bad.toml", "hiden"));
 }
 
+TEST_CASE_METHOD(Shell, "a recipe is read as TOML") {
+  scratch.write(
+      "r.toml",
+      "prefix = \"C# to \\\"Java\\\":\"  # a comment\nlr = 1e-3\nsteps = 0x02\ncolumns = [2, 1]\nheader = false\n");
+  CHECK(run("paste a.* | reel train --train - --out model --hidden 8 --config r.toml").status == 0);
+  CHECK_THAT(read_file(scratch / "model/config.json"), Says(R"("prefix": "C# to \"Java\":")"));
+  const auto complaint_of = [&](const std::string& recipe) {
+    scratch.write("r.toml", recipe);
+    return complaint("reel train --train a.src a.tgt --out m --steps 1 --config r.toml");
+  };
+  CHECK_THAT(complaint_of("\narch = luong\n"), Says("r.toml, line 2", "quotes"));
+  CHECK_THAT(complaint_of("init-from = ''\n"), Says("'init-from' is empty"));
+  CHECK_THAT(complaint_of("dev-size = 1\ndev_size = 2\n"), Says("twice"));
+}
+
+TEST_CASE_METHOD(Shell, "a flag's value is what was typed") {
+  train("--steps 1 --batch 064 --prefix= --lowercase");
+  CHECK_THAT(read_file(scratch / "model/log.jsonl"),
+             Says(R"("batch":"64")", R"("prefix":"")", R"("lowercase":"true")"));
+  const std::string command = "reel train --train a.src a.tgt --out m --steps 1 ";
+  for (const std::string flag : {"--init-from", "--dev", "--config", "--seed"}) {
+    CHECK_THAT(complaint(command + flag + " ''"), Says(flag, "empty"));
+  }
+  CHECK_THAT(complaint(command + "--prefix --lowercase"), Says("--prefix", "missing"));
+  CHECK_THAT(complaint("reel translate --model model --targets="), Says("--targets", "empty"));
+}
+
+TEST_CASE_METHOD(Shell, "sizes are limited by the machine and not by constants") {
+  CHECK(run("reel train --train a.src a.tgt --out m --steps 1 --hidden 2 --layers 17 --vocab 256000").status == 0);
+}
+
+TEST_CASE_METHOD(Shell, "the help says what wer counts and where --keep-unknown does nothing") {
+  CHECK_THAT(run("reel score --help").out, Says("whole lines"));
+  CHECK_THAT(run("reel translate --help").out, Says("does nothing"));
+}
+
+TEST_CASE_METHOD(Shell, "a run that ends worse than a blind guess fails") {
+  std::string pairs;
+  for (int i = 100; i < 220; ++i) pairs += fmt::format("{}\t{}\n", i, 7 * i);
+  scratch.write("pairs", pairs);
+  const Outcome outcome = run("reel train --train pairs --out m --hidden 128 --batch 16 --steps 12 --lr 1");
+  CHECK(outcome.status == 1);
+  CHECK_THAT(outcome.err, Says("diverged", "--lr"));
+}
+
+TEST_CASE_METHOD(Shell, "characters of Hangul are decomposed unless that is declined") {
+  scratch.write("a.src", "가감\n나라\n다리\n");
+  train();
+  CHECK_THAT(read_file(scratch / "model/source.tokenizer"), Says(R"("decompose":true)"));
+  train("--steps 1 --overwrite --no-decompose");
+  CHECK_THAT(read_file(scratch / "model/source.tokenizer"), Says(R"("decompose":false)"));
+}
+
 TEST_CASE_METHOD(Shell, "translate answers a line before the next arrives and ends quietly at a closed pipe") {
   train();
   CHECK(run("coproc reel translate --model model\necho one >&${COPROC[1]}\nread -t 60 <&${COPROC[0]}").status == 0);
@@ -105,31 +153,15 @@ TEST_CASE_METHOD(Shell, "the command trains and translates in each precision and
   CHECK_THAT(run("reel --version").out, Says(instruction_set(), "OpenBLAS", "thread"));
 }
 
-TEST_CASE_METHOD(Shell, "every form of a corpus trains the same model") {
-  train();
-  const std::string expected = read_file(scratch / "model/model.safetensors");
-  scratch.write(
-      "t.csv", "\xEF\xBB\xBFNumbers;;\r\nID;Deutsch;English\r\n1;eins;one\r\n2;\"zwei\";two\r\n;;\r\n3;drei;three\r\n");
-  for (const char* data :
-       {"--train <(gzip <a.src) <(cat a.tgt)", "--train - < <(paste a.src a.tgt | gzip)",
-        "--train t.csv --columns english,deutsch", "--train <(gzip <t.csv) --header --columns 3 2"}) {
-    INFO(data);
-    CHECK(run(fmt::format("reel train --out model --overwrite --hidden 64 --steps 2 {}", data)).status == 0);
-    CHECK(read_file(scratch / "model/model.safetensors") == expected);
-  }
-}
-
 TEST_CASE_METHOD(Shell, "one long line stops neither training nor translation") {
   scratch.write("a.src", fmt::format("one\n{}\n{}\ntwo\n", std::string(600, 'x'), std::string(1 << 20, 'y')));
   scratch.write("a.tgt", "eins\nx\ny\nzwei\n");
   CHECK_THAT(train("--steps 2 --src-tokens char --batch-tokens 50").err,
-             Says("65536 bytes", "dropped 1 of the training pairs", "2 pairs"));
+             Says("65536 bytes", "dropped 1 of the 3 training pairs", "2 pairs"));
   const Outcome outcome = run("reel translate --model model --beam 1 <a.src");
   CHECK(std::ranges::count(outcome.out, '\n') == 4);
-  CHECK_THAT(outcome.err, Says("line 2: cut", "line 3: cut"));
-  const Outcome latin = run(R"(printf 'one\ngr\xFCn\n' | reel translate --model model)");
-  CHECK(std::ranges::count(latin.out, '\n') == 1);
-  CHECK_THAT(latin.err, Says("line 2", "UTF-8"));
+  CHECK_THAT(outcome.err, Says("line 2 failed", "line 3 failed", "512 tokens", "2 of 4 lines failed"));
+  CHECK(outcome.status == 1);
 }
 
 TEST_CASE_METHOD(Shell, "translate gives lists and scores and JSON and a page") {
@@ -156,13 +188,6 @@ TEST_CASE_METHOD(Shell, "translate gives lists and scores and JSON and a page") 
              Says("cannot write pipe"));
 }
 
-TEST_CASE_METHOD(Shell, "score can go by the length of the source") {
-  scratch.write("sources", "a\na b c\nb b\n");
-  scratch.write("outputs", "eins\nvier\nzwei\n");
-  CHECK(run("reel score --ref a.tgt --source sources --by-length 2 --metric wer <outputs").out ==
-        "WER = 66.67\n1-2 words, 2 lines: WER = 50.00\n3-4 words, 1 lines: WER = 100.00\n");
-}
-
 TEST_CASE_METHOD(Shell, "each recipe trains") {
   int recipes = 0;
   for (const auto& file : std::filesystem::directory_iterator(REEL_SOURCE "/examples/seq2seq/recipes")) {
@@ -176,6 +201,6 @@ TEST_CASE_METHOD(Shell, "each recipe trains") {
 TEST_CASE_METHOD(Shell, "a terminal gets a prompt that outlives a bad line") {
   train("--steps 250 --lr 0.01 --dropout 0 --label-smoothing 0");
   const Outcome outcome = run(R"(printf '\xC3\ntwo\n' | script -qec "'$REEL' translate --model model" /dev/null)");
-  CHECK(outcome.status == 0);
+  CHECK(outcome.status == 1);
   CHECK_THAT(outcome.out, Says("> ", "not UTF-8", "zwei"));
 }

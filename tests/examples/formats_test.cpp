@@ -9,8 +9,9 @@
 namespace {
 
 struct Stored : Shell {
-  Stored() {
-    std::filesystem::copy(REEL_SOURCE "/tests/formats/1", scratch / "", std::filesystem::copy_options::recursive);
+  explicit Stored(int version = 1) {
+    std::filesystem::copy(fmt::format("{}/tests/formats/{}", REEL_SOURCE, version), scratch / "",
+                          std::filesystem::copy_options::recursive);
   }
 
   /// Each line of the record has a score, a tab and a text. Scores move a little with the instruction set.
@@ -51,11 +52,51 @@ TEST_CASE_METHOD(Stored, "a checkpoint of format version 1 goes on to its record
   CHECK(read_file(scratch / "run/log.jsonl").starts_with(log + R"({"kind":"train")"));
 }
 
+TEST_CASE_METHOD(Stored, "a run of format version 1 goes on under the defaults that it began with") {
+  const std::string events = read_file(scratch / "run/events.out.tfevents.reel");
+  REQUIRE(run(resume).status == 0);
+  CHECK(read_file(scratch / "run/events.out.tfevents.reel") == events);
+  CHECK_THAT(read_file(scratch / "run/config.json"), Says(R"("fold_spaces": false)"));
+  // It read every row as a pair, and so a header is one more.
+  CHECK_THAT(run("sed -i '1i source\\ttarget' pairs.tsv; " + resume).err,
+             Says("the first pair is 'source' to 'target'"));
+}
+
+TEST_CASE("a run of format version 2 gives its recorded outputs and goes on to them") {
+  const Stored stored(2);
+  stored.check_outputs("run", "run.outputs");
+  CHECK_THAT(stored.run(stored.resume).err, Says("resuming from step 600", "step 630"));
+  stored.check_outputs("run --last", "resumed.outputs");
+}
+
+TEST_CASE_METHOD(Stored, "a setting that a folder lacks has its default") {
+  replace("transformer/config.json", R"("rms_norm": false,)", "");
+  replace("transformer/config.json", R"("reverse_source": false,)", "");
+  check_outputs("transformer", "transformer.outputs");
+}
+
+TEST_CASE_METHOD(Shell, "a folder that does not say whether it splits goes by its vocabularies") {
+  const auto outcome_of = [&](const std::string& targets, const std::string& flags) {
+    scratch.write("a.src", "Dogs bark.\nCats sleep.\n");
+    scratch.write("a.tgt", targets);
+    train("--steps 1 --overwrite " + flags);
+    const Outcome outcome = run(R"(sed -i -E 's/("split_sentences": ).*/\1null/' model/config.json
+        echo 'Dogs bark. Cats sleep.' | reel translate --model model --json --max-length 1)");
+    return outcome.out;
+  };
+  const std::string words = "--src-tokens word --tgt-tokens word";
+  CHECK_THAT(outcome_of("Hunde bellen.\nKatzen schlafen.\n", words), Says(R"("sentences")"));
+  CHECK_THAT(outcome_of("Cats sleep.\nDogs bark too.\n", words), Says(R"("text")") && !Says(R"("sentences")"));
+  CHECK_THAT(outcome_of("D AO G Z\nK AE T S\n", words), Says(R"("text")") && !Says(R"("sentences")"));
+  CHECK_THAT(outcome_of("Hunde bellen.\nKatzen schlafen.\n", "--src-tokens char --tgt-tokens char"),
+             Says(R"("error")", "--split-sentences"));
+}
+
 TEST_CASE_METHOD(Stored, "files of a later version are refused") {
   const std::string translate = "reel translate --model run";
   SECTION("a folder, whatever else it holds") {
-    replace("run/config.json", R"("version": 1)", R"("version": 2)");
-    CHECK_THAT(complaint("rm run/*.tokenizer; " + translate), Says("format version 2", "reads version 1"));
+    replace("run/config.json", R"("version": 1)", R"("version": 3)");
+    CHECK_THAT(complaint("rm run/*.tokenizer; " + translate), Says("format version 3", "up to version 2"));
   }
   SECTION("a setting that this version does not know") {
     const std::string key = GENERATE("prefix", "hidden", "crc32");
@@ -71,7 +112,7 @@ TEST_CASE_METHOD(Stored, "files of a later version are refused") {
     CHECK_THROWS_WITH(text::load_tokenizer(read_file(scratch / "run/source.tokenizer")), Says("format version 2"));
   }
   SECTION("a checkpoint") {
-    scratch.write("run/checkpoint.safetensors", safetensors::encode({}, {{"reel.checkpoint", R"({"version": 2})"}}));
-    CHECK_THAT(run("rm run/config.json; " + resume).err, Says("checkpoint.safetensors", "format version 2"));
+    scratch.write("run/checkpoint.safetensors", safetensors::encode({}, {{"reel.checkpoint", R"({"version": 3})"}}));
+    CHECK_THAT(run("rm run/config.json; " + resume).err, Says("checkpoint.safetensors", "format version 3"));
   }
 }

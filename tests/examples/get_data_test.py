@@ -84,6 +84,15 @@ class GetData(unittest.TestCase):
         pairs = [row for split in SPLITS for row in self.lines(f"{split}.tsv")]
         self.assertEqual(pairs, ["Hi, you\tHello", "Hello\tBye"])
 
+    def test_a_file_that_is_there_stays_and_nothing_is_written(self):
+        self.serve("www.manythings.org/anki/cmn-eng.zip", b"Hi.\tx\n")
+        self.serve("out/test.tsv", b"mine\n")
+        outcome = self.get("tatoeba-zh")
+        self.assertEqual(outcome.returncode, 1)
+        self.assertIn("test.tsv already", outcome.stderr)
+        self.assertEqual(self.lines("test.tsv"), ["mine"])
+        self.assertFalse((self.root / "out/train.tsv").exists())
+
     def test_a_missing_file_is_one_message_and_writes_nothing(self):
         outcome = self.get("cmudict")
         self.assertEqual(outcome.returncode, 1)

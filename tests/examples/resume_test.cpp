@@ -13,7 +13,8 @@ struct Interrupted : Shell {
     for (int i = 100; i < 220; ++i) pairs += fmt::format("{}\t{}\n", i, 7 * i);
     scratch.write("pairs", pairs);
     command =
-        "\"$REEL\" train --train pairs --out run --resume --hidden 8 --batch 16 --accumulate 2 --average 2 --threads "
+        "\"$REEL\" train --train pairs --out run --resume --save-dev --hidden 8 --batch 16 --accumulate 2 --average 2 "
+        "--threads "
         "1 " +
         flags;
     REQUIRE(run(command).status == 0);
@@ -32,7 +33,7 @@ struct Interrupted : Shell {
     CHECK((read_file(scratch / "run/model.safetensors") == model));
     CHECK(log_now() == log);
     CHECK(
-        run("ls -A run | xargs").out ==
+        run("ls -A run | sed s/reel.[0-9]*$/reel/ | uniq | xargs").out ==
         "checkpoint.safetensors config.json dev.source dev.target events.out.tfevents.reel log.jsonl model.safetensors "
         "source.tokenizer target.tokenizer\n");
     std::filesystem::remove_all(scratch / "run");
@@ -77,7 +78,7 @@ TEST_CASE_METHOD(Interrupted, "a run whose writes fail or are killed at any stag
     if (!kills) CHECK_THAT(outcome.err, Says("cannot write run/", "No space left"));
     check_resumes();
   }
-  CHECK(at > 50);  // two saves of seven files, each written, synced, renamed and synced again
+  CHECK(at > 40);  // two saves of five files, each written, synced, renamed and synced again
 }
 
 TEST_CASE_METHOD(Interrupted, "a limit on file sizes is an error that leaves the last checkpoint whole") {

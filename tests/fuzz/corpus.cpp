@@ -24,8 +24,8 @@ Corpus read(unsigned mode, std::string_view bytes) {
   const size_t middle = bytes.size() / 2;
   if (mode & 32) return read_aligned(path_to(0, bytes.substr(0, middle)), path_to(1, bytes.substr(middle)));
   const std::array<std::vector<std::string>, 4> columns{{{}, {"3", "1"}, {"en", "de"}, {"en", "2"}}};
-  return read_table(path_to(0, bytes),
-                    {columns.at(mode & 3), (mode & 4) != 0, std::array{'\0', '\0', ',', '\t'}.at(mode >> 3 & 3)});
+  return read_table(path_to(0, bytes), {columns.at(mode & 3), mode & 4 ? std::optional(true) : std::nullopt,
+                                        std::array{'\0', '\0', ',', '\t'}.at(mode >> 3 & 3)});
 }
 
 bool is_clean(const std::string& side) {

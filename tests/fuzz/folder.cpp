@@ -21,7 +21,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* bytes, size_t size) {  // NOLI
   }
   files[config_file] = config;
   try {
-    Translator::from_files(files).translate({"one é"}, {.search = {.beam = 2, .attention = true}});
+    Translator::from_files(files).translate({"one é. Two."}, {.search = {.beam = 2, .attention = true}});
   } catch (const reel::Error&) {
     return 0;
   }

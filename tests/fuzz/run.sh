@@ -28,6 +28,8 @@ for mode in 00 02 04 10 18 20; do
   (printf %b "\\x$mode" && cat $pairs) >inputs/corpus/tsv-$mode
   (printf %b "\\x$mode" && gzip <$pairs) >inputs/corpus/gzip-$mode
   printf %b "\\x$mode" '\xEF\xBB\xBFsep=,\r\nTitle,\r\nen,de\r\n"a, ""b""\r\nc",d\r\n' >inputs/corpus/csv-$mode
+  printf %b "\\x$mode" '{"id": 1, "translation": {"en": "a", "de": "b"}}\n{"en": null, "de": "c"}' >inputs/corpus/json-$mode
+  printf %b "\\x$mode" '# a\n\tsource\ttarget\n0\t"a\nb"\tc\n1\td\te\n' >inputs/corpus/ids-$mode
 done
 
 for name in "$@"; do

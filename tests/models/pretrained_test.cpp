@@ -164,7 +164,7 @@ TEST_CASE("SentencePiece follows ALBERT's rules and T5's") {
 TEST_CASE("a batch marks its segments and cuts the longer sentence and masks only words") {
   const Scratch scratch;
   const auto tokenizer = text::pretrained_tokenizer(tiny_folder(scratch, "bert"));
-  const bert::Batch batch = bert::make_batch(*tokenizer, {{"the the the the", "cafe"}, {"un"}}, 6);
+  const bert::Batch batch = bert::make_batch(*tokenizer, {{"the the the the", "cafe"}, {"un"}}, 6, {.truncate = true});
   CHECK(batch.ids.to_vector<int64_t>() == Ids{2, 9, 9, 3, 10, 3, 2, 5, 3, 0, 0, 0});
   CHECK(batch.segments.to_vector<int64_t>() == two_rows().segments.to_vector<int64_t>());
   CHECK(batch.lengths.to_vector<int64_t>() == Ids{6, 3});
@@ -180,6 +180,16 @@ TEST_CASE("a batch marks its segments and cuts the longer sentence and masks onl
   CHECK(share((targets == ids) & (shown.ids == ids)) == Approx(0.015 + 0.015 / 16).margin(0.002));
 }
 
+TEST_CASE("a text past the length is refused unless it may be truncated and then at the side that its folder names") {
+  const Scratch scratch;
+  const std::string folder = tiny_folder(scratch, "bert");
+  CHECK_THROWS_WITH(bert::make_batch(*text::pretrained_tokenizer(folder), {{"un the cafe"}}, 4), Says("5 tokens"));
+  write_file(folder + "/tokenizer_config.json", R"({"truncation_side": "left"})");
+  const bert::Batch batch =
+      bert::make_batch(*text::pretrained_tokenizer(folder), {{"un the cafe"}}, 4, {.truncate = true});
+  CHECK(batch.ids.to_vector<int64_t>() == Ids{2, 9, 10, 3});
+}
+
 TEST_CASE("an embedder follows its folder's settings") {
   const Scratch scratch;
   const std::string folder = tiny_folder(scratch, "bert");
@@ -193,10 +203,11 @@ TEST_CASE("an embedder follows its folder's settings") {
   CHECK_THROWS_WITH(bert::Embedder(folder), Says("no pool/config.json"));
   fs::create_directory(folder + "/pool");
   write_file(folder + "/pool/config.json", R"({"pooling_mode_cls_token": true, "pooling_mode_mean_tokens": false})");
-  CHECK_THAT(bert::Embedder(folder)({"the cafe"}), Near(normalize(select(shorter, 1, 0))));
+  CHECK_THROWS_WITH(bert::Embedder(folder)({"the", "the cafe"}), Says("'the cafe'", "4 tokens", "reads 3", "truncate"));
+  CHECK_THAT(bert::Embedder(folder, {.truncate = true})({"the cafe"}), Near(normalize(select(shorter, 1, 0))));
   write_file(folder + "/config_sentence_transformers.json",
              R"({"default_prompt_name": "q", "prompts": {"q": "the "}})");
-  CHECK_THAT(bert::Embedder(folder)({"cafe"}), Near(normalize(select(shorter, 1, 0))));
+  CHECK_THAT(bert::Embedder(folder, {.truncate = true})({"cafe"}), Near(normalize(select(shorter, 1, 0))));
   edit(folder + "/modules.json", "Normalize", "Dense");
   CHECK_THROWS_WITH(bert::Embedder(folder), Says("x.Dense"));
 }

@@ -176,3 +176,39 @@ TEST_CASE("search refuses bad options and a model that gives NaN") {
   CHECK_THROWS_WITH(search::sample(broken, Ids{0}, Mock::request({3}), {.temperature = 0}), Says("temperature"));
   CHECK_THROWS_WITH(search::force(Mock{random_table}, Ids{0}, Mock::request({3}), {{7}}), Says("id 7"));
 }
+
+TEST_CASE("a beam keeps the best extensions even where they all follow one row") {
+  constexpr int64_t tokens = 120, beam = 50;
+  const double spread = GENERATE(0.5, 8.0);  // the greater, the fewer first tokens are likely
+  const auto table = [&](int64_t, const Ids& ids) {
+    Generator generator(ids.empty() ? 0 : ids[0]);
+    const Tensor logits = randn({tokens}, generator, DType::f64) * (ids.empty() ? spread : 1);
+    return softmax(where(arange(tokens) > stop, logits, -1e9), 0).to_vector<double>();
+  };
+  const auto best_of = [&](const std::vector<std::pair<double, Ids>>& prefixes) {
+    std::vector<std::pair<double, Ids>> all;
+    for (const auto& [probability, ids] : prefixes) {
+      for (int64_t token = 0; const double next : table(0, ids))
+        all.emplace_back(probability * next, ids).second.push_back(token++);
+    }
+    std::ranges::sort(all, std::greater());
+    all.resize(beam);
+    return all;
+  };
+  const auto expected = best_of(best_of({{1, {}}}));
+  const auto found = Mock{table}.search({0}, {2}, {.beam = beam, .n_best = beam})[0];
+  REQUIRE(found.size() == expected.size());
+  for (size_t k = 0; k < found.size(); ++k) CHECK(found[k].ids == expected[k].second);
+}
+
+TEST_CASE("a loop that is stopped beats an output that has ended unless loops are shunned") {
+  const Mock mock{[](int64_t, const Ids& ids) {
+    return ids.empty() ? std::vector<double>{0, 0.5, 0.5, 0} : std::vector<double>{0, 0, 1, 0};
+  }};
+  search::Request request = Mock::request({12});
+  CHECK(search::beam_search(mock, Ids{0}, request)[0][0].ids == Ids(12, a));
+  request.shuns_loops = true;
+  CHECK(search::beam_search(mock, Ids{0}, request)[0][0].ids.empty());
+  request.sentences[0].max_length = 4;  // too short to be a loop
+  CHECK(search::beam_search(mock, Ids{0}, request)[0][0].ids == Ids(4, a));
+}

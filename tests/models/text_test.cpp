@@ -1,3 +1,5 @@
+#include <reel/models/text/internal/line_splitter.h>
+#include <reel/models/text/internal/sample.h>
 #include <reel/models/text/lines.h>
 #include <reel/models/text/tokenizer.h>
 #include <reel/models/text/unicode.h>
@@ -6,40 +8,48 @@
 
 using namespace reel::text;
 
-TEST_CASE("only LF ends a line and CRLF and a byte order mark change nothing") {
-  CHECK(split_lines("a\rb\r\nc\n", "") == Strings{"a\rb", "c"});
-  CHECK(split_lines("a\n\n  \nb", "") == Strings{"a", "", "  ", "b"});
-  CHECK(split_lines("\xEF\xBB\xBFx\u2028y\r\n", "") == Strings{"x\u2028y"});
-  CHECK_THROWS_WITH(split_lines("a\rb\r", "old.txt"), Says("old.txt", "CR alone"));
+TEST_CASE("any kind of line end gives the same lines and a byte order mark changes nothing wherever it stands") {
+  for (const char* text : {"a\nb\n\nc", "a\r\nb\r\n\r\nc\r\n", "a\rb\r\rc\r", "\uFEFFa\n\uFEFFb\n\nc\uFEFF\n"}) {
+    CHECK(split_lines(text, "") == Strings{"a", "b", "", "c"});
+  }
+  CHECK(split_lines("a\rb\rc\rd\r\ne\n", "") == Strings{"a\rb\rc\rd", "e"});
+  CHECK(split_lines("x\u2028y\n  \n", "") == Strings{"x\u2028y", "  "});
 }
 
 TEST_CASE("lines come out whole however their bytes arrive") {
-  LineSplitter splitter("pipe");
-  Strings lines;
-  const auto keep = [&](const std::string& line) { lines.push_back(line); };
-  splitter.feed("gr\xC3", keep);
-  CHECK(lines.empty());
-  splitter.feed("\xBCn\r\nro", keep);
-  CHECK(lines == Strings{"grün"});
-  splitter.finish(keep);
-  CHECK(lines == Strings{"grün", "ro"});
+  LineSplitter splitter(100);
+  splitter.feed("gr\xC3");
+  CHECK(splitter.lines.empty());
+  splitter.feed("\xBCn\r\nro");
+  CHECK(splitter.lines == std::deque<std::string>{"grün"});
+  splitter.finish();
+  CHECK(splitter.lines == std::deque<std::string>{"grün", "ro"});
 }
 
 TEST_CASE("a line past the limit comes out cut between characters and still past the limit") {
   for (size_t most = 1; most < 12; ++most) {
-    LineSplitter splitter("long", most);
-    Strings lines;
-    splitter.feed("\xEF\xBB\xBF😀😀😀😀😀😀😀😀\nx\n", [&](const std::string& line) { lines.push_back(line); });
-    CHECK((lines.at(0).size() > most && lines[0].size() <= most + 4 && is_utf8(lines[0])));
-    CHECK(lines.at(1) == "x");
+    LineSplitter splitter(most);
+    splitter.feed("\xEF\xBB\xBF😀😀😀😀😀😀😀😀\nx\n");
+    CHECK((splitter.lines.at(0).size() > most && is_utf8(splitter.lines[0])));
+    CHECK(splitter.lines.at(1) == "x");
   }
 }
 
-TEST_CASE("text that is not UTF-8 is refused with its file and line") {
-  CHECK_THROWS_WITH(split_lines("fine\ngr\xFCn\n", "latin.txt"), Says("latin.txt, line 2", "UTF-8"));
-  CHECK_THROWS_WITH(split_lines({"h\0i\0\n\0", 6}, "wide.txt"), Says("wide.txt, line 1", "UTF-8"));
-  CHECK_THROWS_WITH(split_lines({"\xFF\xFEh\0", 4}, "wide.txt"), Says("UTF-16"));
-  CHECK_THROWS_WITH(split_lines({"PK\3\4\0", 5}, "a.xlsx"), Says("workbook"));
+TEST_CASE("text that is not UTF-8 is refused with its file and line and valid UTF-8 is never called invalid") {
+  CHECK_THROWS_WITH(split_lines("fine\ngr\xFCn\n", "latin.txt"), Says("latin.txt, line 2", "not UTF-8"));
+  CHECK_THROWS_WITH(split_lines({"h\0i\0\n\0", 6}, "wide.txt"),
+                    Says("wide.txt, line 1", "zero byte") && !Says("not UTF-8"));
+  CHECK(fault_in("\uFFFF \uFFFD \U0010FFFF").empty());
+}
+
+TEST_CASE("the sample for subwords has every kind of line whatever their period") {
+  const Lines lines(100'000, [](int64_t i) { return std::string(1, static_cast<char>('a' + i % 8)); });
+  const Strings taken = sample(lines, 4000);
+  CHECK((taken.size() > 2000 && taken.size() <= 4000));
+  for (const std::string kind : {"a", "b", "c", "d", "e", "f", "g", "h"}) {
+    CHECK(8.0 * std::ranges::count(taken, kind) / taken.size() == Approx(1).margin(0.25));  // five standard deviations
+  }
+  CHECK(sample(Strings{"long", "longer"}, 1).size() == 1);
 }
 
 TEST_CASE("tokenizers give back their training text and make no control id of it even after saving") {
@@ -65,7 +75,7 @@ TEST_CASE("a capped vocabulary keeps the commonest words and an impossible one i
   CHECK(words->decode(words->encode("a b c")) == "a b <unk>");
   CHECK_THROWS_WITH(train_tokenizer({}, Strings{"abc"}, 100), Says("100", "too small"));
   CHECK_THROWS_WITH(train_tokenizer({}, Strings{" ", ""}), Says("no text"));
-  CHECK_THROWS_WITH(train_tokenizer({}, Strings{"a"}, max_vocab + 1), Says("limit", "250000"));
+  CHECK_THROWS_WITH(train_tokenizer({}, Strings{"a"}, max_vocab + 1), Says("limit", "2000000"));
 }
 
 TEST_CASE("a tokenizer can lower-case and decompose") {

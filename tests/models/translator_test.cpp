@@ -1,4 +1,5 @@
 #include <reel/models/seq2seq/attention_page.h>
+#include <reel/models/seq2seq/internal/unknown.h>
 #include <reel/models/seq2seq/training.h>
 #include <reel/models/text/lines.h>
 #include <reel/models/text/unicode.h>
@@ -68,7 +69,11 @@ TEST_CASE("a trained translator reverses words that it never saw and survives it
   CHECK(found[0].alignment.source == Strings{"f", "e", "d", "a", "b", "</s>"});
   CHECK(found[0].alignment.target == Strings{"b", "a", "d", "e", "f"});
   CHECK(translator.score({{"cabfe", "efbac"}})[0].score == Approx(found[2].score).margin(1e-5));
-  CHECK(translator.translate({std::string(600, 'a')}, {.search = {.beam = 1}})[0].cut);
+  const auto failed = translator.translate({std::string(600, 'a'), "\xFF", "αβγ", "cabfe"});
+  CHECK_THAT(failed[0].error, Says("512 tokens"));
+  CHECK_THAT(failed[1].error, Says("not UTF-8"));
+  CHECK_THAT(failed[2].error, Says("no tokens", "αβγ"));
+  CHECK(failed[3].text == "efbac");
 }
 
 TEST_CASE("reversing the source is reading it backwards and the alignment is in the order of the text") {
@@ -87,6 +92,7 @@ TEST_CASE("reversing the source is reading it backwards and the alignment is in 
 TEST_CASE("an unknown word is replaced by the source word that got the most attention") {
   Pairs pairs;
   for (int i = 0; i < 300; ++i) pairs.push_back({fmt::format("hi n{} bye", i), fmt::format("hallo n{} tschüss", i)});
+  pairs.push_back({"Grace Zoë Ada", "hallo"});
   TrainOptions options = quick(30);
   options.source_tokens = GENERATE(Tokens::word, Tokens::subword);
   options.target_tokens = Tokens::word;
@@ -163,6 +169,7 @@ TEST_CASE("the dev loss is that of scoring the pairs one by one whatever spaces 
   TrainOptions options = quick(5);
   options.source_tokens = options.target_tokens = Tokens::subword;
   options.vocab = 300;
+  options.keep_spaces = true;
   const auto [translator, report] = seq2seq::Trainer(options).train(pairs, pairs);
   double total = 0, tokens = 0;
   for (const auto& [source, target] : pairs) {
@@ -175,12 +182,13 @@ TEST_CASE("the dev loss is that of scoring the pairs one by one whatever spaces 
   CHECK(*report.metric == Approx(total / tokens).epsilon(1e-5));
 }
 
-TEST_CASE("a dev set is split off by source and saved") {
+TEST_CASE("a dev set is split off by source and saved when that is asked for") {
   const Scratch scratch;
   Pairs pairs;
   for (int i = 0; i < 200; ++i) pairs.insert(pairs.end(), {{fmt::format("w{}", i), "a"}, {fmt::format("W{}", i), "b"}});
   TrainOptions options = quick(1);
   options.dev_size = {};
+  options.save_dev = true;
   options.folder = scratch / "model";
   std::string notices;
   options.on_notice = [&](const std::string& notice) { notices += notice; };
@@ -211,17 +219,20 @@ TEST_CASE("fine-tuning starts from the weights and the tokenizers of a model") {
     CHECK_THROWS_WITH(trainer.train({{"ab", "ab"}}), Says("holds a run"));
   }
   TrainOptions later = options;
-  later.init_from = scratch / "gone", later.resume = true, later.fit.steps = 21;
+  later.init_from = scratch / "gone/base";
+  later.resume = true;
+  later.fit.steps = 21;
   CHECK(seq2seq::Trainer(later).train({{"ab", "ab"}}).report.progress.step == 21);
   options.folder = scratch / "base/";
   CHECK_THROWS_WITH(seq2seq::Trainer(options), Says("other than", "base"));
 }
 
 TEST_CASE("a model past the limit is refused before any text is read") {
-  CHECK_THROWS_WITH(seq2seq::Trainer({.model = seq2seq::RecurrentConfig{.hidden = 4096, .layers = 16}}),
-                    Says("limit is 250 million"));
-  CHECK_THROWS_WITH(seq2seq::Trainer({.model = seq2seq::TransformerConfig{.hidden = 4096}}),
-                    Says("limit is 250 million"));
+  CHECK_THROWS_WITH(seq2seq::Trainer({.model = seq2seq::RecurrentConfig{.hidden = 65536, .layers = 1000}}),
+                    Says("million weights", "this machine has"));
+  CHECK_THROWS_WITH(seq2seq::Trainer({.model = seq2seq::TransformerConfig{.hidden = 65536, .layers = 1000}}),
+                    Says("million weights", "this machine has"));
+  CHECK_NOTHROW(seq2seq::Trainer({.model = seq2seq::RecurrentConfig{.hidden = 8, .layers = 17}, .vocab = 256'000}));
   const auto letters = [](const char* text) { return text::train_tokenizer({Tokens::character}, Strings{text}); };
   CHECK_THROWS_WITH(Translator({seq2seq::TransformerConfig{}, letters("ab"), letters("xy")}), Says("shared_table"));
   CHECK_THROWS_WITH(seq2seq::Trainer({.model = seq2seq::TransformerConfig{.hidden = 30}}), Says("30", "4 heads"));
@@ -240,8 +251,8 @@ TEST_CASE("a damaged model folder is refused with the file's name") {
   }
   CHECK_THROWS_WITH(Translator::from_files({}), Says("config.json"));
   std::string config = read_file(scratch / "model/config.json");
-  scratch.write("model/config.json", config.replace(config.find("\"version\": 1"), 12, "\"version\": 2"));
-  CHECK_THROWS_WITH(Translator::load(scratch / "model"), Says("version 2"));
+  scratch.write("model/config.json", config.replace(config.find("\"version\": 2"), 12, "\"version\": 3"));
+  CHECK_THROWS_WITH(Translator::load(scratch / "model"), Says("version 3"));
 }
 
 TEST_CASE("the attention page shows whole characters and keeps markup as text") {
@@ -260,4 +271,107 @@ TEST_CASE("the attention page shows whole characters and keeps markup as text") 
   CHECK(added == 200);
   CHECK_THAT(page.html(), Says(">苹<", ">果<", "&#60;script&#62;alert(&#39;&#38;&#39;)"));
   CHECK(page.html().find("<script") == std::string::npos);
+}
+
+TEST_CASE("the n best of a split line are the best of all combinations and its scores are its sentences' sums") {
+  TrainOptions options = quick(10);
+  options.split_sentences = true;
+  const Translator translator = train({{"Ab cd.", "x y."}, {"Cd ab ab.", "y x x."}, {"Ab ab.", "x."}}, options);
+  const seq2seq::TranslateOptions six{.search = {.n_best = 6, .attention = true}, .max_length = 4};
+  const auto lists = translator.n_best({"Ab cd. Cd ab ab. Ab ab.", "Ab cd.", "Cd ab ab.", "Ab ab."}, six);
+  std::vector<double> sums;
+  for (const Translation& a : lists[1]) {
+    for (const Translation& b : lists[2]) {
+      for (const Translation& c : lists[3]) sums.push_back(a.score + b.score + c.score);
+    }
+  }
+  std::ranges::sort(sums, std::greater());
+  REQUIRE(lists[0].size() == 6);
+  for (size_t k = 0; k < 6; ++k) CHECK(lists[0][k].score == Approx(sums[k]).margin(1e-5));
+  const Translation& best = lists[0][0];
+  CHECK(best.length == lists[1][0].length + lists[2][0].length + lists[3][0].length);
+  CHECK(best.log_prob == Approx(lists[1][0].log_prob + lists[2][0].log_prob + lists[3][0].log_prob));
+  CHECK(best.sentences.at(1).source == "Cd ab ab.");
+  CHECK(best.sentences[1].text == lists[2][0].text);
+  CHECK(translator.n_best({"Ab cd. Ab ab."}, {.search = {.n_best = 3}, .sample = true})[0].size() == 3);
+  CHECK(translator.score({{"Ab cd. Ab ab.", "x."}})[0].sentences.empty());
+
+  seq2seq::AttentionPage page;
+  page.add(7, "", best);
+  CHECK_THAT(page.html(), Says("Line 7, sentence 1", "Line 7, sentence 3", ">Cd ab ab.<"));
+}
+
+TEST_CASE("what a pretrained model cannot write is copied from the source by its neighbours") {
+  const std::vector<seq2seq::Unknown> unknown{{"北京"}, {"ñ", U'e', U'o'}, {"í", U'c', U'a'}};
+  const auto copied = [&](const char* output) { return seq2seq::with_unknown_copied(output, "<unk>", unknown); };
+  CHECK(copied("Garc<unk>a, Se<unk>or, in <unk>.") == "García, Señor, in 北京.");
+  CHECK(copied("Se<unk>or und Se<unk>ora") == "Señor und Señora");
+  CHECK(copied("<unk>pfel, na<unk>ve, aus <unk>") == "<unk>pfel, na<unk>ve, aus 北京");  // letters, to be guessed
+
+  const auto tokenizer = text::train_tokenizer({Tokens::character}, Strings{"aiäöÖ"});
+  const auto letters_between = [&](const char* start, const char* rest) {
+    std::u32string letters;
+    for (const seq2seq::StandIn& letter : seq2seq::stand_ins_between(start, rest, *tokenizer))
+      letters += letter.written;
+    return letters;
+  };
+  CHECK(letters_between("die ", "pfel") == U"Ä");
+  CHECK(letters_between("na", "ve") == U"ai");
+  CHECK(letters_between("a ", " b").empty());
+}
+
+TEST_CASE("a wide search takes its sentences in batches of bounded memory") {
+  if (REEL_IS_SANITIZED) return;  // too slow, and the sanitizer's allocator keeps no cache to measure
+  Strings words(100'000);
+  for (size_t i = 0; i < words.size(); ++i) words[i] = fmt::format("w{}", i);
+  const std::shared_ptr tokenizer = text::train_tokenizer({Tokens::word}, words, 100'000);
+  const Translator translator({seq2seq::RecurrentConfig{.hidden = 2}, tokenizer, tokenizer});
+  const int64_t before = memory_stats().peak_bytes;
+  CHECK(translator.translate(Strings(32, "w1"), {.search = {.beam = 128}, .max_length = 2}).size() == 32);
+  CHECK(memory_stats().peak_bytes - before < 1100 << 20);  // the logits of all 32 x 128 rows alone take 1,560 MiB
+}
+
+TEST_CASE("concat scores keep no vector for each pair of positions") {
+  constexpr int64_t length = 96, hidden = 16;
+  seq2seq::RecurrentConfig config = GENERATE(seq2seq::bahdanau_preset(hidden), seq2seq::dot_preset(hidden));
+  config.attention = nn::Score::concat;
+  config.source_vocab = config.target_vocab = 5;
+  ParameterStore params;
+  const seq2seq::Recurrent model(params.root(), config);
+  const optim::Sequences rows = optim::pad_sequences({Ids(length, 4), Ids(length, 4)});
+  const int64_t before = memory_stats().live_bytes;
+  const Tape tape;
+  const Tensor loss = model.loss(rows, rows);
+  CHECK(memory_stats().live_bytes - before < 2 * length * length * hidden * 4);
+}
+
+TEST_CASE("concat scores have the right gradients where they are computed again") {
+  ParameterStore params({.dtype = DType::f64});
+  const nn::Attention attention(params.root(), 3, 2, {nn::Score::concat});
+  Generator generator(1);
+  const Tensor states = randn({2, 40, 2}, generator, DType::f64), queries = randn({2, 2, 3}, generator, DType::f64);
+  CHECK_THAT(gradcheck(
+                 [&] {
+                   return sum(square(attention(queries, attention.remember(states, i64({40, 35}))).context));
+                 },
+                 params),
+             Passes());
+
+  // So many queries are taken in several parts.
+  const Tensor many = randn({1, 1200, 3}, generator, DType::f64);
+  const nn::Memory memory = attention.remember(randn({1, 1200, 2}, generator, DType::f64));
+  CHECK_THAT(select(attention(many, memory).weights, 1, 1199), Near(attention(select(many, 1, 1199), memory).weights));
+}
+
+TEST_CASE("long pairs make smaller batches") {
+  TrainOptions options{.model = seq2seq::RecurrentConfig{.hidden = 2},
+                       .source_tokens = Tokens::character,
+                       .dev_size = 0,
+                       .fit = {.epochs = 1}};
+  options.fit.should_pause = [] { return true; };
+  const auto steps = [&](size_t length) {
+    return seq2seq::Trainer(options).train(Pairs(64, {std::string(length, 'a'), "b"})).report.progress.steps;
+  };
+  CHECK(steps(128) == 1);
+  CHECK(steps(512) == 4);
 }

@@ -64,6 +64,34 @@ std::vector<nlohmann::json> log_of(const RunFolder& folder) {
 
 }  // namespace
 
+TEST_CASE_METHOD(Countdown, "a run whose folder another has taken stops at its next save and leaves the folder alone") {
+  const Scratch scratch;
+  std::optional<RunFolder> first(scratch / "run"), second;
+  const auto replace_folder = [&](const optim::Progress&) {
+    std::filesystem::remove_all(scratch / "run");
+    second.emplace(scratch / "run");
+  };
+  CHECK_THROWS_WITH(fit({1}, {.epochs = 1, .on_step = replace_folder}, &*first), Says("was removed or replaced"));
+  first.reset();
+  CHECK_FALSE(second->has_checkpoint());
+  CHECK_THROWS_WITH(RunFolder(scratch / "run"), Says("another run"));
+}
+
+TEST_CASE_METHOD(Countdown, "overwriting removes a run only once the new one has its first loss") {
+  const Scratch scratch;
+  const RunFolder folder(scratch / "run");
+  fit({1}, {.epochs = 1}, &folder);
+  const std::string model = scratch.write("run/model", "old");
+  task.files = {"model"};
+  CHECK_THROWS(fit({1, 1}, {.epochs = 1, .average = 0, .overwrite = true}, &folder));
+  const auto loss = std::exchange(task.loss, [](int) -> optim::Loss { throw Error("no loss"); });
+  CHECK_THROWS(fit({1, 1}, {.epochs = 1, .overwrite = true}, &folder));
+  CHECK((folder.has_checkpoint() && read_file(model) == "old"));
+  task.loss = loss;
+  CHECK(fit({1, 1}, {.epochs = 1, .overwrite = true}, &folder).progress.step == 1);
+  CHECK_FALSE(std::filesystem::exists(model));
+}
+
 TEST_CASE_METHOD(Countdown, "a run ends with its best weights in either direction") {
   task.maximize = GENERATE(false, true);
   const optim::FitReport report = fit({5, 2, not_a_number, 9, 4}, {.epochs = 5});

@@ -154,6 +154,19 @@ TEST_CASE_METHOD(Learner, "too many steps that are not finite are an error") {
   CHECK_THROWS_WITH(spoiling([](int step) { return step % 10 == 0; }, 100), Says("10 of 100 steps"));
 }
 
+TEST_CASE("an optimizer's state holds the steps that it has skipped in a row") {
+  ParameterStore params;
+  const Tensor w = params.root().parameter("w", {}, init::constant(0));
+  const auto skip = [&](optim::SGD& sgd) {
+    Tape tape;
+    sgd.step(tape.backward(w * not_a_number));
+  };
+  optim::SGD first(params, {.lr = 1}), resumed(params, {.lr = 1});
+  for (int step = 0; step < 19; ++step) skip(first);
+  resumed.load_state(first.state());
+  CHECK_THROWS_WITH(skip(resumed), Says("20 steps in a row"));
+}
+
 TEST_CASE_METHOD(Learner, "a skipped step leaves every buffer as it was before its batches") {
   const nn::BatchNorm early(scope / "early", 4), late(scope / "late", 4);
   optim::Adam adam(params);

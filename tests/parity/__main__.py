@@ -108,7 +108,7 @@ def metrics(programs: Path) -> Iterator[Result]:
     hypotheses = ["".join(rng.choice(pieces) if rng.random() < 0.2 else piece for piece in row) for row in rows]
     expected = {
         f"--tokenize={name}": sacrebleu.corpus_bleu(hypotheses, [references], tokenize=name).format(width=2)
-        for name in ("13a", "zh", "none")
+        for name in ("13a", "zh", "none", "char")
     }
     expected["--metric=chrf"] = f"chrF = {sacrebleu.corpus_chrf(hypotheses, [references]).score:.2f}"
     with tempfile.TemporaryDirectory() as folder:

@@ -26,7 +26,7 @@ NamedTensors run_bert(const std::string& folder, const Strings& lines) {
   pretrained.load(params);
   std::vector<bert::Input> pairs;
   for (size_t i = 1; i < lines.size(); ++i) pairs.push_back({lines[i - 1], lines[i]});
-  const bert::Batch batch = bert::make_batch(*pretrained.tokenizer, pairs, 64);
+  const bert::Batch batch = bert::make_batch(*pretrained.tokenizer, pairs, 64, {.truncate = true});
   const Tensor states = model(batch);
   NamedTensors results{{"ids", batch.ids}, {"segments", batch.segments}, {"states", states}};
   if (model.config().masked_words) results["words"] = model.word_logits(select(states, 1, 1));
@@ -61,6 +61,6 @@ void run_pretrained(const std::string& folder) {
   }
   if (task == "bert") results = run_bert(model, lines);
   if (task == "t5") results = run_t5(model, lines);
-  if (task == "vectors") results["vectors"] = bert::Embedder(model)(lines);
+  if (task == "vectors") results["vectors"] = bert::Embedder(model, {.truncate = true})(lines);
   save_tensors(results, folder + "/results.safetensors");
 }

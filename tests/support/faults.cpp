@@ -1,5 +1,6 @@
 // Preloaded into a program, this spoils one of its calls that write files: the one whose number is in FAULT_AT, counted
 // from 1. That call and all later ones fail as on a full disk or, with FAULT_KILLS set, the program dies in it.
+// With FAULT_NO_LOCKS set, the file system has no locks.
 #include <dlfcn.h>
 
 #include <cerrno>
@@ -14,6 +15,8 @@ bool is_spoilt() {
   static long calls_left = std::strtol(std::getenv("FAULT_AT"), nullptr, 10);
   return --calls_left <= 0;
 }
+
+bool has_locks() { return std::getenv("FAULT_NO_LOCKS") == nullptr; }
 
 int fail() {
   if (std::getenv("FAULT_KILLS")) static_cast<void>(std::raise(SIGKILL));
@@ -42,4 +45,10 @@ extern "C" int fsync(int file) { return is_spoilt() ? fail() : real<int(int)>("f
 
 extern "C" int rename(const char* from, const char* to) noexcept {
   return is_spoilt() ? fail() : real<int(const char*, const char*)>("rename")(from, to);
+}
+
+extern "C" int flock(int file, int operation) noexcept {
+  if (has_locks()) return real<int(int, int)>("flock")(file, operation);
+  errno = ENOLCK;
+  return -1;
 }

@@ -13,6 +13,7 @@ import gzip
 import hashlib
 import io
 import itertools
+import os
 import re
 import sys
 import urllib.request
@@ -127,6 +128,8 @@ def main() -> None:
         files = SETS[args.name](fetch)
         if not any(files.values()):
             raise ValueError("it holds no pairs")
+        if taken := [name for name in files if os.path.lexists(args.folder / name)]:
+            raise ValueError(f"{args.folder} has a {taken[0]} already; move it, or choose another folder")
         for name, lines in files.items():
             path = args.folder / name
             path.parent.mkdir(parents=True, exist_ok=True)

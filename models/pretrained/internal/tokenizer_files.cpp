@@ -116,6 +116,9 @@ std::unique_ptr<text::Tokenizer> tokenizer_of(const Folder& folder) {
   d.lowercase = !is_t5 && flag("do_lower_case", true);
   d.strip_accents = is_bert ? flag("strip_accents", d.lowercase) : !is_t5 && !flag("keep_accents", false);
   d.isolate_ideographs = flag("tokenize_chinese_chars", true);
+  const bool is_left_in_file = setting(file, "truncation", Json::object()).value("direction", "") == "Left";
+  const std::string usual_side = is_left_in_file ? "left" : "right";
+  d.truncates_start = setting(folder.json("tokenizer_config.json"), "truncation_side", usual_side) == "left";
 
   const char* older_file = is_bert ? "vocab.txt" : "spiece.model";
   if (folder.has("tokenizer.json")) {

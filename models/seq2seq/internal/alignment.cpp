@@ -47,7 +47,7 @@ std::string attended_word(const Alignment& alignment, int64_t row, const Transla
   while (first > 0 && !alignment.source[first].starts_with(' ')) --first;
   std::string word = alignment.source[first];
   while (++first < count && !alignment.source[first].starts_with(' ')) word += alignment.source[first];
-  return text::is_utf8(word) ? text::trim(word) : "\uFFFD";  // a cut line may end within a character
+  return text::is_utf8(word) ? text::trim(word) : "\uFFFD";
 }
 
 Alignment with_whole_characters(const Alignment& alignment) {

@@ -1,5 +1,6 @@
 #include <reel/models/seq2seq/internal/config.h>
 #include <reel/models/seq2seq/names.h>
+#include <unistd.h>
 
 #include <cmath>
 #include <nlohmann/json.hpp>
@@ -9,7 +10,8 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr int64_t max_weights = 250'000'000;  // training takes about 40 bytes of memory for each
+/// The least that training takes: the weight, its gradient, Adam's two moments, and copies of the best and the last.
+constexpr double training_bytes_per_weight = 24;
 
 const auto& names_for(const std::optional<nn::Score>&) { return attention_names(); }
 const auto& names_for(Positions) { return position_names(); }
@@ -63,6 +65,20 @@ double least_weights_of(const TransformerConfig& c) {
                                decoder_layers * (2 * attention + feed_forward));
 }
 
+/// In numbers, for one source and its rows.
+int64_t decoding_state_of(const RecurrentConfig& c, int64_t positions, int64_t length, int64_t rows) {
+  const int64_t encoder = 8 * positions * c.hidden;
+  const int64_t concat_scores = c.attention == nn::Score::concat ? 2 * positions * c.hidden : 0;
+  return encoder + rows * (c.target_vocab + length * positions + concat_scores);
+}
+
+int64_t decoding_state_of(const TransformerConfig& c, int64_t positions, int64_t length, int64_t rows) {
+  const int64_t width = c.head_size > 0 ? c.heads * c.head_size : c.hidden;
+  const int64_t cache = 2 * width * (c.decoder_layers > 0 ? c.decoder_layers : c.layers);  // for each token
+  const int64_t encoder = positions * (cache + 8 * c.hidden + c.heads * positions);
+  return encoder + rows * (c.target_vocab + length * (2 * cache + positions));  // reordering copies the cache
+}
+
 }  // namespace
 
 const std::map<std::string, std::optional<nn::Score>>& attention_names() {
@@ -106,6 +122,7 @@ Config config_from(const Json& json) {
   auto config =
       named<Config>({{"recurrent", RecurrentConfig()}, {"transformer", TransformerConfig()}}, json.at("architecture"));
   const auto read = [&]<class T>(const char* name, T& value) {
+    if (!json.contains(name)) return;
     if constexpr (std::is_arithmetic_v<T>) {
       json.at(name).get_to(value);
     } else {
@@ -140,9 +157,23 @@ double least_weights(const Config& config) {
 }
 
 void check_size(const Config& config) {
-  if (least_weights(config) <= max_weights) return;
-  throw Error("a model of these sizes has over {:.0f} million weights, and the limit is {} million",
-              std::floor(least_weights(config) / 1e6), max_weights / 1'000'000);
+  const double memory = real(sysconf(_SC_PHYS_PAGES)) * real(sysconf(_SC_PAGESIZE));
+  const double weights = least_weights(config), needed = training_bytes_per_weight * weights;
+  if (needed <= memory) return;
+  throw Error(
+      "a model of these sizes has over {:.0f} million weights, which take {:.0f} GB to train, and this machine "
+      "has {:.0f} GB of memory",
+      std::floor(weights / 1e6), std::ceil(needed / 1e9), std::floor(memory / 1e9));
+}
+
+bool attends(const Config& config) {
+  const auto* recurrent = get_if<RecurrentConfig>(&config);
+  return !recurrent || recurrent->attention;
+}
+
+int64_t bytes_to_decode(const Config& config, int64_t positions, int64_t length, int64_t rows) {
+  const auto state_of = [&](const auto& c) { return decoding_state_of(c, positions, length, rows); };
+  return std::visit(state_of, config) * static_cast<int64_t>(sizeof(float));
 }
 
 }  // namespace reel::seq2seq

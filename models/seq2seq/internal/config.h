@@ -29,6 +29,8 @@ T named(const std::map<std::string, T>& names, const std::string& name) {
 
 /// As config.json has it, without the sizes of the vocabularies.
 nlohmann::ordered_json to_json(const Config& config);
+
+/// A setting that is absent has its default, so that a new one stops no stored model from opening.
 Config config_from(const nlohmann::ordered_json& json);
 
 /// The same, with each value as text.
@@ -41,7 +43,12 @@ detail::Model make_model(const Scope& scope, const Config& config);
 /// No model of these sizes has fewer. It is a real number, which damaged sizes cannot overflow.
 double least_weights(const Config& config);
 
-/// Throws for a model too large to train, before anything is allocated.
+/// Throws for a model too large to train on this machine, before anything is allocated.
 void check_size(const Config& config);
+
+bool attends(const Config& config);
+
+/// About how much memory a search takes for one source, with `rows` outputs of up to `length` tokens.
+int64_t bytes_to_decode(const Config& config, int64_t positions, int64_t length, int64_t rows);
 
 }  // namespace reel::seq2seq

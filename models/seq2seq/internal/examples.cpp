@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstring>
 #include <numeric>
+#include <set>
 #include <unordered_map>
 
 namespace reel::seq2seq {
@@ -35,6 +36,15 @@ class Encoder {
   size_t bytes_ = 0;  // that they take, about
 };
 
+/// The sources with the least lots are the dev set.
+uint64_t lot_of(const std::string& source) { return Generator(checksum(text::lowercase(text::nfc(source))))(); }
+
+void count_in(Examples::Coverage& coverage, const Ids& ids, int64_t unknown_id, int64_t position) {
+  coverage.tokens += std::ssize(ids);
+  coverage.unknown += std::ranges::count(ids, unknown_id);
+  if (coverage.unknown > 0 && coverage.first_unknown < 0) coverage.first_unknown = position;
+}
+
 }  // namespace
 
 Subset all_of(const text::Corpus& corpus) {
@@ -46,9 +56,7 @@ Subset all_of(const text::Corpus& corpus) {
 Split split_by_source(const text::Corpus& corpus, std::optional<int64_t> sources) {
   if (sources == 0) return {all_of(corpus), {corpus, {}}};
   std::vector<uint64_t> lots(corpus.size());
-  for (int64_t i = 0; i < corpus.size(); ++i) {
-    lots[i] = Generator(checksum(text::lowercase(text::nfc(corpus[i].source))))();
-  }
+  for (int64_t i = 0; i < corpus.size(); ++i) lots[i] = lot_of(corpus[i].source);
   std::vector<uint64_t> distinct = lots;
   std::ranges::sort(distinct);
   distinct.erase(std::unique(distinct.begin(), distinct.end()), distinct.end());
@@ -61,12 +69,21 @@ Split split_by_source(const text::Corpus& corpus, std::optional<int64_t> sources
   return split;
 }
 
+bool were_split_off(const std::vector<std::string>& sources) {
+  std::set<uint64_t> lots;
+  for (const std::string& source : sources) lots.insert(lot_of(source));
+  if (lots.empty()) return false;
+  const double chance_for_any_text = std::pow(static_cast<double>(*lots.rbegin()) * 0x1p-64, lots.size());
+  return chance_for_any_text < 1e-3;
+}
+
 Examples::Examples(const Subset& pairs, const Translator::Parts& parts) {
   Encoder encode_source(*parts.source), encode_target(*parts.target);
   const text::Controls& controls = parts.target->controls();
   for (int64_t i = 0; i < pairs.size(); ++i) {
     const text::Pair pair = pairs[i];
-    const Ids source = encode_source(with_prefix(parts.prefix, pair.source)), target = encode_target(pair.target);
+    const Ids source = encode_source(with_prefix(parts.prefix, with_own_spaces(pair.source, parts)));
+    const Ids target = encode_target(pair.target);
     if (std::max(std::ssize(source), std::ssize(target)) > max_tokens) {
       if (first_dropped < 0) first_dropped = i;
       continue;
@@ -79,12 +96,13 @@ Examples::Examples(const Subset& pairs, const Translator::Parts& parts) {
     ids_.push_back(bytes);
     lengths_.push_back({static_cast<int16_t>(source.size() + 1), static_cast<int16_t>(target.size() + 2)});
     checksum = seq2seq::checksum(bytes, checksum);
-    tokens += std::ssize(source) + std::ssize(target);
-    unknown_tokens += std::ranges::count(ids, controls.unknown);
+    count_in(sources, source, parts.source->controls().unknown, i);
+    count_in(targets, target, controls.unknown, i);
   }
 }
 
-std::vector<Ids> Examples::groups(const optim::BatchSize& size, Generator* generator) const {
+std::vector<Ids> Examples::groups(const Batching& batching, Generator* generator) const {
+  const optim::BatchSize& size = batching.size;
   Ids keys(lengths_.size());
   // Counting sentences, the order is by the target's length, and only roughly by the source's, which leaves room to
   // mix.
@@ -92,7 +110,20 @@ std::vector<Ids> Examples::groups(const optim::BatchSize& size, Generator* gener
     return size.tokens > 0 ? std::max<int64_t>(lengths.source, lengths.target - 1)
                            : lengths.target * max_tokens + lengths.source / 4;
   });
-  return optim::batches_by_length(keys, size, generator);
+  const std::vector<Ids> batches = optim::batches_by_length(keys, size, generator);
+  return batching.most_tokens > 0 ? with_long_batches_cut(batches, batching.most_tokens) : batches;
+}
+
+std::vector<Ids> Examples::with_long_batches_cut(const std::vector<Ids>& batches, int64_t most_tokens) const {
+  std::vector<Ids> parts;
+  for (const Ids& batch : batches) {
+    // A source's length counts as roughly as it does in the order, so that each epoch has as many parts.
+    int64_t longest = 1;
+    for (int64_t i : batch) longest = std::max<int64_t>({longest, lengths_[i].source / 4 * 4, lengths_[i].target - 2});
+    const int64_t rows = std::max<int64_t>(most_tokens / longest, 1), count = (std::ssize(batch) + rows - 1) / rows;
+    for (Ids& part : optim::deal(batch, static_cast<int>(count))) parts.push_back(std::move(part));
+  }
+  return parts;
 }
 
 Batch Examples::batch(const Ids& group) const {
@@ -107,6 +138,10 @@ Batch Examples::batch(const Ids& group) const {
     predicted += lengths_[i].target - 1;
   }
   return {optim::pad_sequences(sources), optim::pad_sequences(targets), predicted};
+}
+
+int64_t Examples::longest_sentence() const {
+  return std::clamp<int64_t>(std::ranges::max(lengths_, {}, &Lengths::source).source * 3 / 2, 64, max_tokens);
 }
 
 double Examples::length_ratio() const {

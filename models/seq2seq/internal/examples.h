@@ -27,6 +27,14 @@ struct Split {
 /// `sources` is `TrainOptions::dev_size`. Those chosen depend on their text alone, whatever its letter case.
 Split split_by_source(const text::Corpus& corpus, std::optional<int64_t> sources);
 
+/// Whether these sources were chosen by `split_by_source`, beyond a reasonable doubt.
+bool were_split_off(const std::vector<std::string>& sources);
+
+struct Batching {
+  optim::BatchSize size;
+  int64_t most_tokens = 0;  ///< a batch of long pairs is cut into parts of at most so many; 0 cuts none
+};
+
 struct Batch {
   optim::Sequences source, target;
   double tokens = 0;  ///< to predict
@@ -40,7 +48,7 @@ class Examples {
   int64_t size() const { return ids_.size(); }
 
   /// The positions in each batch. With a generator, the batches differ from epoch to epoch.
-  std::vector<Ids> groups(const optim::BatchSize& size, Generator* generator) const;
+  std::vector<Ids> groups(const Batching& batching, Generator* generator) const;
 
   /// Each source as the encoder reads it, and each target between a start and an end.
   Batch batch(const Ids& group) const;
@@ -48,7 +56,15 @@ class Examples {
   /// Enough for 999 pairs in 1,000, and at least 2.
   double length_ratio() const;
 
-  int64_t tokens = 0, unknown_tokens = 0;
+  /// In tokens: half as many again as the longest source has, and at least 64.
+  int64_t longest_sentence() const;
+
+  struct Coverage {
+    int64_t tokens = 0, unknown = 0;
+    int64_t first_unknown = -1;  ///< the position of its pair
+  };
+
+  Coverage sources, targets;
   int64_t first_dropped = -1;
   uint64_t checksum = 0;  ///< of all the ids
 
@@ -56,6 +72,8 @@ class Examples {
   struct Lengths {
     int16_t source, target;
   };
+
+  std::vector<Ids> with_long_batches_cut(const std::vector<Ids>& batches, int64_t most_tokens) const;
 
   text::Spool ids_;  // of 32 bits
   std::vector<Lengths> lengths_;

@@ -1,6 +1,7 @@
 #include <reel/core/file.h>
 #include <reel/models/seq2seq/internal/folder.h>
 #include <reel/models/seq2seq/internal/run_files.h>
+#include <reel/models/text/lines.h>
 
 #include <filesystem>
 
@@ -11,10 +12,28 @@ namespace fs = std::filesystem;
 
 constexpr auto sources_file = "dev.source", targets_file = "dev.target";
 
-void save_side(const std::string& path, const text::Lines& lines) {
+void save_side(const std::string& folder, const char* name, const text::Lines& lines) {
+  if (has_file(folder, name)) return;
   std::string bytes;
   for (int64_t i = 0; i < lines.count; ++i) bytes.append(lines.line(i)).push_back('\n');
-  write_file(path, bytes);
+  write_file(fs::path(folder) / name, bytes);
+}
+
+/// The lines of dev.source. It gives none if that is not text, since no run wrote such a file.
+std::vector<std::string> stored_sources(const std::string& folder) try {
+  return text::read_lines(fs::path(folder) / sources_file);
+} catch (const Error&) {
+  return {};
+}
+
+/// Whether some pairs could have been read from a file of these lines, as either side.
+bool come_from(const std::vector<std::string>& lines, const Subset& pairs) {
+  if (pairs.size() == 0 || pairs.size() > std::ssize(lines)) return false;
+  const text::Pair first = pairs[0];
+  return std::ranges::any_of(lines, [&](const std::string& line) {
+    const std::string read = text::nfc(text::trim(line));
+    return read == first.source || read == first.target;
+  });
 }
 
 }  // namespace
@@ -34,28 +53,30 @@ void check_free(const optim::RunFolder& folder, const TrainOptions& o) {
   }
 }
 
-void check_dev_files(const TrainOptions& o, bool saves_dev) {
-  if (!has_file(o.folder, sources_file) && !has_file(o.folder, targets_file)) return;
-  if (!saves_dev) {
-    o.on_notice(fmt::format("{} and {} in {} were there before, and this run leaves them as they are", sources_file,
-                            targets_file, o.folder));
-  } else if (!o.overwrite) {
-    throw Error("{} holds a {} or {} already; give them as --dev, or choose another folder", o.folder, sources_file,
+std::vector<std::string> files_to_replace(const TrainOptions& o, const text::Corpus& pairs, const text::Corpus& dev,
+                                          const Subset& split_dev) {
+  std::vector<std::string> names(model_files.begin(), model_files.end());
+  if (!has_file(o.folder, sources_file) && !has_file(o.folder, targets_file)) return names;
+  const std::vector<std::string> sources = stored_sources(o.folder);
+  const bool is_input = come_from(sources, all_of(pairs)) || come_from(sources, all_of(dev));
+  const bool is_same_split = std::ssize(sources) == split_dev.size() && come_from(sources, split_dev);
+  const bool is_replaceable = o.overwrite && !is_input && (is_same_split || were_split_off(sources));
+  if (o.save_dev && !is_replaceable) {
+    throw Error("{} holds a {} or {} already; move them, or choose another folder", o.folder, sources_file,
                 targets_file);
   }
+  if (is_replaceable) {
+    names.insert(names.end(), {sources_file, targets_file});
+  } else {
+    o.on_notice(fmt::format("{} and {} in {} stay, as they may be your own; remove them before you share the folder",
+                            sources_file, targets_file, o.folder));
+  }
+  return names;
 }
 
 void save_dev(const std::string& folder, const Subset& dev) {
-  save_side(fs::path(folder) / sources_file, dev.side(&text::Pair::source));
-  save_side(fs::path(folder) / targets_file, dev.side(&text::Pair::target));
-}
-
-/// The checkpoint goes first: what is left of a removal that was cut short is then no run to resume.
-void clear(const optim::RunFolder& folder, bool saves_dev) {
-  folder.clear();
-  for (const char* name : model_files) fs::remove(fs::path(folder.path()) / name);
-  if (!saves_dev) return;
-  for (const char* name : {sources_file, targets_file}) fs::remove(fs::path(folder.path()) / name);
+  save_side(folder, sources_file, dev.side(&text::Pair::source));
+  save_side(folder, targets_file, dev.side(&text::Pair::target));
 }
 
 }  // namespace reel::seq2seq

@@ -11,12 +11,12 @@ bool has_file(const std::string& folder, const char* name);
 /// Throws if the folder holds a run or a model that the options neither resume nor overwrite.
 void check_free(const optim::RunFolder& folder, const TrainOptions& options);
 
-/// Files with the names of a split-off dev set may be the user's own, so a new run replaces them only if it overwrites.
-void check_dev_files(const TrainOptions& options, bool saves_dev);
+/// The files of an earlier run that a new one removes. A dev set is among them if it was split off, unless the new run
+/// reads it. Files of those names may also be the user's own.
+std::vector<std::string> files_to_replace(const TrainOptions& options, const text::Corpus& pairs,
+                                          const text::Corpus& dev, const Subset& split_dev);
 
+/// Unless it is there already.
 void save_dev(const std::string& folder, const Subset& dev);
-
-/// Removes what a new run will write.
-void clear(const optim::RunFolder& folder, bool saves_dev);
 
 }  // namespace reel::seq2seq

@@ -78,10 +78,35 @@ Text without_markup(Text text) {
 
 }  // namespace
 
+const std::map<std::string, BleuTokens>& bleu_token_names() {
+  static const std::map<std::string, BleuTokens> names{
+      {"13a", BleuTokens::v13a}, {"zh", BleuTokens::zh}, {"none", BleuTokens::none}, {"char", BleuTokens::character}};
+  return names;
+}
+
+BleuTokens suitable_bleu_tokens(const std::vector<Segment>& segments) {
+  int64_t letters = 0, han = 0, other_unspaced = 0;
+  for (const Segment& segment : segments) {
+    for (const std::string& reference : segment.references) {
+      for (char32_t c : code_points(reference)) {
+        if (!is_letter(c)) continue;
+        ++letters;
+        han += is_han(c);
+        other_unspaced += is_kana(c) || is_of_unspaced_alphabet(c);
+      }
+    }
+  }
+  // One such character says as much as about three Latin letters, so a quarter of the letters are half of the text.
+  const int64_t unspaced = han + other_unspaced;
+  if (4 * unspaced <= letters) return BleuTokens::v13a;
+  return 10 * other_unspaced > unspaced ? BleuTokens::character : BleuTokens::zh;
+}
+
 Words bleu_tokens(const std::string& line, BleuTokens tokens) {
   Text text = code_points(trim(line));
   if (tokens == BleuTokens::v13a) text = with_punctuation_apart(U' ' + without_markup(text) + U' ');
   if (tokens == BleuTokens::zh) text = with_punctuation_apart(isolated(text, counts_as_chinese));
+  if (tokens == BleuTokens::character) text = isolated(text, [](char32_t) { return true; });
   return words(to_utf8(text));
 }
 

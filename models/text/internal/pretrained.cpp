@@ -62,7 +62,7 @@ Controls controls_of(const Description& d) {
 class Pretrained : public Tokenizer {
  public:
   explicit Pretrained(Description description)
-      : Tokenizer({{}, controls_of(description), true}), d_(std::move(description)) {
+      : Tokenizer({{}, controls_of(description), true, description.truncates_start}), d_(std::move(description)) {
     d_.family == "bert" ? take_wordpieces() : take_sentencepieces();
     for (const auto* added : {&d_.literal, &d_.normalized}) {
       for (const auto& [token, id] : *added) {

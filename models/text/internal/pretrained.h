@@ -18,6 +18,8 @@ struct Description {
 
   /// Tokens that are found whole, before the text is cut: as it was given, or once it is normalized.
   std::map<std::string, int64_t> literal{}, normalized{};
+
+  bool truncates_start = false;
 };
 
 std::unique_ptr<Tokenizer> make_pretrained(Description description);

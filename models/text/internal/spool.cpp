@@ -33,9 +33,12 @@ void Spool::spill() {
     std::error_code error;
     std::string path = std::filesystem::temp_directory_path(error) / "reel-XXXXXX";
     if (error) fail(error.value());
-    file_ = mkostemp(path.data(), O_CLOEXEC);
-    if (file_ < 0) fail(errno);
+    const int made = mkostemp(path.data(), O_CLOEXEC);
+    if (made < 0) fail(errno);
     unlink(path.c_str());
+    file_ = fcntl(made, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);  // never the number of a closed standard stream
+    close(made);
+    if (file_ < 0) fail(errno);
   }
   for (std::string_view rest = tail_; !rest.empty();) {
     const ssize_t written = pwrite(file_, rest.data(), rest.size(), static_cast<off_t>(offsets_.back() - rest.size()));

@@ -26,6 +26,12 @@ class Subwords : public Tokenizer {
     return {ids.begin(), ids.end()};
   }
 
+  bool knows(std::string_view text) const override {
+    // A tab is a single byte however often training saw it.
+    const auto is_unseen = [&](int64_t id) { return processor_.IsByte(static_cast<int>(id)) && token(id) != "\t"; };
+    return std::ranges::none_of(encode(text), is_unseen);
+  }
+
   std::string decode(const std::vector<int64_t>& ids) const override {
     std::vector<int> narrow(ids.size());
     std::ranges::transform(ids, narrow.begin(), [&](int64_t id) { return static_cast<int>(checked_id(*this, id)); });
@@ -54,6 +60,9 @@ class Subwords : public Tokenizer {
 /// SentencePiece skips a line past this many bytes, so such a line goes in pieces.
 constexpr size_t longest_piece = 4000;
 
+/// SentencePiece skips a line that has this one, too. It is left to single bytes.
+constexpr std::string_view reserved_character = "\u2585";
+
 class LineIterator : public sentencepiece::SentenceIterator {
  public:
   explicit LineIterator(const std::vector<std::string>& lines) : lines_(lines) { Next(); }
@@ -64,8 +73,9 @@ class LineIterator : public sentencepiece::SentenceIterator {
 
   void Next() final {
     while (rest_.empty() && next_ < lines_.size()) rest_ = lines_[next_++];
-    piece_ = head(rest_, longest_piece);
-    rest_.remove_prefix(piece_.size());
+    const std::string_view piece = head(rest_, longest_piece);
+    rest_.remove_prefix(piece.size());
+    piece_ = replaced(piece, reserved_character, " ");
   }
 
  private:
@@ -84,6 +94,10 @@ std::unique_ptr<Tokenizer> train_subwords(const TokenRules& rules, const std::ve
   for (const std::string& line : lines) {
     for (char32_t c : code_points(line)) alphabet.insert(c);
     bytes += std::ssize(line);
+  }
+  const auto is_learnable = [](char32_t c) { return !is_space(c) && c != U'\u2581' && c != U'\u2585'; };
+  if (std::ranges::none_of(alphabet, is_learnable)) {
+    throw Error("there is no text to learn subwords from, but for characters that they reserve; use char tokens");
   }
   const int64_t least = first_text_id + 256 + std::ssize(alphabet);
   // A merge for each 400 bytes leaves every subword enough examples to learn from.

@@ -9,6 +9,7 @@ struct detail::TokenizerTraits {
   TokenRules rules{};
   Controls controls{};
   bool is_pretrained = false;
+  bool truncates_start = false;
 };
 
 /// `lines` are normalized.
@@ -21,7 +22,7 @@ std::unique_ptr<Tokenizer> with_rules(const Tokenizer& subwords, const TokenRule
 
 /// Throws unless what a call of SentencePiece's returned is good.
 void check_sentencepiece(const auto& status) {
-  if (!status.ok()) throw Error("SentencePiece: {}", status.error_message());
+  if (!status.ok()) throw Error("SentencePiece: {}", status.ToString());
 }
 
 /// Returns `id`, or throws if the tokenizer has none such.

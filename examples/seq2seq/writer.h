@@ -1,0 +1,40 @@
+#pragma once
+
+#include <reel/models/seq2seq/attention_page.h>
+
+#include "progress_bar.h"
+
+struct OutputFlags {
+  bool scores = false, json = false, lists = false;
+  std::string page;
+};
+
+/// Writes the answers to lines in the form that the flags ask for, and tells of the lines that had a fault.
+class Writer {
+ public:
+  explicit Writer(OutputFlags flags);
+
+  /// Of the next lines.
+  void write(const std::vector<std::string>& sources,
+             const std::vector<std::vector<reel::seq2seq::Translation>>& lists);
+
+  int64_t lines() const { return lines_; }
+  int64_t failed_lines() const { return failed_lines_; }
+
+  void tell(std::string_view line) { bar_.print(line); }
+
+ private:
+  using List = std::vector<reel::seq2seq::Translation>;
+
+  void tell_of_faults(const List& list);
+  std::string as_json(const std::string& source, const List& list) const;
+  std::string as_text(const List& list) const;
+  void add_to_page(const std::string& source, const reel::seq2seq::Translation& translation);
+  void save_page() const;
+
+  OutputFlags flags_;
+  ProgressBar bar_;
+  int64_t lines_ = 0, failed_lines_ = 0;
+  reel::seq2seq::AttentionPage page_;
+  bool is_page_full_ = false;
+};
