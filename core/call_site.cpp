@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <reel/core/format.h>
 #include <reel/core/internal/call_site.h>
 #include <reel/core/internal/spin_lock.h>
 

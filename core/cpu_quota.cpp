@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <fstream>
+#include <vector>
 
 namespace reel {
 namespace {
@@ -14,23 +15,38 @@ int limited(int cpus, std::istream& quota_file, std::istream& period_file) {
   return static_cast<int>(std::min<double>(cpus, std::ceil(quota / period)));
 }
 
+/// The process's group under a controller, and each one above it, up to the root, which is "". Version 2 has one tree,
+/// with no controller's name.
+std::vector<std::string> groups_of(const std::string& controller, const std::string& root) {
+  std::string group;
+  std::ifstream memberships(root + "/proc/self/cgroup");
+  for (std::string line; std::getline(memberships, line);) {  // such as "4:cpu,cpuacct:/system.slice/a.service"
+    const size_t first = line.find(':') + 1, path = line.find(":/", first);
+    if (path == std::string::npos) continue;
+    const std::string controllers = ',' + line.substr(first, path - first) + ',';
+    if (controllers.find(',' + controller + ',') != std::string::npos) group = line.substr(path + 1);
+  }
+  std::vector<std::string> groups{group};
+  while (!group.empty()) {
+    group.resize(group.rfind('/'));
+    groups.push_back(group);
+  }
+  return groups;
+}
+
 }  // namespace
 
 int within_cpu_quota(int cpus, const std::string& root) {
-  const std::string mount = root + "/sys/fs/cgroup";
-  std::ifstream v1_quota(mount + "/cpu/cpu.cfs_quota_us"), v1_period(mount + "/cpu/cpu.cfs_period_us");
-  cpus = limited(cpus, v1_quota, v1_period);
-
-  std::string group;
-  std::ifstream memberships(root + "/proc/self/cgroup");
-  for (std::string line; std::getline(memberships, line);) {
-    if (line.starts_with("0::/")) group = line.substr(3);
+  const std::string version_2 = root + "/sys/fs/cgroup", version_1 = version_2 + "/cpu";
+  for (const std::string& group : groups_of("cpu", root)) {
+    std::ifstream quota(version_1 + group + "/cpu.cfs_quota_us"), period(version_1 + group + "/cpu.cfs_period_us");
+    cpus = limited(cpus, quota, period);
   }
-  for (;; group.resize(group.rfind('/'))) {  // version 2: the process's own group, then each one above it
-    std::ifstream limits(mount + group + "/cpu.max");
+  for (const std::string& group : groups_of("", root)) {
+    std::ifstream limits(version_2 + group + "/cpu.max");
     cpus = limited(cpus, limits, limits);
-    if (group.empty()) return cpus;
   }
+  return cpus;
 }
 
 }  // namespace reel

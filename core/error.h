@@ -1,6 +1,6 @@
 #pragma once
 
-#include <fmt/core.h>
+#include <reel/core/format.h>
 
 #include <stdexcept>
 #include <string>

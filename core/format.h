@@ -1,10 +1,14 @@
 #pragma once
 
+// fmt::format was in the lighter of these two headers until version 11.
 #include <fmt/core.h>
+#if FMT_VERSION >= 110000
+#include <fmt/format.h>
+#endif
 
 namespace reel::detail {
 
-/// Prints a value by copying its out-of-line `to_string`, which keeps <fmt/format.h> out of users' builds.
+/// Prints a value by copying its out-of-line `to_string`, which needs none of fmt's own formatters.
 struct Formatter {
   static constexpr auto parse(fmt::format_parse_context& context) { return context.begin(); }
 

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <reel/core/format.h>
 #include <reel/core/instruction_set.h>
 #include <reel/core/threads.h>
 #include <reel/ops/cpu/blas.h>

@@ -5,14 +5,12 @@
 #include <reel/optim/internal/link.h>
 #include <reel/optim/mpi.h>
 #include <sched.h>
-#include <strings.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <chrono>
 #include <climits>
-#include <cstring>
+#include <cstdlib>
 #include <thread>
 
 namespace reel::optim {
@@ -22,46 +20,59 @@ using namespace std::chrono_literals;
 
 const char* variable(const char* name) { return std::getenv(name); }  // NOLINT(concurrency-mt-unsafe)
 
+/// MPI ends the program at an error by itself, unless that has asked for codes instead.
+void check(int code) {
+  if (code == MPI_SUCCESS) return;
+  std::array<char, MPI_MAX_ERROR_STRING> message{};
+  int length = 0;
+  MPI_Error_string(code, message.data(), &length);
+  throw Error("MPI: {}", message.data());
+}
+
 template <class Question>
 int ask(const Question& question, auto... arguments) {
   int answer = 0;
-  question(arguments..., &answer);
+  check(question(arguments..., &answer));
   return answer;
 }
 
-/// Whether Open MPI has tied this process to some CPUs without being asked to.
-bool is_bound_by_default() {
-  const char* mapping = variable("OMPI_MCA_rmaps_base_mapping_policy");
-  const std::array requests{"OMPI_MCA_hwloc_base_binding_policy", "OMPI_MCA_hwloc_base_cpu_set",
-                            "OMPI_MCA_hwloc_base_cpu_list", "OMPI_MCA_orte_rankfile"};
-  return variable("OMPI_MCA_orte_bound_at_launch") && std::ranges::none_of(requests, variable) &&
-         !(mapping && strcasestr(mapping, "pe="));
+/// 1 for each CPU that this process may run on.
+std::vector<int> own_cpus() {
+#ifdef __linux__
+  cpu_set_t own{};
+  sched_getaffinity(0, sizeof own, &own);
+  std::vector<int> cpus(CPU_SETSIZE);
+  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) cpus[cpu] = CPU_ISSET(cpu, &own) ? 1 : 0;
+  return cpus;
+#else
+  return std::vector<int>(std::thread::hardware_concurrency(), 1);
+#endif
 }
 
-/// For each CPU, how many of a host's ranks may run on it.
-std::vector<int> users_of_cpus(const cpu_set_t& own, MPI_Comm host) {
-  std::vector<int> users(CPU_SETSIZE);
-  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) users[cpu] = CPU_ISSET(cpu, &own) ? 1 : 0;
-  MPI_Allreduce(MPI_IN_PLACE, users.data(), CPU_SETSIZE, MPI_INT, MPI_SUM, host);
-  return users;
-}
-
+/// Each CPU is shared by the ranks that the launcher lets run on it.
 void divide_cpus() {
   MPI_Comm host = MPI_COMM_NULL;
-  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
-  cpu_set_t own{}, launchers{};
-  sched_getaffinity(0, sizeof own, &own);
-  sched_getaffinity(getppid(), sizeof launchers, &launchers);
-  // mpirun gives each of two ranks one core, however many there are. A default that leaves some idle is undone.
-  const auto used = std::ranges::count_if(users_of_cpus(own, host), [](int users) { return users > 0; });
-  if (is_bound_by_default() && used < CPU_COUNT(&launchers) && sched_setaffinity(0, sizeof own, &launchers) == 0) {
-    own = launchers;
-  }
-  double share = 1e-6;
-  for (int cpu = 0; int users : users_of_cpus(own, host)) share += CPU_ISSET(cpu, &own) ? 1.0 / users : 0, ++cpu;
+  check(MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host));
+  const std::vector<int> own = own_cpus();
+  std::vector<int> users(own.size());
+  check(MPI_Allreduce(own.data(), users.data(), static_cast<int>(own.size()), MPI_INT, MPI_SUM, host));
+  double share = 1e-6;  // so that three thirds make one
+  for (size_t cpu = 0; cpu < own.size(); ++cpu) share += own[cpu] == 1 ? 1.0 / users[cpu] : 0;
   const int quota = within_cpu_quota(INT_MAX) / ask(MPI_Comm_size, host);
   set_num_threads(std::max(1, std::min(static_cast<int>(share), quota)));
-  MPI_Comm_free(&host);
+  check(MPI_Comm_free(&host));
+}
+
+/// Under the launcher of another MPI, each process would find itself alone, and train by itself.
+void check_launcher() {
+  for (const char* name : {"PMI_SIZE", "OMPI_COMM_WORLD_SIZE"}) {
+    const char* size = variable(name);
+    if (!size || std::strtol(size, nullptr, 10) <= 1 || ask(MPI_Comm_size, MPI_COMM_WORLD) > 1) continue;
+    throw Error(
+        "MPIGuard: {} is {}, but MPI sees one rank; start the program with the mpirun of the MPI that it was built "
+        "with",
+        name, size);
+  }
 }
 
 /// MPI moves data only while it is called. Yielding leaves a shared core to backward, and a long wait goes to sleep.
@@ -77,8 +88,8 @@ class MPILink : public Link {
  public:
   explicit MPILink(bool owns_mpi)
       : Link(ask(MPI_Comm_rank, MPI_COMM_WORLD), ask(MPI_Comm_size, MPI_COMM_WORLD)), owns_mpi_(owns_mpi) {
-    MPI_Comm_dup(MPI_COMM_WORLD, &ranks_);
-    MPI_Irecv(&exchanges_of_previous_, 1, MPI_INT64_T, previous(), farewell_tag, ranks_, &farewell_);
+    check(MPI_Comm_dup(MPI_COMM_WORLD, &ranks_));
+    check(MPI_Irecv(&exchanges_of_previous_, 1, MPI_INT64_T, previous(), farewell_tag, ranks_, &farewell_));
   }
 
   /// After a failure it leaves MPI unfinished, which has the launcher end every rank when this process ends.
@@ -95,14 +106,14 @@ class MPILink : public Link {
     std::vector<MPI_Request> requests;
     for (int distance = 1; distance < size; ++distance) {  // so that they do not all send to one rank at once
       const int to = (rank + distance) % size, from = (rank + size - distance) % size;
-      MPI_Irecv(in[from].data(), count(in[from]), MPI_BYTE, from, data_tag, ranks_, &requests.emplace_back());
-      MPI_Isend(out[to].data(), count(out[to]), MPI_BYTE, to, data_tag, ranks_, &requests.emplace_back());
+      check(MPI_Irecv(in[from].data(), count(in[from]), MPI_BYTE, from, data_tag, ranks_, &requests.emplace_back()));
+      check(MPI_Isend(out[to].data(), count(out[to]), MPI_BYTE, to, data_tag, ranks_, &requests.emplace_back()));
     }
     poll_until([&] {
       if (has_previous_left() && exchanges_of_previous_ <= exchanges_)
         throw Error("rank {} has left early", previous());
       int is_done = 0;
-      MPI_Testall(static_cast<int>(requests.size()), requests.data(), &is_done, MPI_STATUSES_IGNORE);
+      check(MPI_Testall(static_cast<int>(requests.size()), requests.data(), &is_done, MPI_STATUSES_IGNORE));
       return is_done != 0;
     });
     ++exchanges_;
@@ -141,6 +152,7 @@ MPIGuard::MPIGuard() {
   if (owns_mpi && std::ranges::none_of(std::array{"OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK"}, variable)) return;
   if (owns_mpi) ask(MPI_Init_thread, nullptr, nullptr, MPI_THREAD_SERIALIZED);
   if (ask(MPI_Query_thread) < MPI_THREAD_SERIALIZED) throw Error("MPIGuard: MPI runs below MPI_THREAD_SERIALIZED");
+  if (owns_mpi) check_launcher();
   divide_cpus();
   link_ = std::make_unique<MPILink>(owns_mpi);
 }

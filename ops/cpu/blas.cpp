@@ -5,8 +5,10 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <cstring>
 #include <mutex>
 #include <type_traits>
+#include <utility>
 
 namespace reel::kernels::blas {
 namespace {
@@ -27,24 +29,52 @@ bool is_memory_limited() {
   return false;
 }
 
-/// OpenBLAS has a lock of its own, which a child must not find held. So `fork` waits until no thread is inside it.
+/// OpenBLAS has buffers for twice the threads that it was built for, and warns past those.
+int most_callers() {
+  constexpr std::string_view key = "MAX_THREADS=";
+  constexpr int fewest_buffers = 50;
+  const char* setting = std::strstr(openblas_get_config(), key.data());
+  return setting ? static_cast<int>(std::strtol(setting + key.size(), nullptr, 10)) : fewest_buffers / 2;
+}
+
+/// The way into OpenBLAS. Reel splits the work itself, and so holds OpenBLAS to one thread while any of its own is
+/// inside. OpenBLAS also has a lock, which a child must not find held, so `fork` waits until none is.
 class Gate {
  public:
   void enter() {
     const std::lock_guard lock(closed_);
-    ++inside_;
+    if (most_inside_ == 0) most_inside_ = most_callers();
+    while (inside_ >= most_inside_) std::this_thread::yield();
+    const std::lock_guard counting(counting_);
+    if (inside_++ == 0) hosts_threads_ = openblas_get_num_threads();
+    // The OpenMP build keeps the count for each thread, and the pthread build for the process.
+    thread_local bool has_entered = false;
+    if (!std::exchange(has_entered, true) || openblas_get_num_threads() != 1) openblas_set_num_threads(1);
   }
-  void leave() { --inside_; }
+
+  void leave() {
+    const std::lock_guard counting(counting_);
+    const bool is_count_shared = openblas_get_parallel() == OPENBLAS_THREAD;
+    if (inside_ == 1 && is_count_shared && hosts_threads_ != 1) openblas_set_num_threads(hosts_threads_);
+    --inside_;
+  }
 
   void lock() {
     closed_.lock();
     while (inside_ > 0) std::this_thread::yield();
+    counting_.lock();
   }
-  void unlock() { closed_.unlock(); }
+
+  void unlock() {
+    counting_.unlock();
+    closed_.unlock();
+  }
 
  private:
-  SpinLock closed_;
+  SpinLock closed_, counting_;
   std::atomic<int> inside_ = 0;
+  int most_inside_ = 0;
+  int hosts_threads_ = 1;  // as the program had set them
 };
 
 constinit Gate gate;
@@ -90,8 +120,6 @@ std::string kernel_name() {
 template <class T>
 void multiply(const Product<T>& p) {
   const Inside inside;
-  // Reel splits the work itself. The OpenMP build keeps this count for each thread, the pthread build for the process.
-  [[maybe_unused]] thread_local const bool is_held = (openblas_set_num_threads(1), true);
   const auto [m, n, k, a, b, c, start] = p;
   const bool is_vector = m == 1 || n == 1;
   for (int64_t row = 0; row < m && start.data != c.data; ++row) {

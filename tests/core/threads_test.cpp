@@ -79,6 +79,16 @@ TEST_CASE("the thread count respects the container's quota") {
   CHECK(within_cpu_quota(64, root / "") == 1);
 }
 
+TEST_CASE("the thread count respects a service's quota under the first version of cgroups") {
+  const Scratch root;
+  root.write("proc/self/cgroup", "5:cpuset:/other\n4:cpu,cpuacct:/system.slice/a.service\n1:name=systemd:/\n");
+  for (const auto& [group, quota] : {std::pair("", -1), {"/other", 100000}, {"/system.slice", 300000}}) {
+    root.write(fmt::format("sys/fs/cgroup/cpu{}/cpu.cfs_quota_us", group), std::to_string(quota));
+    root.write(fmt::format("sys/fs/cgroup/cpu{}/cpu.cfs_period_us", group), "100000");
+  }
+  CHECK(within_cpu_quota(64, root / "") == 3);
+}
+
 TEST_CASE("threads that train and infer on one model get their serial results", "[threads]") {
   const ParameterStore params;
   const nn::LSTM lstm(params.root(), 64, 96);

@@ -20,7 +20,7 @@ struct Cluster : Shell {
   static std::string mpirun(int ranks) {
     return fmt::format(
         "env TMPDIR=\"$PWD\" ASAN_OPTIONS=detect_leaks=0 OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 "
-        "mpirun --oversubscribe -n {} ",
+        "mpirun --oversubscribe --bind-to none -n {} ",
         ranks);
   }
 
@@ -102,7 +102,7 @@ TEST_CASE_METHOD(Cluster, "two and three ranks end with the weights of one") {
 
 TEST_CASE_METHOD(Cluster, "a rank that leaves early ends the others") {
   const Outcome outcome = run_test(3, "[rank_leaves]");
-  CHECK(outcome.status == 1);
+  CHECK((outcome.status == 1 || outcome.status == 42));  // Catch2's for a failed test, in its older and newer versions
   CHECK_THAT(outcome.out, Says("rank 1 has left early"));
 }
 
@@ -125,11 +125,18 @@ TEST_CASE_METHOD(Cluster, "ranks divide their host's CPUs and report as one") {
   CHECK(last_line(outcome.err) ==
         last_line(run(training("--steps 3 --dropout 0 --precision f32 --dev-metric per --overwrite")).err));
 
-  // mpirun ties a single rank to one core.
+  // A single rank has them all.
   const std::string other_threads = training("--steps 3 --resume");
   REQUIRE(run(training("--steps 3 --overwrite")).status == 0);
   CHECK(run(mpirun(1) + other_threads).err.find("the run had --threads") == std::string::npos);
   CHECK_THAT(run(mpirun(2) + other_threads + " --threads 3").err, Says("the first has --threads 3", "ranks was 1"));
+}
+
+TEST_CASE_METHOD(Cluster, "the launcher of another MPI is refused") {
+  const Outcome outcome =
+      run("TMPDIR=\"$PWD\" ASAN_OPTIONS=detect_leaks=0 PMI_RANK=1 PMI_SIZE=2 " + training("--steps 1"));
+  CHECK(outcome.status == 1);
+  CHECK_THAT(outcome.err, Says("PMI_SIZE is 2", "one rank"));
 }
 
 TEST_CASE_METHOD(Cluster, "a run whose ranks are killed or stopped ends with the same bits") {
