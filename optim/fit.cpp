@@ -1,31 +1,27 @@
-#include <reel/core/creation.h>
-#include <reel/core/internal/hash.h>
-#include <reel/core/internal/old_values.h>
+// The training loop. Its other jobs are in internal/: best_weights.h, resume.h and run_files.h.
 #include <reel/core/mode.h>
 #include <reel/core/tape.h>
 #include <reel/core/threads.h>
-#include <reel/ops/arithmetic.h>
-#include <reel/ops/shape.h>
 #include <reel/optim/data_parallel.h>
-#include <reel/optim/internal/checkpoint.h>
+#include <reel/optim/internal/best_weights.h>
+#include <reel/optim/internal/generators.h>
 #include <reel/optim/internal/link.h>
-#include <reel/optim/internal/removed_files.h>
+#include <reel/optim/internal/resume.h>
+#include <reel/optim/internal/run_files.h>
+#include <reel/optim/internal/stopwatch.h>
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 
 namespace reel::optim {
 namespace {
 
-using Clock = std::chrono::steady_clock;
 using detail::LazyLoss;
-
-double seconds_since(Clock::time_point time) { return std::chrono::duration<double>(Clock::now() - time).count(); }
+using RunSettings = std::map<std::string, std::string>;
 
 int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
-FitOptions checked(const FitOptions& o) {
+FitOptions checked_options(const FitOptions& o) {
   if (o.epochs <= 0 && o.steps <= 0) throw Error("fit: it needs a number of epochs or of steps");
   if (std::min({o.accumulate, o.average, o.log_every}) < 1) {
     throw Error("fit: accumulate, average and log_every must be positive, not {}, {} and {}", o.accumulate, o.average,
@@ -43,46 +39,19 @@ void check_direction(const Task<LazyLoss>& task) {
               task.metric);
 }
 
-NamedTensors weights_of(const ParameterStore& params) {
-  NamedTensors weights;
-  for (const Parameter& p : params.state()) weights[p.name] = clone(detach(p.value));
-  return weights;
+/// What must not change when the run is resumed.
+RunSettings fixed_settings(const Task<LazyLoss>& task, const FitOptions& options) {
+  RunSettings settings = task.settings;
+  settings.insert({{"seed", std::to_string(options.seed)},
+                   {"accumulate", std::to_string(options.accumulate)},
+                   {"validate_every", std::to_string(options.validate_every)},
+                   {"average", std::to_string(options.average)},
+                   {"metric", task.validate ? task.metric : "none"},
+                   {"maximize", fmt::format("{}", task.maximize.value)}});
+  return settings;
 }
 
-void assign(const ParameterStore& params, const NamedTensors& weights) {
-  for (const auto& [name, x] : weights) params[name].assign(x);
-}
-
-NamedTensors mean_of(const std::vector<Kept>& kept) {
-  NamedTensors mean = kept[0].weights;
-  for (auto& [name, x] : mean) {
-    if (!is_floating(x.dtype())) continue;  // a count stays that of the best
-    for (size_t i = 1; i < kept.size(); ++i) x += kept[i].weights.at(name);
-    x /= std::ssize(kept);
-  }
-  return mean;
-}
-
-/// A model and its optimizer as they are now, to go back to.
-class Snapshot {
- public:
-  Snapshot(const ParameterStore& params, Optimizer& optimizer, const NamedTensors& task_state)
-      : optimizer_(optimizer), optimizer_state_(optimizer.state()) {
-    for (const Parameter& p : params.state()) values_.emplace_back(p.value);
-    for (const auto& [name, x] : task_state) values_.emplace_back(x);
-  }
-
-  void restore() const {
-    for (const reel::detail::OldValue& value : values_) value.write_back();
-    optimizer_.load_state(optimizer_state_);
-  }
-
- private:
-  Optimizer& optimizer_;
-  NamedTensors optimizer_state_;
-  std::vector<reel::detail::OldValue> values_;
-};
-
+/// One call of `fit`. Every rank makes one, and they all take the same steps in the same order.
 class Run {
  public:
   Run(const ParameterStore& params, Optimizer& optimizer, const Task<LazyLoss>& task, const FitOptions& options,
@@ -90,125 +59,66 @@ class Run {
       : params_(params),
         optimizer_(optimizer),
         task_(task),
-        options_(checked(options)),
-        folder_(folder),
-        parallel_(params) {
+        options_(checked_options(options)),
+        parallel_(params),
+        best_(params, task, options_.average, state_),
+        files_(folder, params, optimizer, task, options_, state_) {
     check_direction(task);
-    std::map<std::string, std::string> settings = task.settings;
-    settings.insert({{"seed", std::to_string(options.seed)},
-                     {"accumulate", std::to_string(options.accumulate)},
-                     {"validate_every", std::to_string(options.validate_every)},
-                     {"average", std::to_string(options.average)},
-                     {"metric", task.validate ? task.metric : "none"},
-                     {"maximize", fmt::format("{}", task.maximize.value)}});
-    state_.settings = settings;
-    if (folder) checkpoint_ = fmt::format("{}/{}", folder->path(), RunFolder::checkpoint_file);
-    const bool has_checkpoint = folder && !options.overwrite && folder->has_checkpoint();
-    const std::string plan = all_gather(has_checkpoint ? "resumes" : folder ? "starts" : "")[0];  // the first rank's
-    keeps_checkpoints_ = !plan.empty();
-    if (plan == "resumes") {
-      if (!has_checkpoint) throw Error("rank {} does not see {}; every host needs that folder", rank(), checkpoint_);
-      resume();
-    }
-    state_.epochs = options.epochs;
-    state_.steps = options.steps;
-    state_.ranks = num_ranks();
-    state_.threads = num_threads();
-    state_.precision = precision();
-    earlier_seconds_ = state_.seconds;
+    const RunSettings settings = fixed_settings(task, options);
+    start_or_resume(settings);
+    record_length_and_machine();
     draw_batches();
-    settings.insert({{"epochs", std::to_string(options.epochs)},
-                     {"steps", std::to_string(options.steps)},
-                     {"patience", std::to_string(options.patience)},
-                     {"the checkpoint's step", std::to_string(state_.step)}});
-    check_agreement(settings);
-    if (state_.step == 0 && keeps_checkpoints_) {
-      state_.landmarks = {optimizer.settings(), optimizer.lr(), checksum_of(params), Probe(task, batches_[0]).loss()};
-    }
-    if (folder && rank() == 0) open_folder();
+    check_ranks_agree(settings);
+    if (state_.step == 0 && keeps_checkpoints_) record_first_landmarks();
+    files_.open();
   }
 
-  FitReport go() {
+  FitReport train() {
     while (!is_over()) {
-      const Figures reasons = all_sum({{"asked", options_.should_pause && options_.should_pause()},
-                                       {"late", options_.seconds > 0 && seconds_since(began_) >= options_.seconds}});
-      if (reasons.at("asked") > 0) return pause(Ending::paused);
-      if (reasons.at("late") > 0) return pause(Ending::out_of_time);
-      if (is_epoch_over()) {
-        ++state_.epoch;
-        state_.batch = 0;
-        draw_batches();
-      }
+      if (const std::optional<Ending> reason = reason_to_pause()) return pause(*reason);
+      if (is_epoch_over()) begin_next_epoch();
       step();
       if (is_validation_due()) validate();
-      if (log_ && !is_over() && is_save_due()) save_and_go_on();
+      if (files_.is_open() && !is_over() && files_.is_save_due()) files_.save_and_go_on(best_.so_far(), seconds());
     }
     return finish();
   }
 
  private:
-  /// Of the first batch of the first epoch. Any batches that were drawn before may then be stale.
-  Probe probe() const {
-    Generator generator = generator_for("epoch", 1);
-    std::vector<LazyLoss> batches = task_.batches(generator);
-    if (batches.empty()) throw Error("fit: epoch 1 has no batches");
-    return {task_, std::move(batches[0])};
+  // The start.
+
+  void start_or_resume(const RunSettings& settings) {
+    state_.settings = settings;
+    const RunFiles::Plan plan = files_.agree_on_plan();
+    keeps_checkpoints_ = plan != RunFiles::Plan::no_checkpoints;
+    if (plan != RunFiles::Plan::resume) return;
+    state_ = resume_run(files_.checkpoint_path(), settings, params_, optimizer_, task_, options_);
+    best_.note_resumed();
+    earlier_seconds_ = state_.seconds;
   }
 
-  void open_folder() {
-    folder_->check_is_held();
-    if (state_.log.log_bytes == 0) RunLog::check_is_replaceable(folder_->path());
-    if (options_.overwrite) {
-      // The checkpoint goes first: what is left of a removal that was cut short is then no run to resume.
-      std::vector<std::string> names = task_.files;
-      names.insert(names.begin(), RunFolder::checkpoint_file);
-      removed_.remove(folder_->path(), names);
-    }
-    log_.emplace(folder_->path(), state_.log, state_.step + 1, state_.settings);
+  /// These may change when a run is resumed.
+  void record_length_and_machine() {
+    state_.epochs = options_.epochs;
+    state_.steps = options_.steps;
+    state_.ranks = num_ranks();
+    state_.threads = num_threads();
+    state_.precision = precision();
   }
 
-  /// Callbacks may change the rate, or the loss.
-  bool has_callbacks() const { return options_.on_step || options_.on_validation; }
-
-  void check_same_lr(const Checkpoint& checkpoint) const {
-    const double asked = optimizer_.lr(), last = checkpoint.lr().value_or(asked);
-    const std::optional<double> first = checkpoint.state().landmarks.first_lr;
-    if (asked == first || asked == last || (!first && has_callbacks())) return;
-    throw Error(
-        "cannot resume from {}: that run has lr = {}, but this one {}. To go on at another rate, give the optimizer a "
-        "schedule; to start afresh, call folder.clear()",
-        checkpoint_, first.value_or(last), asked);
+  void check_ranks_agree(RunSettings settings) const {
+    settings.insert({{"epochs", std::to_string(options_.epochs)},
+                     {"steps", std::to_string(options_.steps)},
+                     {"patience", std::to_string(options_.patience)},
+                     {"the checkpoint's step", std::to_string(state_.step)}});
+    check_agreement(settings);
   }
 
-  void resume() {
-    const Checkpoint checkpoint(checkpoint_);
-    checkpoint.check_same(state_.settings, optimizer_);
-    check_same_lr(checkpoint);
-    const Landmarks& landmarks = checkpoint.state().landmarks;
-    const bool has_same_ranks = checkpoint.state().ranks == num_ranks();  // or the batch would be cut in other ways
-    const Probe first_batch = probe();
-
-    // A program that starts as that run did must get its first loss. Any other can only be held to the last.
-    const bool starts_alike = has_same_ranks && landmarks.first_loss && landmarks.first_weights == checksum_of(params_);
-    const bool has_first_loss = starts_alike && first_batch.reproduces(*landmarks.first_loss);
-    const bool checks_last_loss = has_same_ranks && landmarks.last_loss && !(has_first_loss && has_callbacks());
-    if (starts_alike && !has_first_loss && !checks_last_loss) refuse_other_task();
-
-    std::optional<Snapshot> before;
-    if (checks_last_loss) before.emplace(params_, optimizer_, task_.state);
-    state_ = checkpoint.load(params_, optimizer_, task_.state);
-    resumed_at_ = state_.step;
-    if (!checks_last_loss || first_batch.reproduces(*landmarks.last_loss)) return;
-    before->restore();
-    refuse_other_task();
+  void record_first_landmarks() {
+    state_.landmarks = {optimizer_.settings(), optimizer_.lr(), checksum_of(params_), Probe(task_, batches_[0]).loss()};
   }
 
-  [[noreturn]] void refuse_other_task() const {
-    throw Error(
-        "cannot resume from {}: the first batch has another loss than it had in that run, so the data, the labels or "
-        "the loss differ. To start afresh, call folder.clear() or choose another folder",
-        checkpoint_);
-  }
+  // Where the run stands.
 
   bool is_epoch_over() const { return state_.batch >= std::ssize(batches_); }
 
@@ -221,20 +131,24 @@ class Run {
   bool is_over() const { return is_complete() || (options_.patience > 0 && state_.since_best >= options_.patience); }
 
   bool is_validation_due() const {
-    return is_complete() ||
-           (options_.validate_every > 0 ? state_.step % options_.validate_every == 0 : is_epoch_over());
+    if (is_complete()) return true;
+    return options_.validate_every > 0 ? state_.step % options_.validate_every == 0 : is_epoch_over();
   }
 
-  bool is_save_due() const {
-    if (options_.save_every > 0) return state_.step % options_.save_every == 0;
-    return seconds_since(saved_) >= std::max(20 * seconds_to_save_, state_.validated == state_.step ? 0.0 : 300.0);
+  bool has_unvalidated_steps() const { return state_.validated < state_.step; }
+
+  /// If any rank has a reason, they all pause.
+  std::optional<Ending> reason_to_pause() const {
+    const bool is_asked = options_.should_pause && options_.should_pause();
+    const bool is_late = options_.seconds > 0 && this_call_.seconds() >= options_.seconds;
+    const Figures votes = all_sum({{"asked", is_asked}, {"late", is_late}});
+    if (votes.at("asked") > 0) return Ending::paused;
+    if (votes.at("late") > 0) return Ending::out_of_time;
+    return std::nullopt;
   }
 
-  double seconds() const { return earlier_seconds_ + seconds_since(began_); }
-
-  Generator generator_for(std::string_view what, int64_t number) const {
-    return Generator(hash_bytes(Generator(options_.seed)(), fmt::format("{} {}", what, number)));
-  }
+  /// Of the whole run, including the time before it was resumed.
+  double seconds() const { return earlier_seconds_ + this_call_.seconds(); }
 
   Progress progress() const {
     const int64_t per_epoch = divide_up(std::ssize(batches_), options_.accumulate);
@@ -249,191 +163,112 @@ class Run {
             .loss = state_.since_validation.means()["loss"]};
   }
 
+  // Epochs and steps.
+
+  void begin_next_epoch() {
+    ++state_.epoch;
+    state_.batch = 0;
+    draw_batches();
+  }
+
   void draw_batches() {
-    Generator generator = generator_for("epoch", state_.epoch);
+    Generator generator = epoch_generator(options_.seed, state_.epoch);
     batches_.clear();
     batches_ = task_.batches(generator);
     if (batches_.empty()) throw Error("fit: epoch {} has no batches", state_.epoch);
     check_agreement({{"the number of batches", std::to_string(batches_.size())}});
   }
 
-  /// The gradients of the next batches, as if they were one.
+  void step() {
+    const Gradients gradients = next_gradients();
+    sum_losses_over_ranks();
+    const StepReport report = optimizer_.step(gradients);
+    ++state_.step;
+    if (is_complete()) check_most_steps_were_finite();
+    if (files_.is_open() && (state_.step % options_.log_every == 0 || is_validation_due())) log_step(report);
+    if (options_.on_step) options_.on_step(progress());
+  }
+
+  /// The gradients of the next `accumulate` batches, as if they were one.
   Gradients next_gradients() {
-    Generator generator = generator_for(rank() == 0 ? "step" : fmt::format("rank {} step", rank()), state_.step);
+    Generator generator = step_generator(options_.seed, state_.step);
     const Training training(generator);
     for (int64_t left = std::min(options_.accumulate, std::ssize(batches_) - state_.batch);; --left) {
+      const LazyLoss& batch = batches_[state_.batch];
+      ++state_.batch;
       Tape tape;
-      const Loss loss = task_.loss(batches_[state_.batch++]);
-      count_in(loss);
+      const Loss loss = task_.loss(batch);
+      record_loss(loss);
       if (left == 1) return parallel_.backward(tape, loss.value, loss.weight);
       parallel_.accumulate(tape, loss.value, loss.weight);
     }
   }
 
-  void count_in(const Loss& loss) {
+  void record_loss(const Loss& loss) {
     const auto add = [&](const std::string& name, const Tensor& x) {
-      if (loss.weight > 0 && std::isfinite(x.item<double>())) of_step_.add(name, x.item<double>(), loss.weight);
+      if (loss.weight > 0 && std::isfinite(x.item<double>())) step_losses_.add(name, x.item<double>(), loss.weight);
     };
     add("loss", loss.value);
     for (const auto& [name, term] : loss.terms) add(name, term);
-    weight_of_step_ += loss.weight;
+    step_weight_ += loss.weight;
   }
 
-  void count_in_all_ranks() {
-    const Means own = std::exchange(of_step_, {}), all{all_sum(own.sums), all_sum(own.weights)};
+  /// Moves this step's losses, from every rank, into the running means.
+  void sum_losses_over_ranks() {
+    const Means own = std::exchange(step_losses_, {});
+    const Means all{all_sum(own.sums), all_sum(own.weights)};
     for (const auto& [name, mean] : all.means()) {
       state_.since_log.add(name, mean, all.weights.at(name));
       if (name == "loss") state_.since_validation.add(name, mean, all.weights.at(name));
     }
-    state_.weight += all_sum({{"weight", std::exchange(weight_of_step_, 0)}}).at("weight");
+    const double own_weight = std::exchange(step_weight_, 0);
+    state_.weight += all_sum({{"weight", own_weight}}).at("weight");
   }
 
-  void step() {
-    const Gradients gradients = next_gradients();
-    count_in_all_ranks();
-    const StepReport report = optimizer_.step(gradients);
-    ++state_.step;
-    if (is_complete() &&
-        2 * optimizer_.skipped_steps() > optimizer_.steps()) {  // in a run too short for `step` to judge
-      throw Error("training has diverged: {} of {} steps had a gradient that was not finite; try a lower learning rate",
-                  optimizer_.skipped_steps(), optimizer_.steps());
-    }
-    if (log_ && (state_.step % options_.log_every == 0 || is_validation_due())) {
-      Figures figures = std::exchange(state_.since_log, {}).means();
-      figures.insert({{"lr", report.lr}, {"grad_norm", report.grad_norm}, {"skipped", optimizer_.skipped_steps()}});
-      log_->write("train", progress(), seconds(), figures);
-    }
-    if (options_.on_step) options_.on_step(progress());
+  /// For a run that is too short for the optimizer's own checks.
+  void check_most_steps_were_finite() const {
+    if (2 * optimizer_.skipped_steps() <= optimizer_.steps()) return;
+    throw Error("training has diverged: {} of {} steps had a gradient that was not finite; try a lower learning rate",
+                optimizer_.skipped_steps(), optimizer_.steps());
   }
 
-  /// Of the parameters as they stand.
-  Figures measure() const {
-    broadcast(params_);  // each rank has kept buffers of its own
-    if (!task_.validate) return {};
-    const NoGrad no_grad;
-    const Evaluation evaluation;
-    Figures figures = task_.validate();
-    if (!figures.contains(task_.metric)) throw Error("fit: validation gave no figure named '{}'", task_.metric);
-    return all_sum(rank() == 0 ? figures : Figures());
-  }
-
-  double cost_of(const Figures& figures) const {
-    if (!task_.validate) return -static_cast<double>(state_.step);
-    return task_.maximize ? -figures.at(task_.metric) : figures.at(task_.metric);
-  }
-
-  std::optional<double> metric_of(double cost) const {
-    return task_.validate ? std::optional(task_.maximize ? -cost : cost) : std::nullopt;
-  }
-
-  bool beats_best(double cost) const {
-    return std::isfinite(cost) && (state_.kept.empty() || cost < state_.kept[0].cost);
+  void log_step(const StepReport& report) {
+    Figures figures = std::exchange(state_.since_log, {}).means();
+    figures.insert({{"lr", report.lr}, {"grad_norm", report.grad_norm}, {"skipped", optimizer_.skipped_steps()}});
+    files_.log().write("train", progress(), seconds(), figures);
   }
 
   void validate() {
-    const Figures figures = measure();
-    const double cost = cost_of(figures);
-    const Validation validation{progress(), figures, beats_best(cost)};
-    // Of equals the later is kept, having trained longer, but it does not renew the patience.
-    const auto place = std::ranges::lower_bound(state_.kept, cost, {}, &Kept::cost);
-    if (std::isfinite(cost) && place - state_.kept.begin() < options_.average) {
-      state_.kept.insert(place, {state_.step, cost, weights_of(params_)});
-      if (std::ssize(state_.kept) > options_.average) state_.kept.pop_back();
-    }
-    state_.since_best = validation.best ? 0 : state_.since_best + 1;
+    const Figures figures = best_.measure();
+    const bool is_best = best_.consider(figures);
+    const Validation validation{progress(), figures, is_best};
+    state_.since_best = is_best ? 0 : state_.since_best + 1;
     state_.validated = state_.step;
     state_.since_validation = {};
-    if (log_ && task_.validate) log_->write("dev", validation.progress, seconds(), figures);
+    if (files_.is_open() && task_.validate) files_.log().write("dev", validation.progress, seconds(), figures);
     if (options_.on_validation) options_.on_validation(validation);
   }
 
-  /// Checkpoints the run as it stands, then moves the parameters to `result`, if there is one, for the task to save.
-  void save(const NamedTensors& result) {
-    if (log_) {
-      folder_->check_is_held();
-      state_.seconds = seconds();
-      state_.log = log_->sync();
-      save_checkpoint(checkpoint_, params_, optimizer_, task_.state, state_);
-      removed_.pass_modes_on();
-    }
-    assign(params_, result);
-    if (log_) folder_->check_is_held();
-    if (task_.save && rank() == 0) task_.save();
-    removed_.pass_modes_on();
-  }
+  // The end.
 
-  bool has_best() const { return task_.validate && !state_.kept.empty(); }
-
-  void save_and_go_on() {
-    const Clock::time_point start = Clock::now();
-    const NamedTensors current = weights_of(params_);
-    // It has no last loss: one more call of the loss, at a moment that the clock chose, could change the run.
-    state_.landmarks.last_loss.reset();
-    save(has_best() ? state_.kept[0].weights : NamedTensors());
-    assign(params_, current);
-    seconds_to_save_ = seconds_since(start);
-    saved_ = Clock::now();
-  }
-
-  void save_at_the_end(const NamedTensors& result) {
-    if (keeps_checkpoints_) {
-      broadcast(params_);  // the checkpoint will hold the first rank's buffers
-      state_.landmarks.last_loss = probe().loss();
-    }
-    save(result);
-  }
-
-  /// Of some weights. The parameters end as they began.
-  double cost_at(const NamedTensors& weights) const {
-    const NamedTensors last = weights_of(params_);
-    assign(params_, weights);
-    const double cost = cost_of(measure());
-    assign(params_, last);
-    return cost;
-  }
-
-  /// A figure from before the run was resumed is measured again, in case validation has changed.
-  double cost_now(const Kept& kept) const {
-    return task_.validate && kept.step <= resumed_at_ ? cost_at(kept.weights) : kept.cost;
-  }
-
-  /// Nothing here enters the state, or a paused run would differ from a whole one.
-  FitReport pause(Ending ending) {
-    FitReport report{ending, progress(), {state_.step}, {}};
-    bool use_best = has_best();
-    if (ending == Ending::out_of_time && state_.validated < state_.step) {
-      const double cost = cost_of(measure());
-      report.metric = metric_of(cost);
-      use_best = use_best && !beats_best(cost);
-    }
-    if (use_best) {
-      report.kept = {state_.kept[0].step};
-      report.metric = metric_of(cost_now(state_.kept[0]));
-    }
-    save_at_the_end(use_best ? state_.kept[0].weights : NamedTensors());
-    return report;
+  FitReport pause(Ending reason) {
+    const bool try_current = reason == Ending::out_of_time && has_unvalidated_steps();
+    return end_with(reason, best_.choose_at_pause(try_current));
   }
 
   FitReport finish() {
-    if (state_.validated < state_.step) validate();  // a resumed run that was told to be shorter
-    if (state_.kept.empty()) throw Error("training has diverged: no validation gave a finite {}", task_.metric);
-    const Kept& best = state_.kept[0];
-    const double best_cost = cost_now(best);
-    FitReport report{
-        is_complete() ? Ending::complete : Ending::out_of_patience, progress(), {best.step}, metric_of(best_cost)};
-    NamedTensors result = best.weights;
-    if (state_.kept.size() > 1) {
-      const NamedTensors mean = mean_of(state_.kept);
-      const double cost = cost_at(mean);
-      if (cost <= best_cost) {
-        result = mean;
-        report.metric = metric_of(cost);
-        report.kept.resize(state_.kept.size());
-        std::ranges::transform(state_.kept, report.kept.begin(), &Kept::step);
-        std::ranges::sort(report.kept);
-      }
+    if (has_unvalidated_steps()) validate();  // a resumed run that was told to be shorter
+    return end_with(is_complete() ? Ending::complete : Ending::out_of_patience, best_.choose_at_end());
+  }
+
+  /// Saves the run, and leaves the chosen weights in the parameters.
+  FitReport end_with(Ending ending, const ChosenWeights& chosen) {
+    FitReport report{ending, progress(), chosen.steps, chosen.metric};
+    if (keeps_checkpoints_) {
+      broadcast(params_);  // the checkpoint will hold the first rank's buffers
+      state_.landmarks.last_loss = probe_first_batch(task_, options_.seed).loss();
     }
-    save_at_the_end(result);
+    files_.save(chosen.weights, seconds());
     return report;
   }
 
@@ -441,26 +276,23 @@ class Run {
   Optimizer& optimizer_;
   const Task<LazyLoss>& task_;
   const FitOptions options_;
-  const RunFolder* folder_;
   DataParallel parallel_;
   RunState state_;
-  Means of_step_;  // this rank's
-  double weight_of_step_ = 0;
-  std::vector<LazyLoss> batches_;
-  bool keeps_checkpoints_ = false;  // the first rank does
-  std::string checkpoint_;
-  int64_t resumed_at_ = 0;
-  RemovedFiles removed_;
-  std::optional<RunLog> log_;  // with a folder, on the first rank
-  Clock::time_point began_ = Clock::now(), saved_ = began_;
-  double earlier_seconds_ = 0, seconds_to_save_ = 0;
+  std::vector<LazyLoss> batches_;  // of this epoch
+  Means step_losses_;              // on this rank
+  double step_weight_ = 0;         // on this rank
+  BestWeights best_;
+  RunFiles files_;
+  bool keeps_checkpoints_ = false;  // true on every rank if the first has a folder
+  Stopwatch this_call_;
+  double earlier_seconds_ = 0;
 };
 
 }  // namespace
 
 FitReport detail::fit(ParameterStore& params, Optimizer& optimizer, const Task<LazyLoss>& task,
                       const FitOptions& options, const RunFolder* folder) {
-  FitReport report = Run(params, optimizer, task, options, folder).go();
+  FitReport report = Run(params, optimizer, task, options, folder).train();
   all_gather({});  // no rank goes on before the files are written
   return report;
 }

@@ -31,20 +31,26 @@ struct Kept {
   NamedTensors weights;
 };
 
-/// All of a run that is not in the parameters or the optimizer. Its random numbers follow from the epoch and the step.
+/// What a checkpoint holds besides the parameters and the optimizer.
 struct RunState {
   std::map<std::string, std::string> settings;
-  int64_t epochs = 0, steps = 0;  ///< with the next three, as they were for the latest part of the run
-  int ranks = 1, threads = 0;
+  // The length and the machine of the latest call of `fit`.
+  int64_t epochs = 0;
+  int64_t steps = 0;
+  int ranks = 1;
+  int threads = 0;
   Precision precision = Precision::f32;
+
+  // Where the run stands.
   int64_t epoch = 1;
   int64_t batch = 0;  ///< the next of this epoch
   int64_t step = 0;
   int64_t validated = 0;   ///< the step of the last validation
-  int64_t since_best = 0;  ///< validations
+  int64_t since_best = 0;  ///< validations since the best one
   double weight = 0;
   double seconds = 0;
-  Means since_validation{}, since_log{};
+  Means since_validation{};
+  Means since_log{};
   RunLog::Place log{};
   std::vector<Kept> kept{};  ///< best first
   Landmarks landmarks{};
@@ -53,21 +59,23 @@ struct RunState {
 void save_checkpoint(const std::string& path, const ParameterStore& params, const Optimizer& optimizer,
                      const NamedTensors& task_state, const RunState& state);
 
-/// A checkpoint's file, opened and checked. Its errors name it.
+/// A checkpoint's file, opened and checked. Every error names the file.
 class Checkpoint {
  public:
   explicit Checkpoint(std::string path);
 
-  /// Without its kept weights.
+  const std::string& path() const { return path_; }
+
+  /// The state without the tensors of `kept`.
   const RunState& state() const { return state_; }
 
   /// Throws unless its run has these settings, and an optimizer like this one.
   void check_same(const std::map<std::string, std::string>& settings, const Optimizer& optimizer) const;
 
-  /// The optimizer's, before the schedule's factor.
+  /// The optimizer's learning rate, before the schedule's factor.
   std::optional<double> lr() const;
 
-  /// Changes nothing if it does not fit.
+  /// If the checkpoint does not fit these, it throws and changes nothing.
   RunState load(const ParameterStore& params, Optimizer& optimizer, const NamedTensors& task_state) const;
 
  private:

@@ -2,6 +2,7 @@
 #include <reel/core/internal/hash.h>
 #include <reel/core/internal/modes.h>
 #include <reel/core/tape.h>
+#include <reel/optim/internal/generators.h>
 #include <reel/optim/internal/landmarks.h>
 #include <reel/optim/internal/link.h>
 
@@ -10,8 +11,13 @@
 namespace reel::optim {
 namespace {
 
-/// Another CPU or thread count moves a loss by less than this.
-bool is_close(double a, double b) { return std::abs(a - b) <= 2e-4 * std::abs(b) + 1e-6; }
+// Another CPU or thread count moves a loss by less than this.
+constexpr double relative_loss_tolerance = 2e-4;
+constexpr double absolute_loss_tolerance = 1e-6;
+
+bool is_close(double a, double b) {
+  return std::abs(a - b) <= relative_loss_tolerance * std::abs(b) + absolute_loss_tolerance;
+}
 
 }  // namespace
 
@@ -34,6 +40,13 @@ std::optional<double> Probe::loss() const {
 bool Probe::reproduces(double stored) const {
   const std::optional<double> first = loss();
   return (first && is_close(*first, stored)) || loss() != first;
+}
+
+Probe probe_first_batch(const Task<detail::LazyLoss>& task, uint64_t seed) {
+  Generator generator = epoch_generator(seed, 1);
+  std::vector<detail::LazyLoss> batches = task.batches(generator);
+  if (batches.empty()) throw Error("fit: epoch 1 has no batches");
+  return {task, std::move(batches[0])};
 }
 
 uint64_t checksum_of(const ParameterStore& params) {
