@@ -7,16 +7,16 @@
 namespace reel::optim {
 
 Adagrad::Adagrad(const Scope& params, const AdagradOptions& options)
-    : Optimizer(params, {"Adagrad",
-                         1,
-                         options.lr,
-                         options.weight_decay,
-                         options.max_grad_norm,
-                         options.schedule,
-                         options.groups,
-                         {{"lr_decay", options.lr_decay},
-                          {"initial_accumulator_value", options.initial_accumulator_value},
-                          {"eps", options.eps}}}),
+    : Optimizer(params, {.kind = "Adagrad",
+                         .moments = 1,
+                         .lr = options.lr,
+                         .weight_decay = options.weight_decay,
+                         .max_grad_norm = options.max_grad_norm,
+                         .schedule = options.schedule,
+                         .groups = options.groups,
+                         .others = {{"lr_decay", options.lr_decay},
+                                    {"initial_accumulator_value", options.initial_accumulator_value},
+                                    {"eps", options.eps}}}),
       options_(options) {
   check_not_negative("lr_decay", options.lr_decay);
   check_not_negative("initial_accumulator_value", options.initial_accumulator_value);

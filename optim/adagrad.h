@@ -10,7 +10,7 @@ struct AdagradOptions {
   double weight_decay = 0;
   double initial_accumulator_value = 0;
   double eps = 1e-10;
-  double max_grad_norm = 0;  ///< scales the gradients down to this norm, all together; 0 does not clip
+  double max_grad_norm = 0;  ///< clips the global norm of the gradients to this; 0 does not clip
   Schedule schedule{};
   std::vector<Group> groups{};
 };

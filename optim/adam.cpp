@@ -3,19 +3,24 @@
 #include <reel/optim/internal/checks.h>
 
 namespace reel::optim {
+namespace {
+
+constexpr double default_adamw_decay = 0.01;
+
+}  // namespace
 
 Adam::Adam(const Scope& params, const AdamOptions& options, bool decoupled)
-    : Optimizer(params, {"Adam",
-                         2,
-                         options.lr,
-                         options.weight_decay.value_or(decoupled ? 0.01 : 0),
-                         options.max_grad_norm,
-                         options.schedule,
-                         options.groups,
-                         {{"beta1", options.beta1},
-                          {"beta2", options.beta2},
-                          {"eps", options.eps},
-                          {"decoupled weight decay", decoupled}}}),
+    : Optimizer(params, {.kind = "Adam",
+                         .moments = 2,
+                         .lr = options.lr,
+                         .weight_decay = options.weight_decay.value_or(decoupled ? default_adamw_decay : 0),
+                         .max_grad_norm = options.max_grad_norm,
+                         .schedule = options.schedule,
+                         .groups = options.groups,
+                         .others = {{"beta1", options.beta1},
+                                    {"beta2", options.beta2},
+                                    {"eps", options.eps},
+                                    {"decoupled weight decay", decoupled}}}),
       options_(options),
       decoupled_(decoupled) {
   check_not_negative("eps", options.eps);

@@ -12,7 +12,7 @@ struct AdamOptions {
   double beta2 = 0.999;
   double eps = 1e-8;
   std::optional<double> weight_decay{};  ///< by default 0 for Adam, and 0.01 for AdamW
-  double max_grad_norm = 0;              ///< scales the gradients down to this norm, all together; 0 does not clip
+  double max_grad_norm = 0;              ///< clips the global norm of the gradients to this; 0 does not clip
   Schedule schedule{};
   std::vector<Group> groups{};
 };

@@ -7,7 +7,8 @@
 namespace reel::optim {
 
 Sequences pad_sequences(const std::vector<std::vector<int64_t>>& rows, int64_t padding) {
-  std::vector<int64_t> lengths(rows.size()), ids;
+  std::vector<int64_t> lengths(rows.size());
+  std::vector<int64_t> ids;
   std::ranges::transform(rows, lengths.begin(), [](const auto& row) { return std::ssize(row); });
   const int64_t time = rows.empty() ? 0 : std::ranges::max(lengths);
   for (const auto& row : rows) {

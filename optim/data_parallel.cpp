@@ -20,7 +20,7 @@ using Promises = std::vector<std::promise<Tensor>>;
 
 constexpr int64_t bucket_bytes = 1 << 20;
 
-/// A large gradient goes alone, from where it lies. The small ones are joined until they are as large.
+/// A large gradient is a bucket by itself, and is sent without a copy. Small ones are joined until they fill a bucket.
 std::vector<Positions> buckets_of(const std::vector<Tensor>& params, const Positions& order) {
   std::vector<Positions> buckets;
   Positions small;
@@ -32,7 +32,11 @@ std::vector<Positions> buckets_of(const std::vector<Tensor>& params, const Posit
       continue;
     }
     small.push_back(i);
-    if (joined += bytes; joined >= bucket_bytes) buckets.push_back(std::exchange(small, {})), joined = 0;
+    joined += bytes;
+    if (joined >= bucket_bytes) {
+      buckets.push_back(std::exchange(small, {}));
+      joined = 0;
+    }
   }
   if (!small.empty()) buckets.push_back(small);
   return buckets;
@@ -62,7 +66,10 @@ class Summation {
       std::vector<Tensor> sums(gradients.size());
       for (const Positions& bucket : buckets) {
         std::vector<Tensor> together;
-        for (size_t i : bucket) together.push_back(sums[i] = gradients[i].get());
+        for (size_t i : bucket) {
+          sums[i] = gradients[i].get();
+          together.push_back(sums[i]);
+        }
         sum_bucket(link, together);
       }
       return sums;
@@ -94,15 +101,16 @@ Positions reached_anywhere(const Positions& reached, size_t count) {
   std::vector<bool> is_listed(count);
   for (const std::string& list : all_gather(own)) {
     std::istringstream numbers(list);
-    for (size_t i = 0; numbers >> i; is_listed[i] = true) {
+    for (size_t i = 0; numbers >> i;) {
       if (!is_listed[i]) all.push_back(i);
+      is_listed[i] = true;
     }
   }
   return all;
 }
 
 /// `first`, and then the other parameters from the last made to the first, as backward is likely to meet them.
-Positions completed(Positions first, size_t count) {
+Positions expected_order(Positions first, size_t count) {
   std::vector<bool> is_listed(count);
   std::erase_if(first, [&](size_t i) { return i >= count; });
   for (size_t i : first) is_listed[i] = true;
@@ -112,18 +120,20 @@ Positions completed(Positions first, size_t count) {
   return first;
 }
 
-/// Those that are not frozen, which must be the same on every rank.
+/// The parameters that are not frozen, which must be the same on every rank.
 std::vector<Tensor> trained_in(const Scope& params) {
   std::vector<Tensor> trained;
   uint64_t hash = 0;
   for (const Parameter& p : params.parameters()) {
-    if (p.value.is_tracked()) trained.push_back(p.value), hash = hash_bytes(hash, p.name);
+    if (!p.value.is_tracked()) continue;
+    trained.push_back(p.value);
+    hash = hash_bytes(hash, p.name);
   }
   check_agreement({{"the parameters that are not frozen", fmt::format("{} with checksum {:x}", trained.size(), hash)}});
   return trained;
 }
 
-double checked(const Tensor& loss, double weight) {
+double checked_weight(const Tensor& loss, double weight) {
   if (!(weight >= 0 && std::isfinite(weight))) throw Error("a loss has the weight {}", weight);
   return loss.defined() ? weight : 0;
 }
@@ -139,12 +149,14 @@ Gradients scaled_backward(Tape& tape, const Tensor& loss, double factor) {
 DataParallel::DataParallel(const Scope& params) : params_(params) { broadcast(params); }
 
 void DataParallel::accumulate(Tape& tape, const Tensor& loss, double weight) {
-  weight_ += checked(loss, weight);
+  weight_ += checked_weight(loss, weight);
   accumulated_ += scaled_backward(tape, loss, weight);
 }
 
 Gradients DataParallel::backward(Tape& tape, const Tensor& loss, double weight) {
-  const double total = all_sum({{"weight", std::exchange(weight_, 0) + checked(loss, weight)}}).at("weight");
+  // Each loss is scaled by its share of the weight on all the ranks.
+  const double accumulated_weight = std::exchange(weight_, 0);
+  const double total = all_sum({{"weight", accumulated_weight + checked_weight(loss, weight)}}).at("weight");
   const double share = total > 0 ? weight / total : 0;
   Gradients earlier = std::exchange(accumulated_, {});
   if (total > 0) earlier *= 1 / total;
@@ -154,8 +166,9 @@ Gradients DataParallel::backward(Tape& tape, const Tensor& loss, double weight) 
     return gradients;
   }
 
+  // Hand each gradient to the summing thread as soon as backward has finished it.
   const std::vector<Tensor> params = trained_in(params_);
-  const auto summation = std::make_shared<Summation>(params, completed(order_, params.size()));
+  const auto summation = std::make_shared<Summation>(params, expected_order(order_, params.size()));
   Positions reached;
   const auto give = [&](size_t i, const Tensor& gradient) {
     if (gradient.defined() && earlier.contains(params[i])) kernels::add(gradient, earlier[params[i]], gradient);
@@ -168,6 +181,7 @@ Gradients DataParallel::backward(Tape& tape, const Tensor& loss, double weight) 
     });
   }
   Gradients gradients = scaled_backward(tape, loss, share);
+  // Every rank must give every parameter, even one that backward did not reach here.
   for (size_t i = 0; i < params.size(); ++i) {
     if (!summation->is_given(i)) give(i, gradients.contains(params[i]) ? gradients[params[i]] : Tensor());
   }

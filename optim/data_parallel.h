@@ -5,7 +5,7 @@
 
 namespace reel::optim {
 
-/// Gradients over all the ranks, for a training loop of your own; `fit` has one. It serves a rank that is alone too.
+/// Averages gradients over the ranks, for a training loop of your own; `fit` does it for you. It works on 1 rank too.
 ///
 ///     optim::DataParallel parallel(params);
 ///     ...
@@ -16,11 +16,11 @@ class DataParallel {
   /// Gives every rank the parameters and buffers of the first.
   explicit DataParallel(const Scope& params);
 
-  /// The gradients of the mean of all the ranks' losses, each by its weight, with the same bits on every rank. They are
-  /// sent while backward still runs. Every rank calls it as often; one that has no batch gives an undefined `loss`.
+  /// The gradients of the weighted mean of all the ranks' losses, with the same bits on every rank. They are sent while
+  /// backward still runs. Every rank must call it equally often; a rank that has no batch passes an undefined `loss`.
   [[nodiscard]] Gradients backward(Tape& tape, const Tensor& loss, double weight = 1);
 
-  /// Counts a further loss into the next `backward`, and sends nothing.
+  /// Adds a loss's gradients to those of the next `backward`, and sends nothing.
   void accumulate(Tape& tape, const Tensor& loss, double weight = 1);
 
  private:

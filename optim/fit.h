@@ -19,31 +19,31 @@ using Figures = std::map<std::string, double>;
 
 struct Loss {
   Tensor value;          ///< what is minimised: a mean over the batch
-  double weight = 1;     ///< what it is a mean of, such as the number of tokens
+  double weight = 1;     ///< how many items that mean is over, such as the number of tokens
   NamedTensors terms{};  ///< its parts, or any other means, for the log
 };
 
 /// What to learn. A batch is best something light, such as the positions of its examples.
 template <class Batch>
 struct Task {
-  /// One epoch's. They must depend on the generator alone, since a resumed run asks for them again.
+  /// One epoch's batches. They must depend on the generator alone, since a resumed run asks for them again.
   std::function<std::vector<Batch>(Generator&)> batches;
   std::function<Loss(const Batch&)> loss;
 
-  /// Runs outside training mode. Without it, later weights count as better. Every rank runs it, and the first's figures
-  /// count.
+  /// Runs outside training mode. Every rank runs it, and the first rank's figures are used. Without it, later weights
+  /// count as better.
   std::function<Figures()> validate{};
   std::string metric = "loss";          ///< the figure that decides which weights are best
   reel::detail::StatedBool maximize{};  ///< true or false. Only a metric with "loss" in its name may leave it out
 
-  /// Runs after each checkpoint, on the first rank alone, while the parameters hold the weights that the run would end
-  /// with.
+  /// Saves the model. It runs after each checkpoint, on the first rank only. During the call, the parameters hold the
+  /// weights that the run would end with if it stopped now.
   std::function<void()> save{};
 
   /// Whatever must not change when the run is resumed, by name.
   std::map<std::string, std::string> settings{};
 
-  /// Further tensors that change as the run goes. Checkpoints hold them, and a resumed run assigns them their values.
+  /// Other tensors that change during the run, such as a moving average. They are checkpointed, and restored in place.
   NamedTensors state{};
 
   /// Cuts a batch into at most `count` parts, one for each rank. Only a run on several ranks needs it.
@@ -70,22 +70,22 @@ struct Validation {
 };
 
 struct FitOptions {
-  int64_t epochs = 0;  ///< the run's length is the lesser of these two; 0 sets no limit, but one must
+  int64_t epochs = 0;  ///< the run ends at `epochs` or `steps`, whichever comes first. 0 is no limit; set at least one
   int64_t steps = 0;
   int64_t accumulate = 1;      ///< batches in a step, whose gradients are averaged by their weights
   int64_t validate_every = 0;  ///< steps; 0 for each epoch. The last step is always validated
-  int64_t patience = 0;        ///< ends the run after as many validations without a new best; 0 never does
-  int64_t average = 1;         ///< ends with the mean of as many best weights, unless it validates worse than the best
-  double seconds = 0;          ///< pauses the run once this call has lasted as long; 0 never does
+  int64_t patience = 0;        ///< ends the run after this many validations without a new best; 0 never does
+  int64_t average = 1;         ///< ends with the mean of this many best weights, unless the best alone is better
+  double seconds = 0;          ///< pauses the run once this call has lasted this long; 0 never does
   int64_t log_every = 50;      ///< steps
 
-  /// Steps between checkpoints. At 0 there is one at each validation and at least every five minutes, so far as they
-  /// take under a twentieth of the time. There is always one when the run ends or pauses.
+  /// Steps between checkpoints. With 0, there is one at each validation and at least every 5 minutes, as long as
+  /// saving takes under 5% of the time. There is always one when the run ends or pauses.
   int64_t save_every = 0;
   uint64_t seed = 1;  ///< of the batches' order and of dropout
 
-  std::function<bool()>
-      should_pause{};  ///< asked before each step. One rank pauses all. Only a run with a folder can go on
+  /// Called before each step. If it returns true on any rank, all pause. Only a run with a folder can be resumed.
+  std::function<bool()> should_pause{};
   std::function<void(const Progress&)> on_step{};
   std::function<void(const Validation&)> on_validation{};
 
@@ -98,20 +98,21 @@ enum class Ending { complete, out_of_patience, out_of_time, paused };
 struct FitReport {
   Ending ending = Ending::complete;
   Progress progress;
-  std::vector<int64_t> kept;     ///< the steps whose weights the parameters now hold the mean of
+  std::vector<int64_t> kept;     ///< the parameters now hold the mean of the weights at these steps
   std::optional<double> metric;  ///< of those weights, if they were validated
 };
 
 namespace detail {
 
-/// Of this rank's part of a batch. If it has none, the value is undefined.
+/// The loss of this rank's part of a batch. If the rank gets no part, `Loss::value` is undefined.
 template <class Batch>
 Loss own_loss(const Task<Batch>& task, const Batch& batch) {
   if (num_ranks() == 1) return task.loss(batch);
   if (!task.split) throw Error("fit: on several ranks, the task needs a `split`");
   const std::vector<Batch> parts = task.split(batch, num_ranks());
-  if (std::ssize(parts) > num_ranks())
+  if (std::ssize(parts) > num_ranks()) {
     throw Error("fit: `split` gave {} parts for {} ranks", parts.size(), num_ranks());
+  }
   return rank() < std::ssize(parts) ? task.loss(parts[rank()]) : Loss{{}, 0};
 }
 
@@ -122,9 +123,9 @@ FitReport fit(ParameterStore& params, Optimizer& optimizer, const Task<LazyLoss>
 
 }  // namespace detail
 
-/// Trains, and leaves the best weights in `params`. With a folder, it writes checkpoints and logs there, and continues
-/// from a checkpoint that it finds, unless that is of other settings or another task. A run in any number of parts ends
-/// with the same bits as in one, at equal ranks, threads and precision.
+/// Trains, and leaves the best weights in `params`. With a folder, it writes checkpoints and logs there, and resumes
+/// from a checkpoint that it finds; one from other settings or another task is an error. A resumed run ends with the
+/// same bits as an uninterrupted one, given the same ranks, threads and precision.
 template <class Batch>
 FitReport fit(ParameterStore& params, Optimizer& optimizer, const Task<Batch>& task, const FitOptions& options,
               const RunFolder* folder = nullptr) {

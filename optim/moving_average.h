@@ -13,10 +13,11 @@ class MovingAverage {
   /// average = decay * average + (1 - decay) * parameter. Call it after each step.
   void update();
 
-  /// Exchanges the parameters' values with the averages: once to validate or save with those, and again to go on.
+  /// Swaps the parameters' values with the averages. Call it before validating or saving, and again before training on.
   void swap();
 
-  /// Shares its tensors: save them, and `assign` to them to resume, or give them to `fit` as `Task::state`.
+  /// Its own tensors, not copies. To resume, save them and later `assign` to them, or give them to `fit` as
+  /// `Task::state`.
   NamedTensors state() const;
 
  private:

@@ -18,9 +18,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-const char* variable(const char* name) { return std::getenv(name); }  // NOLINT(concurrency-mt-unsafe)
+const char* environment_variable(const char* name) { return std::getenv(name); }  // NOLINT(concurrency-mt-unsafe)
 
-/// MPI ends the program at an error by itself, unless that has asked for codes instead.
+/// MPI ends the program at an error by itself, unless the program has asked for error codes instead.
 void check(int code) {
   if (code == MPI_SUCCESS) return;
   std::array<char, MPI_MAX_ERROR_STRING> message{};
@@ -66,7 +66,7 @@ void divide_cpus() {
 /// Under the launcher of another MPI, each process would find itself alone, and train by itself.
 void check_launcher() {
   for (const char* name : {"PMI_SIZE", "OMPI_COMM_WORLD_SIZE"}) {
-    const char* size = variable(name);
+    const char* size = environment_variable(name);
     if (!size || std::strtol(size, nullptr, 10) <= 1 || ask(MPI_Comm_size, MPI_COMM_WORLD) > 1) continue;
     throw Error(
         "MPIGuard: {} is {}, but MPI sees one rank; start the program with the mpirun of the MPI that it was built "
@@ -78,8 +78,15 @@ void check_launcher() {
 /// MPI moves data only while it is called. Yielding leaves a shared core to backward, and a long wait goes to sleep.
 template <class Predicate>
 void poll_until(const Predicate& is_done) {
-  for (const auto began = std::chrono::steady_clock::now(); !is_done();) {
-    std::chrono::steady_clock::now() - began < 100ms ? std::this_thread::yield() : std::this_thread::sleep_for(100us);
+  constexpr auto long_wait = 100ms;
+  constexpr auto nap = 100us;
+  const auto began = std::chrono::steady_clock::now();
+  while (!is_done()) {
+    if (std::chrono::steady_clock::now() - began < long_wait) {
+      std::this_thread::yield();
+    } else {
+      std::this_thread::sleep_for(nap);
+    }
   }
 }
 
@@ -102,16 +109,19 @@ class MPILink : public Link {
   }
 
   void exchange(const Buffers& out, const Buffers& in) override {
-    if (std::exchange(is_broken_, true)) throw Error("the ranks cannot go on after an error");
+    if (is_broken_) throw Error("the ranks cannot go on after an error");
+    is_broken_ = true;  // until this exchange has succeeded
     std::vector<MPI_Request> requests;
     for (int distance = 1; distance < size; ++distance) {  // so that they do not all send to one rank at once
-      const int to = (rank + distance) % size, from = (rank + size - distance) % size;
+      const int to = (rank + distance) % size;
+      const int from = (rank + size - distance) % size;
       check(MPI_Irecv(in[from].data(), count(in[from]), MPI_BYTE, from, data_tag, ranks_, &requests.emplace_back()));
       check(MPI_Isend(out[to].data(), count(out[to]), MPI_BYTE, to, data_tag, ranks_, &requests.emplace_back()));
     }
     poll_until([&] {
-      if (has_previous_left() && exchanges_of_previous_ <= exchanges_)
+      if (has_previous_left() && exchanges_of_previous_ <= exchanges_) {
         throw Error("rank {} has left early", previous());
+      }
       int is_done = 0;
       check(MPI_Testall(static_cast<int>(requests.size()), requests.data(), &is_done, MPI_STATUSES_IGNORE));
       return is_done != 0;
@@ -121,7 +131,8 @@ class MPILink : public Link {
   }
 
  private:
-  static constexpr int data_tag = 0, farewell_tag = 1;
+  static constexpr int data_tag = 0;
+  static constexpr int farewell_tag = 1;
 
   static int count(std::span<std::byte> bytes) {
     if (bytes.size() > INT_MAX) throw Error("a rank cannot send {} bytes at once; the limit is 2 GiB", bytes.size());
@@ -139,7 +150,8 @@ class MPILink : public Link {
   bool owns_mpi_;
   bool is_broken_ = false;
   int exceptions_ = std::uncaught_exceptions();
-  int64_t exchanges_ = 0, exchanges_of_previous_ = 0;
+  int64_t exchanges_ = 0;
+  int64_t exchanges_of_previous_ = 0;
   MPI_Comm ranks_ = MPI_COMM_NULL;
   MPI_Request farewell_ = MPI_REQUEST_NULL;
 };
@@ -149,7 +161,8 @@ class MPILink : public Link {
 MPIGuard::MPIGuard() {
   if (Link::current() || ask(MPI_Finalized) != 0) throw Error("MPIGuard: a program has only one");
   const bool owns_mpi = ask(MPI_Initialized) == 0;
-  if (owns_mpi && std::ranges::none_of(std::array{"OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK"}, variable)) return;
+  constexpr std::array launcher_variables{"OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK"};
+  if (owns_mpi && std::ranges::none_of(launcher_variables, environment_variable)) return;  // it was started alone
   if (owns_mpi) ask(MPI_Init_thread, nullptr, nullptr, MPI_THREAD_SERIALIZED);
   if (ask(MPI_Query_thread) < MPI_THREAD_SERIALIZED) throw Error("MPIGuard: MPI runs below MPI_THREAD_SERIALIZED");
   if (owns_mpi) check_launcher();

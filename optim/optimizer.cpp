@@ -25,6 +25,9 @@ constexpr int64_t most_skipped_percent = 5;
 /// does in rollouts.
 constexpr int64_t most_steps_cut_off = 10;
 
+/// Added to the norm that clipping divides by, which may be 0.
+constexpr double clipping_eps = 1e-6;
+
 /// In f64, where the norm of any f32 gradient is finite.
 double norm_of(const Tensor& x) {
   const Profiled profiled("gradient norm");
@@ -70,10 +73,10 @@ std::map<std::string, std::string> Optimizer::settings() const {
                                          {"max_grad_norm", fmt::format("{}", settings_.max_grad_norm)},
                                          {"groups", fmt::format("{}", settings_.groups.size())}};
   for (const auto& [name, value] : settings_.others) all[name] = fmt::format("{}", value);
-  for (size_t i = 0; const Group& group : settings_.groups) {
-    all[fmt::format("group {}", i++)] =
-        fmt::format("'{}' with lr_scale {} and weight_decay {}", group.prefix, group.lr_scale,
-                    group.weight_decay.value_or(settings_.weight_decay));
+  for (size_t i = 0; i < settings_.groups.size(); ++i) {
+    const Group& group = settings_.groups[i];
+    all[fmt::format("group {}", i)] = fmt::format("'{}' with lr_scale {} and weight_decay {}", group.prefix,
+                                                  group.lr_scale, group.weight_decay.value_or(settings_.weight_decay));
   }
   return all;
 }
@@ -88,7 +91,9 @@ std::vector<Parameter> Optimizer::reached_by(const Gradients& gradients) {
     if (!gradients.contains(p.value)) {
       reel::detail::check_not_replaced("step", p);
       const bool is_cut_off = caveats && !states_.contains(p.name) && caveats->read_untaped_result_of(p.value);
-      if (!is_cut_off || ++steps_cut_off_[p.name] < most_steps_cut_off) continue;
+      if (!is_cut_off) continue;
+      ++steps_cut_off_[p.name];
+      if (steps_cut_off_[p.name] < most_steps_cut_off) continue;
       throw Error(
           "step: '{0}' has had no gradient in {1} steps, since what the model computes from it is computed outside the "
           "tape, as in a constructor or above the Tape line. Compute that under the tape or, if it is not meant to "
@@ -119,7 +124,8 @@ void Optimizer::skip(const Gradients& gradients, const std::vector<Parameter>& r
       std::ranges::find_if(reached, [&](const Parameter& p) { return !std::isfinite(norm_of(gradients[p.value])); });
   if (spoilt != reached.end()) last_spoilt_ = spoilt->name;
   ++skipped_steps_;
-  if (++skipped_in_a_row_ >= most_skipped_in_a_row) {
+  ++skipped_in_a_row_;
+  if (skipped_in_a_row_ >= most_skipped_in_a_row) {
     fail_as_diverged(fmt::format("{} steps in a row", skipped_in_a_row_), last_spoilt_);
   }
 }
@@ -127,6 +133,20 @@ void Optimizer::skip(const Gradients& gradients, const std::vector<Parameter>& r
 void Optimizer::check_skipped_share() const {
   if (steps_ < steps_to_judge_a_share || 100 * skipped_steps_ <= most_skipped_percent * steps_) return;
   fail_as_diverged(fmt::format("{} of {} steps", skipped_steps_, steps_), last_spoilt_);
+}
+
+/// Applies the settings of the parameter's groups, and then this kind's rule.
+void Optimizer::update_parameter(const Parameter& p, const Tensor& gradient, double gradient_scale, double lr) {
+  State& state = states_[p.name];
+  ++state.steps;
+  while (state.moments.size() < settings_.moments) state.moments.push_back(zeros_like(p.value));
+  double weight_decay = settings_.weight_decay;
+  for (const Group& group : settings_.groups) {
+    if (!is_in(group, p)) continue;
+    lr *= group.lr_scale;
+    weight_decay = group.weight_decay.value_or(weight_decay);
+  }
+  apply({p.value, gradient, gradient_scale, lr, weight_decay, state});
 }
 
 StepReport Optimizer::step(const Gradients& gradients) {
@@ -142,19 +162,10 @@ StepReport Optimizer::step(const Gradients& gradients) {
 
   skipped_in_a_row_ = 0;
   const double scale =
-      settings_.max_grad_norm > 0 ? std::min(1.0, settings_.max_grad_norm / (report.grad_norm + 1e-6)) : 1;
+      settings_.max_grad_norm > 0 ? std::min(1.0, settings_.max_grad_norm / (report.grad_norm + clipping_eps)) : 1;
   for (const Parameter& p : reached) {
     const Profiled profiled("optimizer step");
-    State& state = states_[p.name];
-    ++state.steps;
-    while (state.moments.size() < settings_.moments) state.moments.push_back(zeros_like(p.value));
-    double lr = report.lr, weight_decay = settings_.weight_decay;
-    for (const Group& group : settings_.groups) {
-      if (!is_in(group, p)) continue;
-      lr *= group.lr_scale;
-      weight_decay = group.weight_decay.value_or(weight_decay);
-    }
-    apply({p.value, gradients[p.value], scale, lr, weight_decay, state});
+    update_parameter(p, gradients[p.value], scale, report.lr);
   }
   return report;
 }
@@ -174,18 +185,23 @@ NamedTensors Optimizer::state() const {
 void Optimizer::load_state(NamedTensors state) {
   const auto take = [&](const std::string& name, const Shape& shape = {}) {
     const auto entry = state.extract(name);
-    if (!entry || entry.mapped().shape() != shape)
+    if (!entry || entry.mapped().shape() != shape) {
       throw Error("optimizer: the state has no {} of shape {}", name, shape);
+    }
     return entry.mapped();
   };
-  if (!state.contains("steps of " + settings_.kind))
+  if (!state.contains("steps of " + settings_.kind)) {
     throw Error("optimizer: the state is not that of {}", settings_.kind);
-  const Tensor lr = take("lr"), steps = take("steps of " + settings_.kind), skipped_steps = take("skipped_steps");
+  }
+  const Tensor lr = take("lr");
+  const Tensor steps = take("steps of " + settings_.kind);
+  const Tensor skipped_steps = take("skipped_steps");
   const int64_t skipped_in_a_row = state.contains("skipped_in_a_row") ? take("skipped_in_a_row").item<int64_t>() : 0;
   std::map<std::string, State> loaded;
   for (const Parameter& p : root_.parameters()) {
     if (!state.contains(p.name + ".steps")) continue;  // no gradient had reached it
-    State& entry = loaded[p.name] = {take(p.name + ".steps").item<int64_t>(), {}};
+    State& entry = loaded[p.name];
+    entry.steps = take(p.name + ".steps").item<int64_t>();
     for (size_t i = 0; i < settings_.moments; ++i) {
       entry.moments.emplace_back(zeros_like(p.value)).assign(take(moment_name(p.name, i), p.value.shape()));
     }

@@ -12,8 +12,9 @@
 
 namespace reel::optim {
 
-/// Other settings for some parameters: those whose whole name is under `prefix` and that `where`, if it is given,
-/// accepts. Of the groups that a parameter is in, the scales multiply, and the last weight decay holds.
+/// Other settings for some parameters: `{.prefix = "encoder", .lr_scale = 0.1}` trains the encoder at a tenth of the
+/// rate. A parameter is in the group if its full name is under `prefix` and `where`, if given, accepts it. If it is in
+/// several groups, their scales multiply, and the last weight decay applies.
 struct Group {
   std::string prefix{};
   std::function<bool(const Parameter&)> where{};
@@ -24,8 +25,8 @@ struct Group {
 struct StepReport {
   double grad_norm = 0;  ///< the Euclidean norm of all the gradients together, before clipping
   double lr = 0;         ///< with the schedule applied
-  bool skipped =
-      false;  ///< the norm was not finite, so nothing was changed, and the buffers are as before the forward pass
+  /// The norm was not finite, so no parameter was changed, and the buffers are as they were before the forward pass.
+  bool skipped = false;
 };
 
 /// What the optimizers share: the schedule, groups, clipping, and refusing a step that is not finite. Each takes a
@@ -36,9 +37,9 @@ class Optimizer {
   Optimizer& operator=(const Optimizer&) = delete;
   virtual ~Optimizer() = default;
 
-  /// Updates each parameter that a gradient reached and that is not frozen. It throws rather than train in vain: on too
-  /// many skipped steps, on dropout or BatchNorm under no guard, and on a parameter that the model has cut off by a
-  /// slip.
+  /// Updates each parameter that a gradient reached and that is not frozen. It throws where training would be wasted:
+  /// after too many skipped steps, on dropout or BatchNorm run under no guard, and on a parameter that the model has
+  /// disconnected by mistake.
   StepReport step(const Gradients& gradients);
 
   /// The rate before the schedule's factor.
@@ -48,7 +49,7 @@ class Optimizer {
   int64_t steps() const { return steps_; }  ///< skipped ones included
   int64_t skipped_steps() const { return skipped_steps_; }
 
-  /// What it was made with, by name, but for the rate and the schedule.
+  /// Its options by name, except the learning rate and the schedule.
   std::map<std::string, std::string> settings() const;
 
   /// The rate, the counts and the moments, for `save_tensors`. The moments are shared, so the next step changes them.
@@ -75,11 +76,11 @@ class Optimizer {
 
   struct Settings {
     std::string kind;  ///< names what the moments mean, in a saved state
-    size_t moments;    ///< each parameter gets as many, which have its shape and start as zeros
+    size_t moments;    ///< tensors per parameter, which have its shape and start as zeros
     double lr, weight_decay, max_grad_norm;
     Schedule schedule;
     std::vector<Group> groups;
-    std::map<std::string, double> others{};  ///< those of this kind alone
+    std::map<std::string, double> others{};  ///< the options that only this kind has
   };
 
   Optimizer(const Scope& params, Settings settings);
@@ -89,6 +90,7 @@ class Optimizer {
   std::vector<Parameter> reached_by(const Gradients& gradients);
   void skip(const Gradients& gradients, const std::vector<Parameter>& reached);
   void check_skipped_share() const;
+  void update_parameter(const Parameter& p, const Tensor& gradient, double gradient_scale, double lr);
 
   Scope root_;
   Settings settings_;

@@ -12,8 +12,9 @@ Plateau::Plateau(Optimizer& optimizer, const PlateauOptions& options)
       best_(full({}, INFINITY, DType::f64)),
       waited_(zeros_like(best_)),
       cooling_(zeros_like(best_)) {
-  if (!(options.factor > 0 && options.factor < 1))
+  if (!(options.factor > 0 && options.factor < 1)) {
     throw Error("Plateau: the factor must be between 0 and 1, not {}", options.factor);
+  }
   if (options.patience < 0 || options.cooldown < 0 || !(options.threshold >= 0 && options.min_lr >= 0)) {
     throw Error("Plateau: patience, threshold, cooldown and min_lr cannot be negative");
   }

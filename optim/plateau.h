@@ -7,9 +7,9 @@ namespace reel::optim {
 struct PlateauOptions {
   bool maximize = false;
   double factor = 0.1;
-  int64_t patience = 10;    ///< so many reports without a new best pass, and the next lowers the rate
-  double threshold = 1e-4;  ///< the share of the best by which a new one has to beat it
-  int64_t cooldown = 0;     ///< so many reports after a cut do not count
+  int64_t patience = 10;    ///< with 10, the 11th validation in a row without a new best lowers the rate
+  double threshold = 1e-4;  ///< a new best must beat the old one by this fraction of it
+  int64_t cooldown = 0;     ///< validations after the rate is lowered that do not count towards `patience`
   double min_lr = 0;
 };
 
@@ -21,7 +21,8 @@ class Plateau {
   /// Takes a validation's metric, and tells whether it lowered the rate.
   bool step(double metric);
 
-  /// Shares its tensors: save them, and `assign` to them to resume, or give them to `fit` as `Task::state`.
+  /// Its own tensors, not copies. To resume, save them and later `assign` to them, or give them to `fit` as
+  /// `Task::state`.
   NamedTensors state() const {
     return {{"plateau.best", best_}, {"plateau.waited", waited_}, {"plateau.cooling", cooling_}};
   }

@@ -17,8 +17,9 @@ thread_local Link* current_link = nullptr;
 
 Link::Buffers bytes_of(const std::vector<Tensor>& tensors) {
   Link::Buffers buffers;
-  for (const Tensor& x : tensors)
+  for (const Tensor& x : tensors) {
     buffers.emplace_back(reel::detail::Access::bytes(x), x.numel() * element_size(x.dtype()));
+  }
   return buffers;
 }
 
@@ -41,12 +42,12 @@ void share(Link& link, const std::vector<Tensor>& parts) {
 }
 
 template <class T>
-std::string raw(T value) {
+std::string raw_bytes(T value) {
   return {reinterpret_cast<const char*>(&value), sizeof value};
 }
 
 template <class T>
-T take(std::string_view& bytes) {
+T take_value(std::string_view& bytes) {
   T value;
   std::memcpy(&value, bytes.data(), sizeof value);
   bytes.remove_prefix(sizeof value);
@@ -55,15 +56,24 @@ T take(std::string_view& bytes) {
 
 std::vector<Texts> gather_texts(const Texts& own) {
   std::string joined;
-  for (const auto& [name, value] : own) joined.append(raw(name.size()) + name).append(raw(value.size()) + value);
+  for (const auto& [name, value] : own) {
+    joined.append(raw_bytes(name.size()) + name).append(raw_bytes(value.size()) + value);
+  }
   std::vector<Texts> all;
   for (const std::string& bytes : all_gather(joined)) {
     std::string_view rest = bytes;
     const auto next = [&] {
-      const auto size = take<size_t>(rest);
-      return std::string(std::exchange(rest, rest.substr(size)).substr(0, size));
+      const auto size = take_value<size_t>(rest);
+      std::string text(rest.substr(0, size));
+      rest = rest.substr(size);
+      return text;
     };
-    for (all.emplace_back(); !rest.empty();) all.back().insert({next(), next()});
+    Texts& texts = all.emplace_back();
+    while (!rest.empty()) {
+      std::string name = next();
+      std::string value = next();
+      texts.emplace(std::move(name), std::move(value));
+    }
   }
   return all;
 }
@@ -101,16 +111,17 @@ Tensor all_sum(const Tensor& x) {
 }
 
 std::vector<std::string> all_gather(std::string_view bytes) {
-  std::vector<std::string> all(num_ranks(), raw(bytes.size()));
+  std::vector<std::string> all(num_ranks(), raw_bytes(bytes.size()));
   const auto share_all = [&] {
     Link::Buffers buffers;
     for (std::string& each : all) buffers.push_back(std::as_writable_bytes(std::span(each)));
     if (current_link) current_link->exchange(Link::Buffers(all.size(), buffers[rank()]), buffers);
   };
+  // First the sizes, then the bytes.
   share_all();
   for (std::string& each : all) {
     std::string_view size = each;
-    each.resize(take<size_t>(size));
+    each.resize(take_value<size_t>(size));
   }
   all[rank()] = bytes;
   share_all();
@@ -126,7 +137,9 @@ void broadcast(const Scope& params) {
   for (const Parameter& p : params.state()) {
     const Tensor values = kernels::clone(p.value);
     by_pieces(link, values, [&](const std::vector<Tensor>& parts) {
-      Link::Buffers none(link.size), from_first = none;
+      Link::Buffers none(link.size);
+      Link::Buffers from_first = none;
+      // The first rank gives each rank one part, and each passes its part on to the others.
       from_first[0] = bytes_of(parts)[link.rank];
       link.exchange(link.rank == 0 ? bytes_of(parts) : none, from_first);
       share(link, parts);
@@ -138,12 +151,12 @@ void broadcast(const Scope& params) {
 std::map<std::string, double> all_sum(const std::map<std::string, double>& figures) {
   if (!current_link) return figures;
   Texts own;
-  for (const auto& [name, value] : figures) own[name] = raw(value);
+  for (const auto& [name, value] : figures) own[name] = raw_bytes(value);
   std::map<std::string, double> sums;
   for (const Texts& each : gather_texts(own)) {
     for (const auto& [name, bytes] : each) {
       std::string_view value = bytes;
-      sums[name] += take<double>(value);
+      sums[name] += take_value<double>(value);
     }
   }
   return sums;

@@ -6,12 +6,12 @@ namespace reel::optim {
 
 struct RMSpropOptions {
   double lr = 1e-2;
-  double alpha = 0.99;  ///< what a step keeps of the running means
+  double alpha = 0.99;  ///< the decay of the running means
   double eps = 1e-8;
   double weight_decay = 0;
   double momentum = 0;
   bool centered = false;     ///< takes the variance in place of the mean square
-  double max_grad_norm = 0;  ///< scales the gradients down to this norm, all together; 0 does not clip
+  double max_grad_norm = 0;  ///< clips the global norm of the gradients to this; 0 does not clip
   Schedule schedule{};
   std::vector<Group> groups{};
 };

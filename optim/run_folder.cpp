@@ -16,7 +16,7 @@ namespace fs = std::filesystem;
 
 constexpr auto lock_file = ".lock";
 
-/// An open file keeps its number to itself, so no later file can pass for it.
+/// Compares inode numbers. An open file's inode is not reused, so no later file can pass for it.
 bool is_still_at(const std::string& path, int file) {
   struct stat opened {};
   struct stat named {};

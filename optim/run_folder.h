@@ -18,12 +18,12 @@ struct SavedRun {
   std::map<std::string, std::string> settings{};  ///< the task's, and some of `FitOptions`
 };
 
-/// The folder where `fit` keeps a run: its checkpoint, log.jsonl, and event files for TensorBoard. Of several ranks,
-/// the first holds and changes it, and the others only read it.
+/// The folder where `fit` keeps a run: its checkpoint, log.jsonl, and event files for TensorBoard. With several ranks,
+/// the first locks and writes it, and the others only read it.
 class RunFolder {
  public:
-  /// Makes the folder if need be, and holds it until this object or the process ends. Throws if another run holds it,
-  /// which a file system without locks cannot tell.
+  /// Makes the folder if needed, and locks it until this object or the process ends. Throws if another run holds the
+  /// lock. On a file system without locks, that goes undetected.
   explicit RunFolder(std::string path);
   RunFolder(const RunFolder&) = delete;
   RunFolder& operator=(const RunFolder&) = delete;
@@ -45,7 +45,8 @@ class RunFolder {
 
   /// The checkpoint is a safetensors file with the last weights under their own names, and all else under this prefix:
   /// `load(params, path, {.allow_extra = {RunFolder::state_prefix}})` reads them.
-  static constexpr auto checkpoint_file = "checkpoint.safetensors", state_prefix = "_fit";
+  static constexpr auto checkpoint_file = "checkpoint.safetensors";
+  static constexpr auto state_prefix = "_fit";
 
  private:
   std::string path_;

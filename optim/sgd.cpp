@@ -5,15 +5,16 @@
 namespace reel::optim {
 
 SGD::SGD(const Scope& params, const SGDOptions& options)
-    : Optimizer(params,
-                {"SGD",
-                 options.momentum > 0 ? 1U : 0U,
-                 options.lr,
-                 options.weight_decay,
-                 options.max_grad_norm,
-                 options.schedule,
-                 options.groups,
-                 {{"momentum", options.momentum}, {"dampening", options.dampening}, {"nesterov", options.nesterov}}}),
+    : Optimizer(params, {.kind = "SGD",
+                         .moments = options.momentum > 0 ? 1U : 0U,
+                         .lr = options.lr,
+                         .weight_decay = options.weight_decay,
+                         .max_grad_norm = options.max_grad_norm,
+                         .schedule = options.schedule,
+                         .groups = options.groups,
+                         .others = {{"momentum", options.momentum},
+                                    {"dampening", options.dampening},
+                                    {"nesterov", options.nesterov}}}),
       options_(options) {
   check_not_negative("momentum", options.momentum);
   check_not_negative("dampening", options.dampening);

@@ -10,7 +10,7 @@ struct SGDOptions {
   double dampening = 0;
   double weight_decay = 0;
   bool nesterov = false;
-  double max_grad_norm = 0;  ///< scales the gradients down to this norm, all together; 0 does not clip
+  double max_grad_norm = 0;  ///< clips the global norm of the gradients to this; 0 does not clip
   Schedule schedule{};
   std::vector<Group> groups{};
 };

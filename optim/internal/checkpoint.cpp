@@ -36,7 +36,7 @@ NamedTensors by_name(const ParameterStore& params) {
 using StoredTensors = std::map<std::string, safetensors::Stored>;
 
 /// Takes one tensor for each of `wanted` out of `tensors`.
-StoredTensors take(StoredTensors& tensors, const std::string& prefix, const NamedTensors& wanted) {
+StoredTensors take_tensors(StoredTensors& tensors, const std::string& prefix, const NamedTensors& wanted) {
   StoredTensors taken;
   for (const auto& [name, x] : wanted) {
     const auto entry = tensors.extract(prefix + name);
@@ -116,10 +116,10 @@ RunState restore(const safetensors::Contents& contents, RunState state, const Pa
                  Optimizer& optimizer, const NamedTensors& task_state) {
   StoredTensors tensors = contents.stored;
   const NamedTensors model = by_name(params);
-  const StoredTensors weights = take(tensors, "", model);
-  const StoredTensors own = take(tensors, task_prefix(), task_state);
+  const StoredTensors weights = take_tensors(tensors, "", model);
+  const StoredTensors task_tensors = take_tensors(tensors, task_prefix(), task_state);
   for (size_t i = 0; i < state.kept.size(); ++i) {
-    for (const auto& [name, x] : take(tensors, kept_prefix(i), model)) state.kept[i].weights[name] = x.tensor();
+    for (const auto& [name, x] : take_tensors(tensors, kept_prefix(i), model)) state.kept[i].weights[name] = x.tensor();
   }
   NamedTensors moments;
   for (const auto& [name, x] : tensors) {
@@ -128,7 +128,7 @@ RunState restore(const safetensors::Contents& contents, RunState state, const Pa
   }
   optimizer.load_state(std::move(moments));
   for (const auto& [name, x] : weights) x.copy_to(model.at(name));
-  for (const auto& [name, x] : own) x.copy_to(task_state.at(name));
+  for (const auto& [name, x] : task_tensors) x.copy_to(task_state.at(name));
   return state;
 }
 

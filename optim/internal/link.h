@@ -7,13 +7,13 @@
 
 namespace reel::optim {
 
-/// A process's way to the other ranks. All that they do together is made of its one call, so that the order of each sum
-/// is Reel's own, whatever the library and the network are.
+/// A process's connection to the other ranks. Every collective operation is built on `exchange`, so Reel decides the
+/// order of each sum, whatever the MPI library and the network.
 class Link {
  public:
   using Buffers = std::vector<std::span<std::byte>>;
 
-  /// While it lives, it is the `current` of the thread that made it.
+  /// While it lives, `current()` returns it on the thread that made it.
   Link(int rank, int size);
   Link(const Link&) = delete;
   Link& operator=(const Link&) = delete;
@@ -28,8 +28,8 @@ class Link {
   const int rank, size;
 };
 
-/// Replaces contiguous floats by their sum over the ranks, which are added in their order. A rank sends 2 (n - 1) / n
-/// times their bytes.
+/// Replaces the contiguous floats `x` by their sum over the ranks, added in rank order. Each of n ranks sends
+/// 2 (n - 1) / n times the bytes of `x`.
 void sum_in_place(Link& link, const Tensor& x);
 
 /// Gives every rank the parameters and buffers of the first.
@@ -38,7 +38,7 @@ void broadcast(const Scope& params);
 /// The sums over the ranks, where a name that a rank lacks counts as 0.
 std::map<std::string, double> all_sum(const std::map<std::string, double>& figures);
 
-/// Throws on a rank whose values differ from the first's, and names one.
+/// Throws on a rank whose values differ from the first rank's, and names one that differs.
 void check_agreement(const std::map<std::string, std::string>& values);
 
 }  // namespace reel::optim

@@ -9,17 +9,17 @@
 
 namespace reel::optim {
 
-/// Nothing for a link, or for a file that is not there.
+/// A file's permissions. Nothing for a symbolic link, or for a file that is not there.
 inline std::optional<std::filesystem::perms> mode_of(const std::filesystem::path& path) {
   std::error_code absent;
   const std::filesystem::file_status status = symlink_status(path, absent);
   return is_regular_file(status) ? std::optional(status.permissions()) : std::nullopt;
 }
 
-/// The files of a run that another overwrites. The new files get the modes of the old.
+/// Removes the files of a run that is being overwritten, and remembers their permissions for the new files.
 class RemovedFiles {
  public:
-  /// In their order. If one of the names is a folder's, it throws before it removes any.
+  /// Removes them in the order given. If any of them is a folder, it throws before removing anything.
   void remove(const std::filesystem::path& folder, const std::vector<std::string>& names) {
     std::error_code error;
     for (const std::string& name : names) {
@@ -33,7 +33,7 @@ class RemovedFiles {
     }
   }
 
-  /// To those that have been written again since the last call.
+  /// Gives the old permissions to the files that have been written again since the last call.
   void pass_modes_on() {
     std::erase_if(modes_, [](const auto& entry) {
       std::error_code absent;

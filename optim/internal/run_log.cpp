@@ -16,10 +16,10 @@ namespace reel::optim {
 namespace {
 
 namespace fs = std::filesystem;
-using Json = nlohmann::ordered_json;
+using LogLine = nlohmann::ordered_json;
 
 constexpr auto log_file = "log.jsonl";
-constexpr int format_version = 1;
+constexpr int log_version = 1;
 
 double wall_time() {
   return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
@@ -103,13 +103,13 @@ RunLog::RunLog(const std::string& folder, const Place& place, int64_t next_step,
       lines_(keep_start(fs::path(folder) / log_file, place.log_bytes), mode_),
       events_(next_event_file(folder, place), mode_) {
   if (lines_.size == 0) {
-    lines_.append(Json{{"kind", "start"}, {"version", format_version}, {"settings", settings}}.dump() + '\n');
+    lines_.append(LogLine{{"kind", "start"}, {"version", log_version}, {"settings", settings}}.dump() + '\n');
   }
   events_.append(events::first_record(wall_time()) + events::start_record(wall_time(), next_step));
 }
 
 void RunLog::write(const std::string& kind, const Progress& progress, double seconds, const Figures& figures) {
-  Json line{{"kind", kind}, {"step", progress.step}, {"epoch", progress.epoch}, {"seconds", seconds}};
+  LogLine line{{"kind", kind}, {"step", progress.step}, {"epoch", progress.epoch}, {"seconds", seconds}};
   Figures tagged;
   for (const auto& [name, value] : figures) {
     line.emplace(name, value);

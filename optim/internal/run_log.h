@@ -21,7 +21,7 @@ class RunLog {
     uint64_t event_bytes = 0;
   };
 
-  /// Its name is a common one, and a new run must not replace another program's file.
+  /// Throws if the folder has a log.jsonl that is not a run's. The name is common, so it may be another program's.
   static void check_is_replaceable(const std::string& folder);
 
   /// Drops what lies past `place`, since a resumed run writes it again from `next_step` on.
