@@ -22,8 +22,9 @@ Attention::Attention(const Scope& scope, int64_t query_size, int64_t state_size,
     position_ = Linear(scope / "position" / "1", query_size, 1, {.bias = false});
   }
   if (score == Score::dot) {
-    if (query_size != state_size)
+    if (query_size != state_size) {
       throw Error("Attention: dot scores need equal sizes, not {} and {}", query_size, state_size);
+    }
     return;
   }
   key_ = Linear(scope / "key", state_size, query_size, {.bias = false});
@@ -61,9 +62,11 @@ Tensor Attention::concat_scores(const Tensor& queries, const Tensor& keys) const
     const Tensor pairs = tanh(unsqueeze(inputs[0], 2) + unsqueeze(inputs[1], 1));  // [batch, queries, positions, size]
     return std::vector{squeeze(v(pairs), -1)};
   };
-  constexpr int64_t most_positions_kept = 32, most_elements = 1 << 22;
+  constexpr int64_t most_positions_kept = 32;  // up to here, the hidden layer is kept for the backward pass
+  constexpr int64_t most_elements = 1 << 22;   // of the hidden layer at a time
   if (keys.size(1) <= most_positions_kept) return scores_of({queries, keys})[0];
-  const int64_t count = queries.size(1), at_a_time = std::max<int64_t>(most_elements / (keys.numel() + 1), 1);
+  const int64_t count = queries.size(1);
+  const int64_t at_a_time = std::max<int64_t>(most_elements / (keys.numel() + 1), 1);
   if (count <= at_a_time) return checkpoint(scores_of, {queries, keys})[0];
   std::vector<Tensor> parts;
   for (int64_t first = 0; first < count; first += at_a_time) {
@@ -82,9 +85,12 @@ Attended Attention::global(const Tensor& query, const Memory& memory) const {
 Attended Attention::local(const Tensor& query, const Memory& memory) const {
   const int64_t positions = memory.keys.size(1);
   const Tensor real = memory.mask.defined() ? memory.mask : ones({1, 1, positions}, DType::boolean);
+  // Predict where to look: [batch, queries, 1].
   const Tensor centre = sum(real, -1, true) * sigmoid((*position_)(tanh((*position_hidden_)(query))));
   const Tensor offsets = arange(positions) - centre;  // [batch, queries, positions]
+  // Attend within the window around that position.
   const Tensor aligned = global(query, {memory.keys, memory.values, real & (abs(detach(offsets)) <= window_)}).weights;
+  // Favour its middle, by a Gaussian with a deviation of half the window.
   const Tensor weights = aligned * exp(-2 * square(offsets / window_));
   return {matmul(weights, memory.values), weights};
 }

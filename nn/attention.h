@@ -14,7 +14,7 @@ enum class Score {
   concat,   ///< v . tanh(W [h; s] + b), with W split into query.weight and key.weight, b query.bias, and v v.weight
 };
 
-/// The states that attention reads, with all that does not depend on the query worked out once.
+/// The states that attention reads. Whatever does not depend on the query is computed once, by `remember`.
 struct Memory {
   Tensor keys;    ///< [batch, positions, query size]
   Tensor values;  ///< [batch, positions, state size]
@@ -24,9 +24,9 @@ struct Memory {
 struct AttentionLayerOptions {
   Score score = Score::general;
 
-  /// A window D makes it local (section 3.2 there). A query predicts p = length * sigmoid(v_p . tanh(W_p h)), looks
-  /// only within D of it, and scales its weights by a Gaussian around p with deviation D / 2, so they sum to under 1.
-  /// W_p is named position.0.weight, and v_p position.1.weight.
+  /// A window D above 0 gives local attention (Luong et al., section 3.2). A query predicts a position
+  /// p = length * sigmoid(v_p . tanh(W_p h)) and attends only within D of it. Its weights are scaled by a Gaussian
+  /// around p with deviation D / 2, so they sum to under 1. W_p is named position.0.weight, and v_p position.1.weight.
   int64_t window = 0;
 };
 

@@ -22,8 +22,10 @@ Conv<Rank, Transposed>::Conv(const Scope& scope, int64_t in, int64_t out, const 
 
 template <int Rank, bool Transposed>
 Tensor Conv<Rank, Transposed>::operator()(const Tensor& x) const {
-  if (Transposed) return (Rank == 1 ? conv_transpose1d : conv_transpose2d)(x, weight, bias, options);
-  return (Rank == 1 ? conv1d : conv2d)(x, weight, bias, options);
+  if (Transposed) {
+    return Rank == 1 ? conv_transpose1d(x, weight, bias, options) : conv_transpose2d(x, weight, bias, options);
+  }
+  return Rank == 1 ? conv1d(x, weight, bias, options) : conv2d(x, weight, bias, options);
 }
 
 template struct Conv<1, false>;

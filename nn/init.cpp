@@ -17,27 +17,46 @@ void check_weight(const char* name, const Tensor& x) {
   if (x.dim() < 2 || x.numel() == 0) throw Error("init::{}: needs a weight [out, in, ...], not {}", name, x.shape());
 }
 
-/// The deviation is gain / sqrt(fan), where the fan-out has `share` of the fan and the fan-in the rest.
-Initializer by_fan(const char* name, double gain, double share, bool is_uniform) {
+enum class Distribution { uniform, normal };
+
+constexpr double xavier_fan_out_share = 0.5;  // the mean of the fan-in and the fan-out
+constexpr double kaiming_fan_out_share = 0;   // the fan-in alone
+
+/// The deviation is gain / sqrt(fan), where fan = (1 - share) * fan-in + share * fan-out.
+Initializer by_fan(const char* name, double gain, double share, Distribution distribution) {
   return [=](const Tensor& x, Generator& generator) {
     check_weight(name, x);
-    const int64_t in = x.numel() / x.size(0), out = x.numel() / x.size(1);
+    const int64_t in = x.numel() / x.size(0);
+    const int64_t out = x.numel() / x.size(1);
     const double deviation = gain / std::sqrt(std::lerp(static_cast<double>(in), static_cast<double>(out), share));
     const double bound = std::numbers::sqrt3 * deviation;
-    (is_uniform ? uniform(-bound, bound) : normal(0, deviation))(x, generator);
+    const Initializer draw = distribution == Distribution::uniform ? uniform(-bound, bound) : normal(0, deviation);
+    draw(x, generator);
   };
 }
 
 }  // namespace
 
-Initializer xavier_uniform(double gain) { return by_fan("xavier_uniform", gain, 0.5, true); }
-Initializer xavier_normal(double gain) { return by_fan("xavier_normal", gain, 0.5, false); }
-Initializer kaiming_uniform(double gain) { return by_fan("kaiming_uniform", gain, 0, true); }
-Initializer kaiming_normal(double gain) { return by_fan("kaiming_normal", gain, 0, false); }
+Initializer xavier_uniform(double gain) {
+  return by_fan("xavier_uniform", gain, xavier_fan_out_share, Distribution::uniform);
+}
+
+Initializer xavier_normal(double gain) {
+  return by_fan("xavier_normal", gain, xavier_fan_out_share, Distribution::normal);
+}
+
+Initializer kaiming_uniform(double gain) {
+  return by_fan("kaiming_uniform", gain, kaiming_fan_out_share, Distribution::uniform);
+}
+
+Initializer kaiming_normal(double gain) {
+  return by_fan("kaiming_normal", gain, kaiming_fan_out_share, Distribution::normal);
+}
 
 Initializer trunc_normal(double mean, double std, double low, double high) {
+  constexpr double least_probability = 0.01;  // values are redrawn until they fall inside
   const auto below = [&](double value) { return std::erfc((mean - value) / (std * std::numbers::sqrt2)) / 2; };
-  if (!(below(high) - below(low) >= 0.01)) {
+  if (!(below(high) - below(low) >= least_probability)) {
     throw Error("init::trunc_normal: [{}, {}] holds under 1% of N({}, {})", low, high, mean, std);
   }
   return [=](const Tensor& x, Generator& generator) {
@@ -49,14 +68,16 @@ Initializer trunc_normal(double mean, double std, double low, double high) {
   };
 }
 
-/// Gram and Schmidt's method on normal rows, which makes every orthonormal set as likely as another.
+/// Gram-Schmidt on rows drawn from a normal, which makes all orthonormal sets equally likely.
 Initializer orthogonal(double gain) {
   return [=](const Tensor& x, Generator& generator) {
     check_weight("orthogonal", x);
-    const int64_t out = x.size(0), rest = x.numel() / out;
+    const int64_t out = x.size(0);
+    const int64_t rest = x.numel() / out;
     const Tensor rows = randn({std::min(out, rest), std::max(out, rest)}, generator, DType::f64);
     for (int64_t i = 0; i < rows.size(0); ++i) {
-      const Tensor done = slice(rows, 0, 0, i), row = select(rows, 0, i);
+      const Tensor done = slice(rows, 0, 0, i);
+      const Tensor row = select(rows, 0, i);
       // The second pass removes what rounding left of the first.
       for (int pass = 0; pass < 2; ++pass) row.assign(normalize(row - matmul(matmul(done, row), done)));
     }

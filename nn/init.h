@@ -15,10 +15,12 @@ Initializer xavier_normal(double gain = 1);
 Initializer kaiming_uniform(double gain = 1.4142135623730951);
 Initializer kaiming_normal(double gain = 1.4142135623730951);
 
-/// A normal, drawn again outside [low, high]. Those are values, not deviations, and must hold at least 1% of it.
+/// A normal distribution, redrawn wherever it falls outside [low, high]. The bounds are values, not multiples of `std`,
+/// and at least 1% of the distribution must lie between them.
 Initializer trunc_normal(double mean = 0, double std = 1, double low = -2, double high = 2);
 
-/// Saxe et al. 2014: as a matrix [out, the rest], its rows or its columns, whichever are fewer, are orthonormal.
+/// Saxe et al. 2014. The weight is read as a matrix [out, in * kernel]. Its rows or its columns, whichever are fewer,
+/// are made orthonormal, and then multiplied by `gain`.
 Initializer orthogonal(double gain = 1);
 
 }  // namespace reel::init

@@ -14,12 +14,12 @@
 namespace reel::nn {
 namespace {
 
-constexpr auto layer = "MultiheadAttention";
+constexpr auto multihead = "MultiheadAttention";
 
-/// Of all the heads together.
+/// heads * head size
 int64_t inner_size(int64_t width, int64_t heads, const MultiheadOptions& options) {
   if (width < 1 || heads < 1 || options.head_size < 0 || (options.head_size == 0 && width % heads != 0)) {
-    throw Error("{}: a width of {} cannot be shared among {} heads", layer, width, heads);
+    throw Error("{}: a width of {} cannot be shared among {} heads", multihead, width, heads);
   }
   return options.head_size > 0 ? heads * options.head_size : width;
 }
@@ -40,16 +40,19 @@ MultiheadAttention::MultiheadAttention(const Scope& scope, int64_t width, int64_
   if (o.bias) out_proj.bias = (scope / "out_proj").parameter("bias", {width}, init::constant(0));
 }
 
-/// One product for each third leaves each gradient whole, where a slice of one product's result would be copied.
-Tensor MultiheadAttention::project(const Tensor& x, int64_t third) const {
+/// x [..., width] -> [..., heads * head size]
+///
+/// Each projection is a product of its own. With one product for all three, the gradient of each slice of its result
+/// would have to be copied.
+Tensor MultiheadAttention::project(const Tensor& x, Projection projection) const {
   const OpCall call(in_proj_weight);
-  const int64_t size = in_proj_weight.size(0) / 3, width = in_proj_weight.size(1);
+  const int64_t size = in_proj_weight.size(0) / 3;
+  const int64_t width = in_proj_weight.size(1);
   if (x.dim() < 2 || x.dim() > 3 || x.size(-1) != width) {
-    throw Error("{}: an input must be [batch, time, {}] or [tokens, {}], not {}", layer, width, width, x.shape());
+    throw Error("{}: an input must be [batch, time, {}] or [tokens, {}], not {}", multihead, width, width, x.shape());
   }
-  const auto part = [&](const Tensor& all) {
-    return all.defined() ? slice(all, 0, third * size, (third + 1) * size) : all;
-  };
+  const int64_t first = static_cast<int64_t>(projection) * size;
+  const auto part = [&](const Tensor& all) { return all.defined() ? slice(all, 0, first, first + size) : all; };
   return linear(x, part(in_proj_weight), part(in_proj_bias));
 }
 
@@ -61,42 +64,52 @@ Tensor MultiheadAttention::by_head(const Tensor& x) const {
   return transpose(reshape(x, shape), -3, -2);
 }
 
+/// Each head's weighted mean of the values.
+/// x [..., time, width] and values [..., heads, positions, size] -> [..., heads, time, size]
 Tensor MultiheadAttention::mix(const Tensor& x, const KeyValues& memory, const Tensor& values, const Masking& m) const {
   ScaledDotProductOptions options{m.mask, m.bias, m.causal, dropout_, scale_};
   if (x.dim() == 2) {
-    options.query_lengths = m.lengths, options.key_lengths = memory.lengths;
+    // Packed sequences are kept apart by their lengths.
+    options.query_lengths = m.lengths;
+    options.key_lengths = memory.lengths;
   } else if (memory.lengths.defined()) {
-    const Tensor real = unsqueeze(unsqueeze(real_positions(layer, memory.keys, memory.lengths), 1), 1);
+    // A padded memory needs a mask: [batch, 1, 1, positions].
+    const Tensor real = unsqueeze(unsqueeze(real_positions(multihead, memory.keys, memory.lengths), 1), 1);
     options.mask = m.mask.defined() ? m.mask & real : real;
   } else if (m.lengths.defined()) {
-    throw Error("{}: `lengths` are those of the queries; a memory's own go to `remember`", layer);
+    throw Error("{}: `lengths` are those of the queries; a memory's own go to `remember`", multihead);
   }
-  return scaled_dot_product_attention(by_head(project(without_padding(layer, x, m.lengths), 0)), by_head(memory.keys),
-                                      values, options);
+  return scaled_dot_product_attention(by_head(project(without_padding(multihead, x, m.lengths), Projection::queries)),
+                                      by_head(memory.keys), values, options);
 }
 
 KeyValues MultiheadAttention::remember(const Tensor& states, const Tensor& lengths) const {
-  const Tensor real = without_padding(layer, states, lengths);
-  return {project(real, 1), project(real, 2), lengths};
+  const Tensor real = without_padding(multihead, states, lengths);
+  return {project(real, Projection::keys), project(real, Projection::values), lengths};
 }
 
 Tensor MultiheadAttention::attend(const Tensor& x, const KeyValues& memory, const Masking& masking) const {
-  return out_proj(flatten(transpose(mix(x, memory, by_head(memory.values), masking), -3, -2), -2));
+  const Tensor contexts = mix(x, memory, by_head(memory.values), masking);  // [..., heads, time, size]
+  const Tensor joined = flatten(transpose(contexts, -3, -2), -2);           // [..., time, heads * size]
+  return out_proj(joined);
 }
 
 Tensor MultiheadAttention::operator()(const Tensor& x, const Masking& masking, KeyValues* cache) const {
   const KeyValues own = remember(x, masking.lengths);
   if (!cache) return attend(x, own, masking);
-  if (masking.lengths.defined()) throw Error("{}: a cache grows by whole rows, so it takes a mask, not lengths", layer);
+  if (masking.lengths.defined()) {
+    throw Error("{}: a cache grows by whole rows, so it takes a mask, not lengths", multihead);
+  }
   if (cache->keys.defined()) {
-    append(cache->keys, own.keys), append(cache->values, own.values);
+    append(cache->keys, own.keys);
+    append(cache->values, own.values);
   } else {
     *cache = own;
   }
   return attend(x, *cache, masking);
 }
 
-/// Mixing the rows of the identity gives the weights themselves.
+/// With the identity matrix for values, attention returns its own weights.
 Tensor MultiheadAttention::weights(const Tensor& x, const KeyValues& memory, const Masking& masking) const {
   const Evaluation without_dropout;
   Shape shape = by_head(memory.keys).shape();

@@ -14,20 +14,21 @@ struct MultiheadOptions {
   Initializer init{};             ///< of the matrices; by default Xavier's uniform
 };
 
-/// Where the positions of an input may look.
+/// Which positions each query may attend to.
 struct Masking {
-  /// [batch]. In an input [batch, time, width], what follows each length is padding, which nothing looks at. In an
-  /// input [tokens, width], the sequences lie end to end, and no work is lost on padding.
+  /// [batch]. In an input [batch, time, width], the positions past each length are padding, and are not attended to. An
+  /// input [tokens, width] is packed: its sequences lie end to end, so no work is spent on padding.
   Tensor lengths{};
   bool causal = false;  ///< no position looks ahead
   Tensor mask{};        ///< boolean, broadcast to [batch, heads, queries, positions]; true where a query may look
   Tensor bias{};        ///< added to the scores, and broadcast as the mask is
 };
 
-/// States as attention reads them.
+/// States after their projection to keys and values.
 struct KeyValues {
-  Tensor keys{}, values{};  ///< shaped as the states were, with heads * head size for their width
-  Tensor lengths{};         ///< as in `Masking`
+  Tensor keys{};    ///< [batch, positions, heads * head size], or [tokens, heads * head size] if the states were packed
+  Tensor values{};  ///< the same shape
+  Tensor lengths{};  ///< as in `Masking`
 };
 
 /// Vaswani et al. 2017, section 3.2.2.
@@ -38,11 +39,12 @@ class MultiheadAttention {
   /// Self-attention: x [batch, time, width] -> the same. A `cache` holds the earlier positions, and gains those of `x`.
   Tensor operator()(const Tensor& x, const Masking& masking = {}, KeyValues* cache = nullptr) const;
 
-  /// Attention to other states, in two parts, since many steps may read one memory.
+  /// Cross-attention, in two calls, since many steps may read one memory. `remember` projects the states
+  /// [batch, positions, width], and `attend` takes x [batch, time, width] -> the same.
   KeyValues remember(const Tensor& states, const Tensor& lengths = {}) const;
   Tensor attend(const Tensor& x, const KeyValues& memory, const Masking& masking = {}) const;
 
-  /// Where `attend` looks, before dropout: [batch, heads, queries, positions].
+  /// The attention weights of `attend`, before dropout: [batch, heads, queries, positions].
   Tensor weights(const Tensor& x, const KeyValues& memory, const Masking& masking = {}) const;
 
   Tensor in_proj_weight;  ///< [3 * heads * head size, width]: for the queries, the keys, then the values
@@ -50,7 +52,9 @@ class MultiheadAttention {
   Linear out_proj;
 
  private:
-  Tensor project(const Tensor& x, int64_t third) const;
+  enum class Projection { queries, keys, values };  // in the order of `in_proj_weight`
+
+  Tensor project(const Tensor& x, Projection projection) const;
   Tensor by_head(const Tensor& x) const;
   Tensor mix(const Tensor& x, const KeyValues& memory, const Tensor& values, const Masking& masking) const;
 

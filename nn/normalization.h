@@ -44,8 +44,8 @@ struct GroupNorm {
   double eps;
 };
 
-/// PyTorch's BatchNorm1d, 2d and 3d, on x [batch, channels, ...]. It uses the batch's moments, and keeps their running
-/// means, only under a `Training` guard.
+/// PyTorch's BatchNorm1d, 2d and 3d, on x [batch, channels, ...]. Under a `Training` guard it normalises by the batch's
+/// mean and variance, and updates the running ones. Otherwise it uses the running ones.
 struct BatchNorm {
   BatchNorm(const Scope& scope, int64_t channels, const BatchNormOptions& options = {});
   Tensor operator()(const Tensor& x) const;

@@ -24,13 +24,13 @@ struct LearnedPositions {
 };
 
 struct RelativeOptions {
-  bool causal = false;  ///< all the buckets are for the past, and not half
+  bool causal = false;  ///< all the buckets are for the past; otherwise half are for the future
   int64_t buckets = 32;
   int64_t max_distance = 128;
 };
 
 /// A learned bias on each head's scores, by distance (Raffel et al. 2020). In each direction, half the buckets hold one
-/// distance each, and the rest grow logarithmically up to the greatest distance.
+/// distance each, and the rest grow logarithmically up to `max_distance`.
 struct RelativePositions {
   RelativePositions(const Scope& scope, int64_t heads, const RelativeOptions& options = {});
 

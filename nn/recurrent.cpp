@@ -4,13 +4,15 @@
 namespace reel::nn {
 namespace {
 
-struct Kind {
+struct CellKind {
   const char* name;
   int64_t gates;
 };
-constexpr Kind lstm_kind{"LSTM", 4}, gru_kind{"GRU", 3}, rnn_kind{"RNN", 1};
+constexpr CellKind lstm_kind{"LSTM", 4};
+constexpr CellKind gru_kind{"GRU", 3};
+constexpr CellKind rnn_kind{"RNN", 1};
 
-RecurrentWeights make_weights(const Scope& scope, Kind kind, int64_t input, int64_t hidden, bool bias,
+RecurrentWeights make_weights(const Scope& scope, CellKind kind, int64_t input, int64_t hidden, bool bias,
                               const std::string& suffix = "") {
   const Initializer initial = uniform_by_size(kind.name, hidden);
   const auto make = [&](const char* name, const Shape& shape) {
@@ -21,15 +23,16 @@ RecurrentWeights make_weights(const Scope& scope, Kind kind, int64_t input, int6
           bias ? make("bias_ih", {rows}) : Tensor(), bias ? make("bias_hh", {rows}) : Tensor()};
 }
 
-std::vector<RecurrentWeights> make_layers(const Scope& scope, Kind kind, int64_t input, int64_t hidden,
+std::vector<RecurrentWeights> make_layers(const Scope& scope, CellKind kind, int64_t input, int64_t hidden,
                                           const RNNOptions& options) {
   if (options.layers < 1) throw Error("{}: layers must be positive, not {}", kind.name, options.layers);
   std::vector<RecurrentWeights> weights;
   for (int64_t layer = 0; layer < options.layers; ++layer) {
     const std::string suffix = fmt::format("_l{}", layer);
     weights.push_back(make_weights(scope, kind, input, hidden, options.bias, suffix));
-    if (options.bidirectional)
+    if (options.bidirectional) {
       weights.push_back(make_weights(scope, kind, input, hidden, options.bias, suffix + "_reverse"));
+    }
     input = options.bidirectional ? 2 * hidden : hidden;
   }
   return weights;

@@ -4,7 +4,7 @@
 
 namespace reel::nn {
 
-/// Applies layers in turn. With each one's position for its scope, as in `scope / 0`, the names are PyTorch's.
+/// Applies layers in turn. Give them the scopes `scope / 0`, `scope / 1` and so on to get PyTorch's parameter names.
 struct Sequential {
   Sequential() = default;
   Sequential(std::initializer_list<Function> layers) : layers(layers) {}

@@ -13,10 +13,10 @@ enum class Activation { relu, gelu, gelu_tanh, silu };
 Tensor activate(const Tensor& x, Activation activation);
 
 struct TransformerOptions {
-  int64_t feed_forward = 0;                      ///< its hidden size; by default four times the width
+  int64_t feed_forward = 0;                      ///< its hidden size; by default 4 x the width
   double dropout = 0.1;                          ///< of each sublayer's output
-  std::optional<double> attention_dropout{};     ///< of the attention weights; by default the same
-  std::optional<double> feed_forward_dropout{};  ///< of its hidden units; by default the same
+  std::optional<double> attention_dropout{};     ///< of the attention weights; by default `dropout`
+  std::optional<double> feed_forward_dropout{};  ///< of the feed-forward hidden units; by default `dropout`
   Activation activation = Activation::relu;
   bool gated = false;  ///< the hidden units are multiplied by a second map, linear3 (Shazeer 2020)
 
@@ -28,7 +28,7 @@ struct TransformerOptions {
   int64_t head_size = 0;  ///< these three are as in `MultiheadOptions`
   std::optional<double> scale{};
   Initializer init{};
-  bool shared = false;  ///< a stack has one layer, which it applies as many times (Lan et al. 2020)
+  bool shared = false;  ///< all the layers of a stack share one set of weights (Lan et al. 2020)
 };
 
 namespace detail {
@@ -58,13 +58,16 @@ struct FeedForward {
 class TransformerEncoderLayer {
  public:
   TransformerEncoderLayer(const Scope& scope, int64_t width, int64_t heads, const TransformerOptions& options = {});
+
+  /// x [batch, time, width] -> the same. A `cache` holds the earlier positions, and gains those of `x`.
   Tensor operator()(const Tensor& x, const Masking& masking = {}, KeyValues* cache = nullptr) const;
 
   MultiheadAttention self_attn;
 
  private:
   detail::FeedForward feed_forward_;
-  detail::Residual first_, second_;
+  detail::Residual self_attention_block_;
+  detail::Residual feed_forward_block_;
 };
 
 /// Its self-attention is always causal.
@@ -72,8 +75,9 @@ class TransformerDecoderLayer {
  public:
   TransformerDecoderLayer(const Scope& scope, int64_t width, int64_t heads, const TransformerOptions& options = {});
 
-  /// `memory` is from `multihead_attn.remember`. If it has fewer rows than `x`, as many neighbours share each, as beams
-  /// do. `weights` gets where they looked in it, as the mean of the heads: [batch, time, positions].
+  /// x [batch, time, width] -> the same. `memory` is from `multihead_attn.remember`. It may have fewer rows than `x`:
+  /// with 12 and 3, each 4 adjacent rows of `x` share a row of memory, as the beams of a sentence do. `weights`
+  /// receives the cross-attention weights, averaged over the heads: [batch, time, positions].
   Tensor operator()(const Tensor& x, const KeyValues& memory, Masking masking = {}, KeyValues* cache = nullptr,
                     Tensor* weights = nullptr) const;
 
@@ -81,7 +85,9 @@ class TransformerDecoderLayer {
 
  private:
   detail::FeedForward feed_forward_;
-  detail::Residual first_, second_, third_;
+  detail::Residual self_attention_block_;
+  detail::Residual cross_attention_block_;
+  detail::Residual feed_forward_block_;
 };
 
 /// What a stack keeps from step to step, for each of its layers.
@@ -91,8 +97,8 @@ struct TransformerCache {
 
   int64_t length() const { return past.empty() || !past[0].keys.defined() ? 0 : past[0].keys.size(-2); }
 
-  /// Keeps these rows of the past, in their order, and those of the memory. While each row stays with its sentence, the
-  /// latter may be left out.
+  /// Keeps `rows` of the past and `memory_rows` of the memory, in the order given, as after a step of beam search.
+  /// `memory_rows` may be left out if each row stays with its sentence.
   void keep(const Tensor& rows, const Tensor& memory_rows = {});
 };
 
@@ -119,8 +125,8 @@ class TransformerDecoder {
   Tensor operator()(const Tensor& x, const Tensor& memory, const Tensor& memory_lengths = {},
                     const Masking& masking = {}) const;
 
-  /// The same, some positions at a time. `weights` gets those of the last layer but one, which aligns best (Garg et al.
-  /// 2019).
+  /// Incremental decoding: `remember` makes a cache, and each `step` takes the next positions, x [batch, time, width].
+  /// `weights` receives the cross-attention weights of the second-to-last layer, which aligns best (Garg et al. 2019).
   TransformerCache remember(const Tensor& memory, const Tensor& memory_lengths = {}) const;
   Tensor step(const Tensor& x, TransformerCache& cache, const Masking& masking = {}, Tensor* weights = nullptr) const;
 

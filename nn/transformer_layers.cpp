@@ -11,6 +11,8 @@
 namespace reel::nn {
 namespace {
 
+constexpr int64_t default_feed_forward_ratio = 4;  // to the width, as in Vaswani et al. 2017
+
 MultiheadOptions attention_options(const TransformerOptions& o) {
   return {o.attention_dropout.value_or(o.dropout), o.bias, o.head_size, o.scale, o.init};
 }
@@ -22,11 +24,10 @@ LinearOptions linear_options(const TransformerOptions& o) {
 }  // namespace
 
 Tensor activate(const Tensor& x, Activation activation) {
-  using enum Activation;
-  return activation == relu   ? reel::relu(x)
-         : activation == gelu ? reel::gelu(x)
-         : activation == silu ? reel::silu(x)
-                              : reel::gelu_tanh(x);
+  if (activation == Activation::relu) return relu(x);
+  if (activation == Activation::gelu) return gelu(x);
+  if (activation == Activation::silu) return silu(x);
+  return gelu_tanh(x);
 }
 
 detail::Residual::Residual(const Scope& scope, int64_t width, const TransformerOptions& o)
@@ -39,11 +40,13 @@ detail::Residual::Residual(const Scope& scope, int64_t width, const TransformerO
 }
 
 Tensor detail::Residual::operator()(const Tensor& x, const std::function<Tensor(const Tensor&)>& sublayer) const {
-  return norm_first ? x + dropout(sublayer(norm(x)), dropout_rate) : norm(x + dropout(sublayer(x), dropout_rate));
+  if (norm_first) return x + dropout(sublayer(norm(x)), dropout_rate);
+  return norm(x + dropout(sublayer(x), dropout_rate));
 }
 
 detail::FeedForward::FeedForward(const Scope& scope, int64_t width, const TransformerOptions& o)
-    : linear1(scope / "linear1", width, o.feed_forward == 0 ? 4 * width : o.feed_forward, linear_options(o)),
+    : linear1(scope / "linear1", width, o.feed_forward == 0 ? default_feed_forward_ratio * width : o.feed_forward,
+              linear_options(o)),
       linear2(scope / "linear2", linear1.weight.size(0), width, linear_options(o)),
       activation(o.activation),
       dropout_rate(o.feed_forward_dropout.value_or(o.dropout)) {
@@ -59,13 +62,15 @@ TransformerEncoderLayer::TransformerEncoderLayer(const Scope& scope, int64_t wid
                                                  const TransformerOptions& options)
     : self_attn(scope / "self_attn", width, heads, attention_options(options)),
       feed_forward_(scope, width, options),
-      first_(scope / "norm1", width, options),
-      second_(scope / "norm2", width, options) {}
+      self_attention_block_(scope / "norm1", width, options),
+      feed_forward_block_(scope / "norm2", width, options) {}
 
 Tensor TransformerEncoderLayer::operator()(const Tensor& x, const Masking& masking, KeyValues* cache) const {
   const Tensor real = without_padding("TransformerEncoderLayer", x, masking.lengths);
-  const Tensor y = first_(real, [&](const Tensor& h) { return self_attn(h, masking, cache); });
-  return second_(y, std::cref(feed_forward_));
+  // Each position attends to the others.
+  const Tensor y = self_attention_block_(real, [&](const Tensor& h) { return self_attn(h, masking, cache); });
+  // Then each goes through the feed-forward network by itself.
+  return feed_forward_block_(y, std::cref(feed_forward_));
 }
 
 TransformerDecoderLayer::TransformerDecoderLayer(const Scope& scope, int64_t width, int64_t heads,
@@ -73,25 +78,31 @@ TransformerDecoderLayer::TransformerDecoderLayer(const Scope& scope, int64_t wid
     : self_attn(scope / "self_attn", width, heads, attention_options(options)),
       multihead_attn(scope / "multihead_attn", width, heads, attention_options(options)),
       feed_forward_(scope, width, options),
-      first_(scope / "norm1", width, options),
-      second_(scope / "norm2", width, options),
-      third_(scope / "norm3", width, options) {}
+      self_attention_block_(scope / "norm1", width, options),
+      cross_attention_block_(scope / "norm2", width, options),
+      feed_forward_block_(scope / "norm3", width, options) {}
 
 Tensor TransformerDecoderLayer::operator()(const Tensor& x, const KeyValues& memory, Masking masking, KeyValues* cache,
                                            Tensor* weights) const {
   masking.causal = true;
   const auto attend_to_memory = [&](const Tensor& h) {
+    // Rows that share a row of memory become one longer row of queries: [groups, rows in a group * time, width].
     const int64_t groups = memory.keys.size(0);
     const bool shares = h.dim() == 3 && groups > 0 && h.size(0) % groups == 0;
     const Tensor queries = shares ? reshape(h, {groups, h.size(0) / groups * h.size(1), h.size(2)}) : h;
     if (weights) {
       *weights = reshape(mean(multihead_attn.weights(queries, memory), 1), {h.size(0), h.size(1), memory.keys.size(1)});
     }
-    return reshape(multihead_attn.attend(queries, memory, {h.dim() == 2 ? masking.lengths : Tensor()}), h.shape());
+    const Tensor packed_lengths = h.dim() == 2 ? masking.lengths : Tensor();
+    return reshape(multihead_attn.attend(queries, memory, {.lengths = packed_lengths}), h.shape());
   };
   const Tensor real = without_padding("TransformerDecoderLayer", x, masking.lengths);
-  const Tensor y = first_(real, [&](const Tensor& h) { return self_attn(h, masking, cache); });
-  return third_(second_(y, attend_to_memory), std::cref(feed_forward_));
+  // Each position attends to itself and the earlier ones.
+  const Tensor y = self_attention_block_(real, [&](const Tensor& h) { return self_attn(h, masking, cache); });
+  // Then to the encoder's states.
+  const Tensor z = cross_attention_block_(y, attend_to_memory);
+  // Then each goes through the feed-forward network by itself.
+  return feed_forward_block_(z, std::cref(feed_forward_));
 }
 
 }  // namespace reel::nn

@@ -11,9 +11,12 @@ namespace reel::nn {
 namespace {
 
 template <class Layer>
-std::vector<Layer> make_layers(const Scope& scope, int64_t width, int64_t heads, int64_t count,
-                               const TransformerOptions& options) {
-  if (count < 1 || count > 1000) throw Error("a Transformer has from 1 to 1000 layers, not {}", count);
+std::vector<Layer> make_stack(const Scope& scope, int64_t width, int64_t heads, int64_t count,
+                              const TransformerOptions& options) {
+  constexpr int64_t most_layers = 1000;
+  if (count < 1 || count > most_layers) {
+    throw Error("a Transformer has from 1 to {} layers, not {}", most_layers, count);
+  }
   std::vector<Layer> layers;
   layers.reserve(count);
   for (int64_t i = 0; i < count; ++i) {
@@ -28,7 +31,8 @@ std::function<Tensor(const Tensor&)> make_last_norm(const Scope& scope, int64_t 
   return [](const Tensor& x) { return x; };
 }
 
-/// The real positions of a padded batch, end to end. An input that is not [batch, time, width] stays as it is.
+/// Packs a padded batch [batch, time, width] into [tokens, width], by dropping the padding. An input of any other shape
+/// stays as it is.
 class Packed {
  public:
   Packed(const char* layer, const Tensor& x, const Tensor& given) : rows(x), lengths(given), shape_(x.shape()) {
@@ -39,7 +43,7 @@ class Packed {
     if (positions_.numel() < rows.size(0)) rows = index_select(rows, 0, positions_);
   }
 
-  /// For self-attention among the rows, whose weights end at the longest length.
+  /// The masking for self-attention among the packed rows. The mask and the bias are cut to the longest length.
   Masking masking(Masking m) const {
     m.lengths = lengths;
     for (Tensor* x : {&m.mask, &m.bias}) {
@@ -51,6 +55,7 @@ class Packed {
     return m;
   }
 
+  /// y [tokens, width] -> [batch, time, width], with zeros for the padding
   Tensor padded(const Tensor& y) const {
     if (y.numel() == shape_.numel()) return reshape(y, shape_);
     return reshape(index_add(zeros({shape_[0] * shape_[1], shape_[2]}, y.type()), 0, positions_, y), shape_);
@@ -60,7 +65,7 @@ class Packed {
 
  private:
   Shape shape_;
-  Tensor positions_;
+  Tensor positions_;  // [tokens]: where each lies in the flattened batch
 };
 
 void keep_rows_of(std::vector<KeyValues>& layers, const Tensor& rows) {
@@ -71,15 +76,25 @@ void keep_rows_of(std::vector<KeyValues>& layers, const Tensor& rows) {
   }
 }
 
+/// The memory has `groups` rows, each shared by as many adjacent rows of the past. Throws if keeping `rows`, out of
+/// `rows_before`, would move a row into another group.
+void check_rows_stay_in_groups(const Tensor& rows, int64_t rows_before, int64_t groups) {
+  const std::vector<int64_t> kept = rows.to_vector<int64_t>();
+  const int64_t count = rows.numel();
+  for (int64_t place = 0; place < count; ++place) {
+    const int64_t row = kept[place];
+    if (count % groups == 0 && row * groups / rows_before == place * groups / count) continue;
+    throw Error("TransformerCache: row {} would read another row's memory; name the memory's rows too", row);
+  }
+}
+
 }  // namespace
 
 void TransformerCache::keep(const Tensor& rows, const Tensor& memory_rows) {
   if (!memory.empty() && !memory_rows.defined()) {
-    const int64_t groups = memory[0].keys.size(0), before = length() > 0 ? past[0].keys.size(0) : groups;
-    for (int64_t place = 0; int64_t row : rows.to_vector<int64_t>()) {
-      if (rows.numel() % groups == 0 && row * groups / before == place++ * groups / rows.numel()) continue;
-      throw Error("TransformerCache: row {} would read another row's memory; name the memory's rows too", row);
-    }
+    const int64_t groups = memory[0].keys.size(0);
+    const int64_t rows_before = length() > 0 ? past[0].keys.size(0) : groups;
+    check_rows_stay_in_groups(rows, rows_before, groups);
   }
   keep_rows_of(past, rows);
   if (memory_rows.defined()) keep_rows_of(memory, memory_rows);
@@ -87,7 +102,7 @@ void TransformerCache::keep(const Tensor& rows, const Tensor& memory_rows) {
 
 TransformerEncoder::TransformerEncoder(const Scope& scope, int64_t width, int64_t heads, int64_t layers,
                                        const TransformerOptions& options)
-    : layers(make_layers<TransformerEncoderLayer>(scope, width, heads, layers, options)),
+    : layers(make_stack<TransformerEncoderLayer>(scope, width, heads, layers, options)),
       norm_(make_last_norm(scope, width, options)) {}
 
 Tensor TransformerEncoder::operator()(const Tensor& x, const Masking& masking, TransformerCache* cache) const {
@@ -97,6 +112,7 @@ Tensor TransformerEncoder::operator()(const Tensor& x, const Masking& masking, T
     for (size_t i = 0; i < layers.size(); ++i) h = layers[i](h, masking, &cache->past[i]);
     return norm_(h);
   }
+  // Without a cache, the layers run on the real tokens only.
   const Packed packed("TransformerEncoder", x, masking.lengths);
   const Masking among_rows = packed.masking(masking);
   Tensor h = packed.rows;
@@ -106,7 +122,7 @@ Tensor TransformerEncoder::operator()(const Tensor& x, const Masking& masking, T
 
 TransformerDecoder::TransformerDecoder(const Scope& scope, int64_t width, int64_t heads, int64_t layers,
                                        const TransformerOptions& options)
-    : layers(make_layers<TransformerDecoderLayer>(scope, width, heads, layers, options)),
+    : layers(make_stack<TransformerDecoderLayer>(scope, width, heads, layers, options)),
       norm_(make_last_norm(scope, width, options)) {}
 
 Tensor TransformerDecoder::operator()(const Tensor& x, const Tensor& memory, const Tensor& memory_lengths,
@@ -114,7 +130,8 @@ Tensor TransformerDecoder::operator()(const Tensor& x, const Tensor& memory, con
   if (x.dim() != memory.dim() || (x.dim() == 3 && x.size(0) != memory.size(0))) {
     throw Error("TransformerDecoder: an input {} does not pair up with a memory {}", x.shape(), memory.shape());
   }
-  const Packed packed("TransformerDecoder", x, masking.lengths), states("TransformerDecoder", memory, memory_lengths);
+  const Packed packed("TransformerDecoder", x, masking.lengths);
+  const Packed states("TransformerDecoder", memory, memory_lengths);
   const Masking among_rows = packed.masking(masking);
   Tensor h = packed.rows;
   for (const TransformerDecoderLayer& layer : layers) {
@@ -138,9 +155,9 @@ Tensor TransformerDecoder::step(const Tensor& x, TransformerCache& cache, const 
                 x.shape());
   }
   Tensor h = x;
-  const size_t aligned = std::max<size_t>(layers.size(), 2) - 2;
+  const size_t aligning_layer = std::max<size_t>(layers.size(), 2) - 2;  // the second-to-last, or the only one
   for (size_t i = 0; i < layers.size(); ++i) {
-    h = layers[i](h, cache.memory[i], masking, &cache.past[i], i == aligned ? weights : nullptr);
+    h = layers[i](h, cache.memory[i], masking, &cache.past[i], i == aligning_layer ? weights : nullptr);
   }
   return norm_(h);
 }

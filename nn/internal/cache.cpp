@@ -11,10 +11,11 @@ namespace {
 
 using reel::detail::Access;
 
-/// Whether each row of `past` could hold `length` positions where it lies, unnoticed.
+/// Whether each row of `past` can grow to `length` positions in place, without changing any other tensor.
 bool has_room(const Tensor& past, int64_t length) {
   reel::detail::Storage& storage = Access::storage(past);
-  const int64_t width = past.size(2), row = past.strides()[0];
+  const int64_t width = past.size(2);
+  const int64_t row = past.strides()[0];
   return storage.references == 1 && !past.is_tracked() && Access::bytes(past) == storage.data() &&
          past.strides() == Shape{row, width, 1} && length * width <= row &&
          past.size(0) * row * element_size(past.dtype()) <= storage.capacity;
@@ -29,8 +30,9 @@ void append(Tensor& past, const Tensor& more) {
     return;
   }
   const Profiled profiled("cache");
-  const int64_t before = past.size(1), length = before + more.size(1);
-  if (!has_room(past, length)) {
+  const int64_t before = past.size(1);
+  const int64_t length = before + more.size(1);
+  if (!has_room(past, length)) {  // move to storage with room for twice as many positions
     Tensor larger = view::sliced(empty(resized(past.shape(), 1, 2 * length), past.type()), 1, 0, before);
     kernels::copy(past, larger);
     past = std::move(larger);

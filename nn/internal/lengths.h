@@ -12,8 +12,9 @@ inline Tensor real_positions(const char* layer, const Tensor& x, const Tensor& l
     throw Error("{}: lengths of shape {} do not fit an input of shape {}", layer, lengths.shape(), x.shape());
   }
   for (int64_t length : lengths.to_vector<int64_t>()) {
-    if (length < 0 || length > x.size(1))
+    if (length < 0 || length > x.size(1)) {
       throw Error("{}: a length of {} does not fit shape {}", layer, length, x.shape());
+    }
   }
   return length_mask(lengths, x.size(1));
 }
