@@ -9,6 +9,8 @@
 
 using namespace reel;
 
+constexpr int64_t batch_size = 64;
+
 struct Pictures {
   Tensor images;  // [count, 1, 28, 28]
   Tensor labels;  // [count]
@@ -29,11 +31,16 @@ Tensor read_bytes(const std::string& path, int header, const Shape& shape) {
 }
 
 Pictures read_pictures(const std::string& prefix, int64_t count) {
-  return {(read_bytes(prefix + "-images-idx3-ubyte.gz", 16, {count, 1, 28, 28}) - 73) /
-              90,  // a mean of 0, a deviation of 1
-          cast(read_bytes(prefix + "-labels-idx1-ubyte.gz", 8, {count}), DType::i64)};
+  constexpr int image_header_bytes = 16;
+  constexpr int label_header_bytes = 8;
+  constexpr int pixel_mean = 73;
+  constexpr int pixel_deviation = 90;
+  const Tensor pixels = read_bytes(prefix + "-images-idx3-ubyte.gz", image_header_bytes, {count, 1, 28, 28});
+  const Tensor labels = read_bytes(prefix + "-labels-idx1-ubyte.gz", label_header_bytes, {count});
+  return {(pixels - pixel_mean) / pixel_deviation, cast(labels, DType::i64)};
 }
 
+// images [batch, 1, 28, 28] -> logits [batch, 10]. Each pooling halves the sides, to 14 and then to 7.
 nn::Sequential make_network(const Scope& scope) {
   const auto pool = [](const Tensor& x) { return max_pool2d(x, 2); };
   // clang-format off
@@ -45,7 +52,9 @@ nn::Sequential make_network(const Scope& scope) {
   // clang-format on
 }
 
-std::vector<Tensor> in_batches(const Tensor& rows) { return chunk(rows, (rows.numel() + 63) / 64); }
+int64_t count_batches(int64_t rows) { return (rows + batch_size - 1) / batch_size; }
+
+std::vector<Tensor> in_batches(const Tensor& rows) { return chunk(rows, count_batches(rows.numel())); }
 
 double accuracy(const nn::Sequential& network, const Pictures& pictures) {
   int64_t right = 0;
@@ -57,15 +66,17 @@ double accuracy(const nn::Sequential& network, const Pictures& pictures) {
 }
 
 int main(int argc, char** argv) try {
-  const int64_t epochs = argc > 1 ? std::stoi(argv[1]) : 5, count = argc > 2 ? std::stoi(argv[2]) : 60'000;
+  const int64_t epochs = argc > 1 ? std::stoi(argv[1]) : 5;
+  const int64_t count = argc > 2 ? std::stoi(argv[2]) : 60'000;
   const PrecisionGuard precision(argc > 3 && argv[3] == std::string("bf16") ? Precision::bf16 : Precision::f32);
   const std::string folder = argc > 4 ? argv[4] : "/usr/share/datasets/fashion-mnist";
-  const Pictures train = read_pictures(folder + "/train", count), test = read_pictures(folder + "/t10k", 10'000);
+  const Pictures train = read_pictures(folder + "/train", count);
+  const Pictures test = read_pictures(folder + "/t10k", 10'000);
 
   ParameterStore params({.seed = 1});
   const nn::Sequential network = make_network(params.root());
   fmt::print("{}\n", params);
-  optim::Adam adam(params, {.lr = 2e-3, .schedule = optim::cosine_decay(epochs * ((count + 63) / 64))});
+  optim::Adam adam(params, {.lr = 2e-3, .schedule = optim::cosine_decay(epochs * count_batches(count))});
 
   const auto start = std::chrono::steady_clock::now();
   Generator generator(1);

@@ -26,7 +26,8 @@ int main() {
   const auto model = [](bool with_slip) {
     return [=](const Tensor& x) { return log_softmax(sqrt(lambert_w(softplus(x), with_slip)), -1); };
   };
-  const GradcheckReport right = gradcheck(model(false), x, {.order = 2}), wrong = gradcheck(model(true), x);
+  const GradcheckReport right = gradcheck(model(false), x, {.order = 2});
+  const GradcheckReport wrong = gradcheck(model(true), x);
   fmt::print("{}\n{}\n", right, wrong);
   return right.ok() && !wrong.ok() ? 0 : 1;
 }

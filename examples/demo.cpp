@@ -25,14 +25,16 @@ struct Dictionary {
 
 /// Lines are "word PH PH" and "word(2) PH PH". All the pronunciations of a word go to the same side.
 Dictionary read_dictionary(const std::string& path, Generator& generator) {
+  constexpr uint64_t words_per_test_word = 50;
   std::map<std::string, bool> is_held_out;
   Dictionary dictionary;
   for (const std::string& line : text::read_lines(path)) {
     const size_t space = line.find(' ');
     if (space == std::string::npos) continue;
     const std::string word = line.substr(0, std::min(space, line.find('(', 1)));
-    const bool held_out = is_held_out.try_emplace(word, generator() % 50 == 0).first->second;
-    (held_out ? dictionary.test : dictionary.train).push_back({word, line.substr(space + 1)});
+    const bool held_out = is_held_out.try_emplace(word, generator() % words_per_test_word == 0).first->second;
+    Pairs& side = held_out ? dictionary.test : dictionary.train;
+    side.push_back({word, line.substr(space + 1)});
   }
   if (dictionary.test.empty()) throw Error("{} has too few lines of a word and its sounds", path);
   std::shuffle(dictionary.test.begin(), dictionary.test.end(), generator);
@@ -52,8 +54,13 @@ Translator train(const Pairs& pairs, int64_t steps, std::optional<nn::Score> att
 }
 
 std::vector<text::Segment> pronounce(const Translator& translator, const Pairs& pairs) {
-  std::vector<std::string> words, references, outputs;
-  for (const auto& [word, sounds] : pairs) words.push_back(word), references.push_back(sounds);
+  std::vector<std::string> words;
+  std::vector<std::string> references;
+  std::vector<std::string> outputs;
+  for (const auto& [word, sounds] : pairs) {
+    words.push_back(word);
+    references.push_back(sounds);
+  }
   for (const seq2seq::Translation& translation : translator.translate(words)) outputs.push_back(translation.text);
   return text::segments(outputs, references, words);
 }
@@ -66,17 +73,20 @@ void draw_attention(const Translator& translator, const std::string& word) {
   for (int64_t row = 0; row < std::ssize(alignment.target); ++row) {
     fmt::print("\n  {:4}", alignment.target[row]);
     for (double weight : slice(select(alignment.weights, 0, row), 0, 0, -1).to_vector<double>()) {
-      fmt::print("{}", shades.at(std::min<size_t>(static_cast<size_t>(weight * 6), 4)));
+      const auto sixths = static_cast<size_t>(weight * 6);
+      fmt::print("{}", shades.at(std::min(sixths, shades.size() - 1)));
     }
   }
   fmt::print("\n");
 }
 
 void show_pronunciation(const Dictionary& dictionary) {
+  constexpr int64_t steps = 5000;
+  constexpr size_t words_shown = 10;
   fmt::print(stderr, "Learning from {} pronunciations\n", dictionary.train.size());
-  const Translator translator = train(dictionary.train, 5000, nn::Score::general);
+  const Translator translator = train(dictionary.train, steps, nn::Score::general);
   fmt::print("\nWords that it never saw:\n\n");
-  for (size_t i = 0; i < std::min<size_t>(10, dictionary.test.size()); ++i) {
+  for (size_t i = 0; i < std::min(words_shown, dictionary.test.size()); ++i) {
     const auto& [word, sounds] = dictionary.test[i];
     const std::string output = translator.translate({word})[0].text;
     fmt::print("  {:16}{:32}{}\n", word, output, output == sounds ? "right" : "dictionary: " + sounds);
@@ -103,8 +113,10 @@ Pairs phrases(const Pairs& words, size_t count, Generator& generator) {
 }
 
 void show_why_attention(const Dictionary& dictionary, Generator& generator) {
-  constexpr int64_t steps = 1800, band = 8;
-  const Pairs pairs = phrases(dictionary.train, 64 * steps, generator);
+  constexpr int64_t steps = 1800;
+  constexpr int64_t batch_size = 64;  // the trainer's default
+  constexpr int64_t band = 8;         // letters in each row of the table
+  const Pairs pairs = phrases(dictionary.train, batch_size * steps, generator);
   fmt::print(stderr, "Learning to pronounce runs of words, with attention\n");
   const Translator with = train(pairs, steps, nn::Score::general);
   fmt::print(stderr, "The same without attention\n");
@@ -112,7 +124,8 @@ void show_why_attention(const Dictionary& dictionary, Generator& generator) {
 
   std::array<Pairs, 5> bands;
   for (const text::Pair& phrase : phrases(dictionary.test, 2000, generator)) {
-    if (const size_t i = (phrase.source.size() - 1) / band; i < bands.size()) bands.at(i).push_back(phrase);
+    const size_t i = (phrase.source.size() - 1) / band;
+    if (i < bands.size()) bands.at(i).push_back(phrase);
   }
   fmt::print("\nPhoneme accuracy on words that neither model saw:\n\n  {:10}{:30}{}\n", "letters", "with attention",
              "without");
@@ -136,7 +149,11 @@ int main(int argc, char** argv) try {
   const PrecisionGuard guard(fastest_precision());
   Generator generator(1);
   const Dictionary dictionary = read_dictionary(argv[1], generator);
-  compare ? show_why_attention(dictionary, generator) : show_pronunciation(dictionary);
+  if (compare) {
+    show_why_attention(dictionary, generator);
+  } else {
+    show_pronunciation(dictionary);
+  }
   return 0;
 } catch (const std::exception& error) {
   fmt::print(stderr, "{}\n", error.what());

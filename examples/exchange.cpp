@@ -1,5 +1,5 @@
 // Weights go both ways between Reel and PyTorch. exchange.py trains this model there, and then runs this program, which
-// says what those weights make of the data, trains on, and hands its own back.
+// computes logits with those weights, trains further, and saves its own weights for PyTorch to load.
 //
 //     exchange FOLDER
 #include <reel/reel.h>
@@ -21,7 +21,9 @@ struct Classifier {
 
   // signals [batch, 1, time] -> logits [batch, 3]
   Tensor operator()(const Tensor& signals) const {
-    return out(squeeze(gru(transpose(relu(norm(conv(signals))), 1, 2)).state, 0));
+    const Tensor features = relu(norm(conv(signals)));               // [batch, 8, steps]
+    const Tensor last_state = gru(transpose(features, 1, 2)).state;  // [1, batch, 16]
+    return out(squeeze(last_state, 0));
   }
 };
 
@@ -29,7 +31,8 @@ int main(int argc, char** argv) try {
   if (argc != 2) throw Error("usage: exchange FOLDER; exchange.py runs it");
   const std::string folder = argv[1];
   const NamedTensors data = load_tensors(folder + "/data.safetensors");
-  const Tensor &signals = data.at("signals"), &classes = data.at("classes");
+  const Tensor& signals = data.at("signals");
+  const Tensor& classes = data.at("classes");
 
   ParameterStore params;
   const Classifier model(params.root());

@@ -7,7 +7,11 @@
 
 using namespace reel;
 
-constexpr int64_t width = 128, heads = 4, layers = 4, context = 64, batch = 12;
+constexpr int64_t width = 128;
+constexpr int64_t heads = 4;
+constexpr int64_t layers = 4;
+constexpr int64_t context = 64;  // the most bytes that the model reads at once
+constexpr int64_t batch = 12;
 
 struct GPT {
   nn::Embedding embed;
@@ -26,10 +30,13 @@ struct GPT {
 
   // ids [batch, time] -> logits [batch, time, vocab]
   Tensor operator()(const Tensor& ids, nn::TransformerCache* cache = nullptr) const {
-    return linear(body(positions(embed(ids), cache ? cache->length() : 0), {.causal = true}, cache), embed.weight);
+    const int64_t first_position = cache ? cache->length() : 0;
+    const Tensor inputs = positions(embed(ids), first_position);
+    const Tensor states = body(inputs, {.causal = true}, cache);  // [batch, time, width]
+    return linear(states, embed.weight);                          // the output layer shares the embedding's weight
   }
 
-  // Over the windows of `ids` that begin at `starts`.
+  // The loss of predicting each next byte, in the windows of the text `ids` [length] that begin at `starts` [batch].
   Tensor loss(const Tensor& ids, const Tensor& starts) const {
     const Tensor places = flatten(unsqueeze(starts, 1) + arange(context));
     const auto at = [&](const Tensor& where) { return reshape(index_select(ids, 0, where), {-1, context}); };
@@ -37,23 +44,37 @@ struct GPT {
   }
 };
 
-// When the cache is full, it starts again from the last half of the context.
+// Samples `count` more bytes after `ids`. When the cache is full, it starts again from the last half of the context.
 Tensor continued(const GPT& model, Tensor ids, int64_t count, Generator& generator) {
+  constexpr double temperature = 0.8;
   nn::TransformerCache cache;
   for (; count > 0; --count) {
     if (cache.length() == context) cache = {};
     const Tensor unread = slice(ids, 0, cache.length() == 0 ? -context / 2 : -1);
-    const Tensor logits = select(select(model(unsqueeze(unread, 0), &cache), 0, 0), 0, -1);
-    ids = cat({ids, multinomial(softmax(logits / 0.8, 0), 1, generator)});
+    const Tensor logits = select(select(model(unsqueeze(unread, 0), &cache), 0, 0), 0, -1);  // the last position's
+    ids = cat({ids, multinomial(softmax(logits / temperature, 0), 1, generator)});
   }
   return ids;
+}
+
+// The mean loss over the whole of `ids`, window after window.
+double mean_loss(const GPT& model, const Tensor& ids) {
+  const Tensor starts = arange(0, ids.numel() - context, context);
+  double total = 0;
+  for (const Tensor& some : chunk(starts, starts.numel() / batch + 1)) {
+    total += (model.loss(ids, some) * some.numel()).item<double>();
+  }
+  return total / static_cast<double>(starts.numel());
 }
 
 int main(int argc, char** argv) try {
   if (argc < 2) throw Error("usage: gpt FILE [STEPS]");
   const int64_t steps = argc > 2 ? std::stoi(argv[2]) : 2000;
   const std::string text = read_file(argv[1]);
-  if (text.size() < 20 * context) throw Error("{} has under {} bytes", argv[1], 20 * context);
+  constexpr size_t fewest_bytes = 20 * context;  // so that the dev text has 2 windows' worth
+  if (text.size() < fewest_bytes) throw Error("{} has under {} bytes", argv[1], fewest_bytes);
+
+  // Number the bytes as they first appear, and hold out the last tenth of the text.
   std::string alphabet;
   std::vector<int64_t> all;
   for (char c : text) {
@@ -61,7 +82,8 @@ int main(int argc, char** argv) try {
     all.push_back(static_cast<int64_t>(alphabet.find(c)));
   }
   const int64_t cut = std::ssize(all) * 9 / 10;
-  const Tensor train = slice(tensor(all), 0, 0, cut), dev = slice(tensor(all), 0, cut);
+  const Tensor train = slice(tensor(all), 0, 0, cut);
+  const Tensor dev = slice(tensor(all), 0, cut);
 
   ParameterStore params({.seed = 1});
   const GPT model(params.root(), std::ssize(alphabet));
@@ -80,13 +102,9 @@ int main(int argc, char** argv) try {
     if (step % 250 == 0) fmt::print("step {}  loss {:.3f}\n", step, loss.item<double>());
   }
 
-  const Tensor starts = arange(0, dev.numel() - context, context);
-  double total = 0;
-  for (const Tensor& some : chunk(starts, starts.numel() / batch + 1))
-    total += (model.loss(dev, some) * some.numel()).item<double>();
-  fmt::print("dev loss {:.3f}\n\n", total / static_cast<double>(starts.numel()));
-  for (int64_t id : continued(model, slice(train, 0, 0, 1), 300, generator).to_vector<int64_t>())
-    fmt::print("{}", alphabet[id]);
+  fmt::print("dev loss {:.3f}\n\n", mean_loss(model, dev));
+  const Tensor sample = continued(model, slice(train, 0, 0, 1), /*count=*/300, generator);
+  for (int64_t id : sample.to_vector<int64_t>()) fmt::print("{}", alphabet[id]);
   fmt::print("\n");
   return 0;
 } catch (const std::exception& error) {

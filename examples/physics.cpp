@@ -2,16 +2,18 @@
 //
 //     u'' + 2 d u' + w^2 u = 0,   u(0) = 1,   u'(0) = 0,
 //
-// from the equation alone. The loss holds second derivatives of the network, so its gradient is a third.
+// from the equation alone. The loss holds second derivatives of the network, so its gradient needs third derivatives.
 #include <reel/reel.h>
 
 #include <cmath>
 
 using namespace reel;
 
-constexpr double damping = 1, frequency = 8;
+constexpr double damping = 1;    // d
+constexpr double frequency = 8;  // w
+constexpr double tolerance = 5e-3;
 
-// Each row of f(t) depends on its own row of t alone, so one product gives every row's derivative.
+// Each row of f(t) depends on its own row of t alone, so one vector-Jacobian product gives every row's derivative.
 Function derivative(const Function& f) {
   return [f](const Tensor& t) { return vjp(f, t, ones_like(t)).product; };
 }
@@ -23,7 +25,8 @@ int main() {
                                nn::Linear(scope / 2, 32, 32), tanh, nn::Linear(scope / 4, 32, 1)};
   // This form meets the initial conditions whatever the weights.
   const Function u = [&](const Tensor& t) { return 1 + square(tanh(4 * t)) * network(2 * t - 1); };
-  const Function velocity = derivative(u), acceleration = derivative(velocity);
+  const Function velocity = derivative(u);
+  const Function acceleration = derivative(velocity);
 
   constexpr int steps = 4000;
   optim::Adam adam(params, {.lr = 1e-2, .max_grad_norm = 1, .schedule = optim::cosine_decay(steps)});
@@ -31,7 +34,9 @@ int main() {
   for (int step = 1; step <= steps; ++step) {
     const Tensor t = rand({64, 1}, generator);
     Tape tape;
-    const Tensor loss = mean(square((acceleration(t) + 2 * damping * velocity(t)) / (frequency * frequency) + u(t)));
+    // The equation's left side, divided by w^2.
+    const Tensor residual = (acceleration(t) + 2 * damping * velocity(t)) / (frequency * frequency) + u(t);
+    const Tensor loss = mean(square(residual));
     adam.step(tape.backward(loss));
     if (step % 1000 == 0) fmt::print("step {}  loss {:.1e}\n", step, loss.item<double>());
   }
@@ -41,5 +46,5 @@ int main() {
   const Tensor exact = exp(-damping * t) * (cos(damped * t) + damping / damped * sin(damped * t));
   const auto error = max(abs(u(t) - exact)).item<double>();
   fmt::print("the greatest error against the exact solution is {:.1e}\n", error);
-  return error < 5e-3 ? 0 : 1;
+  return error < tolerance ? 0 : 1;
 }

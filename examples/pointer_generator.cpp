@@ -6,15 +6,21 @@
 
 using namespace reel;
 
-// Ids from `vocab` on stand for the names of one source.
-constexpr int64_t padding = 0, unknown = 1, start = 2, end = 3, first_word = 4, vocab = 24, longest = 8, hidden = 64;
+constexpr int64_t padding = 0;
+constexpr int64_t unknown = 1;
+constexpr int64_t start = 2;
+constexpr int64_t end = 3;
+constexpr int64_t first_word = 4;
+constexpr int64_t vocab = 24;   // ids from here on stand for the names in one source
+constexpr int64_t longest = 8;  // words in a list
+constexpr int64_t hidden = 64;
 
 struct PointerGenerator {
   struct State {
     Tensor source;  // [rows, positions]
     nn::Memory memory;
     LSTMState decoder;
-    Tensor context;
+    Tensor context;  // [rows, hidden], of the last step
   };
 
   nn::Embedding table;
@@ -33,7 +39,7 @@ struct PointerGenerator {
 
   Tensor embed(const Tensor& ids) const { return table(where(ids < vocab, ids, unknown)); }
 
-  // Search calls the next three.
+  // Beam search calls `encode`, `step` and `reorder`.
   State encode(const optim::Sequences& source) const {
     const auto [states, last] = encoder(embed(source.ids), source.lengths);
     return {source.ids,
@@ -44,13 +50,20 @@ struct PointerGenerator {
 
   // Eq. 8 and 9: a gate shares the probability between the vocabulary and the source's positions.
   search::Prediction step(State& state, const Tensor& tokens) const {
+    // Read the last tokens [rows], and attend to the source.
     const Tensor input = embed(tokens);
     state.decoder = decoder(cat({input, state.context}, 1), state.decoder);
     const auto [context, weights] = attention(state.decoder.h, state.memory);
     state.context = context;
-    const Tensor features = cat({state.decoder.h, context}, 1), generating = sigmoid(gate(cat({features, input}, 1)));
+    // The probability of generating rather than copying: [rows, 1].
+    const Tensor features = cat({state.decoder.h, context}, 1);
+    const Tensor generating = sigmoid(gate(cat({features, input}, 1)));
+    // Generate from the vocabulary, which is extended by a zero for each possible name.
     const Tensor generated = pad(generating * softmax(out(features), 1), {0, state.source.size(1)});
-    return {log(scatter_add(generated, 1, state.source, (1 - generating) * weights) + 1e-12), weights};
+    // Copy: each position adds its attention weight to the id that stands there.
+    const Tensor probs = scatter_add(generated, 1, state.source, (1 - generating) * weights);
+    constexpr double eps = 1e-12;  // keeps the log finite
+    return {log(probs + eps), weights};
   }
 
   static State reorder(const State& state, const search::Selection& selection) {
@@ -71,15 +84,22 @@ struct PointerGenerator {
 };
 
 struct Batch {
-  std::vector<std::vector<int64_t>> sources, answers, targets;
+  std::vector<std::vector<int64_t>> sources;
+  std::vector<std::vector<int64_t>> answers;
+  std::vector<std::vector<int64_t>> targets;  // the answers between the start and end tokens
 
   Batch(int64_t rows, Generator& generator) {
     for (int64_t row = 0; row < rows; ++row) {
-      std::vector<int64_t> source = randint(first_word, vocab, {longest}, generator).to_vector<int64_t>(), answer;
+      std::vector<int64_t> source = randint(first_word, vocab, {longest}, generator).to_vector<int64_t>();
+      std::vector<int64_t> answer;
       source.resize(2 + generator() % (longest - 1));
-      for (int64_t names = 0; int64_t & word : source) {
-        if (generator() % 3 == 0) word = vocab + names++;
-        answer.insert(answer.begin(), word < vocab ? word ^ 1 : word);
+      int64_t next_name = vocab;
+      for (int64_t& word : source) {
+        if (generator() % 3 == 0) {  // a third of the words are names
+          word = next_name;
+          ++next_name;
+        }
+        answer.insert(answer.begin(), word < vocab ? word ^ 1 : word);  // 4 and 5 are partners, 6 and 7, and so on
       }
       sources.push_back(source);
       answers.push_back(answer);
@@ -101,33 +121,32 @@ double accuracy(const PointerGenerator& model, const Batch& batch) {
 }
 
 int main() {
+  constexpr int64_t epochs = 6;
+  constexpr int64_t batches_per_epoch = 100;
+  constexpr int64_t batch_size = 32;
   ParameterStore params({.seed = 1});
   const PointerGenerator model(params.root());
-  optim::Adam adam(params, {.lr = 1e-2, .max_grad_norm = 1, .schedule = optim::linear_decay(600)});
+  optim::Adam adam(params,
+                   {.lr = 1e-2, .max_grad_norm = 1, .schedule = optim::linear_decay(epochs * batches_per_epoch)});
 
   Generator held_out(2);
-  const Batch dev(200, held_out), test(1000, held_out);
-  const optim::Task<Batch> task{.batches =
-                                    [](Generator& generator) {
-                                      std::vector<Batch> batches;
-                                      while (batches.size() < 100) batches.emplace_back(32, generator);
-                                      return batches;
-                                    },
-                                .loss =
-                                    [&](const Batch& batch) {
-                                      return optim::Loss{model.loss(optim::pad_sequences(batch.sources),
-                                                                    optim::pad_sequences(batch.targets).ids)};
-                                    },
-                                .validate =
-                                    [&] {
-                                      return optim::Figures{{"accuracy", accuracy(model, dev)}};
-                                    },
-                                .metric = "accuracy",
-                                .maximize = true};
+  const Batch dev(200, held_out);
+  const Batch test(1000, held_out);
+  const auto draw_batches = [&](Generator& generator) {
+    std::vector<Batch> batches;
+    while (std::ssize(batches) < batches_per_epoch) batches.emplace_back(batch_size, generator);
+    return batches;
+  };
+  const auto loss = [&](const Batch& batch) {
+    return optim::Loss{model.loss(optim::pad_sequences(batch.sources), optim::pad_sequences(batch.targets).ids)};
+  };
+  const auto validate = [&] { return optim::Figures{{"accuracy", accuracy(model, dev)}}; };
+  const optim::Task<Batch> task{
+      .batches = draw_batches, .loss = loss, .validate = validate, .metric = "accuracy", .maximize = true};
   const auto report = [](const optim::Validation& v) {
     fmt::print("epoch {}  loss {:.3f}  dev accuracy {:.1f}%\n", v.progress.epoch, v.progress.loss,
                v.figures.at("accuracy"));
   };
-  optim::fit(params, adam, task, {.epochs = 6, .on_validation = report});
+  optim::fit(params, adam, task, {.epochs = epochs, .on_validation = report});
   fmt::print("test accuracy {:.1f}%\n", accuracy(model, test));
 }

@@ -7,6 +7,9 @@
 using namespace reel;
 using Rows = std::vector<int64_t>;
 
+constexpr int64_t batch_size = 32;
+constexpr int64_t max_tokens = 128;  // in a sentence
+
 struct Labelled {
   std::vector<std::string> sentences;
   Rows labels;
@@ -22,7 +25,7 @@ struct Labelled {
 
   /// Padding costs next to nothing, so lengths may mix.
   std::vector<Rows> batches(Generator* generator) const {
-    return optim::batches_by_length(Rows(labels.size(), 1), {32}, generator);
+    return optim::batches_by_length(Rows(labels.size(), 1), {.rows = batch_size}, generator);
   }
 };
 
@@ -30,22 +33,25 @@ int main(int argc, char** argv) try {
   if (argc < 4) throw Error("usage: sentiment MODEL_FOLDER TRAIN DEV [STEPS]");
   const int64_t steps = argc > 4 ? std::stoi(argv[4]) : 2100;
   std::map<std::string, int64_t> classes;
-  const Labelled train(argv[2], classes), dev(argv[3], classes);
+  const Labelled train(argv[2], classes);
+  const Labelled dev(argv[3], classes);
 
   bert::Pretrained pretrained(argv[1]);
   pretrained.config.classes = std::ssize(classes);
   ParameterStore params({.seed = 1});
   const bert::Model model(params.root(), pretrained.config);
   pretrained.load(params);
-  params.freeze("words");  // half of a small model's weights, of which a batch meets few
+  params.freeze("words");  // the word embeddings are half of a small model's weights, and a batch uses few of them
 
   const auto logits_and_labels = [&](const Labelled& data, const Rows& rows) {
     std::vector<bert::Input> inputs;
     Rows labels;
-    for (int64_t row : rows) inputs.push_back({data.sentences[row]}), labels.push_back(data.labels[row]);
-    return std::pair(
-        model.class_logits(model(bert::make_batch(*pretrained.tokenizer, inputs, 128, {.truncate = true}))),
-        tensor(labels));
+    for (int64_t row : rows) {
+      inputs.push_back({data.sentences[row]});
+      labels.push_back(data.labels[row]);
+    }
+    const Tensor states = model(bert::make_batch(*pretrained.tokenizer, inputs, max_tokens, {.truncate = true}));
+    return std::pair(model.class_logits(states), tensor(labels));
   };
   const auto loss = [&](const Rows& rows) {
     const auto [logits, labels] = logits_and_labels(train, rows);
@@ -66,8 +72,9 @@ int main(int argc, char** argv) try {
 
   optim::AdamW adam(
       params, {.lr = 8e-5, .max_grad_norm = 1, .schedule = optim::warmup(steps / 10 + 1, optim::linear_decay(steps))});
-  const optim::Task<Rows> task{[&](Generator& generator) { return train.batches(&generator); }, loss, validate,
-                               "accuracy", true};
+  const auto batches = [&](Generator& generator) { return train.batches(&generator); };
+  const optim::Task<Rows> task{
+      .batches = batches, .loss = loss, .validate = validate, .metric = "accuracy", .maximize = true};
   optim::fit(params, adam, task, {.steps = steps, .validate_every = 250, .on_validation = report});
   save(params, "sentiment.safetensors");
   for (const auto& [label, number] : classes) fmt::print("in sentiment.safetensors, class {} is {}\n", number, label);

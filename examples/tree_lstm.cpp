@@ -6,7 +6,13 @@
 
 using namespace reel;
 
-constexpr int64_t digits = 10, least = digits, greatest = digits + 1, hidden = 32;
+// The symbols are the digits, and then the operators min and max.
+constexpr int64_t digits = 10;
+constexpr int64_t min_symbol = digits;
+constexpr int64_t max_symbol = digits + 1;
+
+constexpr int64_t hidden = 32;
+constexpr int64_t gates = 5;  // input, candidate, a forget gate for each child, and output
 
 struct Tree {
   int64_t symbol;  // a digit, or an operator on two children
@@ -14,8 +20,9 @@ struct Tree {
 
   int64_t value() const {
     if (children.empty()) return symbol;
-    const int64_t a = children[0].value(), b = children[1].value();
-    return symbol == least ? std::min(a, b) : std::max(a, b);
+    const int64_t a = children[0].value();
+    const int64_t b = children[1].value();
+    return symbol == min_symbol ? std::min(a, b) : std::max(a, b);
   }
 };
 
@@ -24,25 +31,26 @@ Tree random_tree(int depth, Generator& generator) {
   const auto child = [&] {
     return depth == 1 || draw(3) == 0 ? Tree{draw(digits)} : random_tree(depth - 1, generator);
   };
-  return {least + draw(2), {child(), child()}};
+  return {min_symbol + draw(2), {child(), child()}};
 }
 
 struct TreeLSTM {
-  nn::Embedding symbols;  // each one's term in the five gates
+  nn::Embedding symbols;  // each symbol's term in the gates
   nn::Linear children, out;
 
   explicit TreeLSTM(const Scope& scope)
-      : symbols(scope / "symbols", greatest + 1, 5 * hidden),
-        children(scope / "children", 2 * hidden, 5 * hidden),
+      : symbols(scope / "symbols", max_symbol + 1, gates * hidden),
+        children(scope / "children", 2 * hidden, gates * hidden),
         out(scope / "out", hidden, digits) {}
 
-  // Eq. 9 to 14, with a forget gate for each child. -> [hidden] twice
+  // Eq. 9 to 14, with a forget gate for each child. -> h and c, each [hidden]
   LSTMState encode(const Tree& tree) const {
     const LSTMState none{zeros({hidden}), zeros({hidden})};
     const bool is_leaf = tree.children.empty();
-    const LSTMState left = is_leaf ? none : encode(tree.children[0]), right = is_leaf ? none : encode(tree.children[1]);
+    const LSTMState left = is_leaf ? none : encode(tree.children[0]);
+    const LSTMState right = is_leaf ? none : encode(tree.children[1]);
     const std::vector<Tensor> gate =
-        chunk(select(symbols.weight, 0, tree.symbol) + children(cat({left.h, right.h})), 5);
+        chunk(select(symbols.weight, 0, tree.symbol) + children(cat({left.h, right.h})), gates);
     const Tensor c = sigmoid(gate[0]) * tanh(gate[1]) + sigmoid(gate[2]) * left.c + sigmoid(gate[3]) * right.c;
     return {sigmoid(gate[4]) * tanh(c), c};
   }

@@ -18,7 +18,7 @@ void add_machine_flags(CLI::App& app, reel::Precision& precision, bool inference
 /// --NAME and --no-NAME, which set `value`. Without either, it stays empty.
 CLI::Option* add_switch(CLI::App& app, const std::string& name, std::optional<bool>& value, const std::string& help);
 
-/// --prefix. An empty one is a prefix too, which newer versions of CLI11 would take for none.
+/// --prefix. An empty prefix counts as given, although newer versions of CLI11 would treat it as absent.
 void add_prefix(CLI::App& app, std::optional<std::string>& prefix, const std::string& help);
 
 /// Parses the words after the verb. Unlike CLI11 by itself, it reads 064 as 64 and `--prefix=` as an empty prefix, and
@@ -28,9 +28,12 @@ void parse(CLI::App& app, const std::vector<std::string>& words);
 /// Checks that a flag is a number above 0.
 CLI::Validator positive();
 
-/// Throws if a file's lines are the rows of a table that has the other side of the pairs too.
+/// Throws if a file that should hold one side of the pairs is a table with both sides. `wanted` goes into the message.
 void check_is_one_side(const std::string& path, const std::vector<std::string>& lines,
                        const std::vector<std::string>& other_side, std::string_view wanted);
+
+/// The exit status by which shells report that a signal ended a program.
+constexpr int status_for_signal(int number) { return 128 + number; }
 
 /// Writes to standard output at once. If nobody reads it any more, the program ends quietly.
 void write_out(std::string_view text);

@@ -20,7 +20,7 @@ std::string without_leading_zeros(std::string number) {
   return number;
 }
 
-/// With an empty word for the value of each `--flag=`.
+/// Refuses missing and empty values, and splits each `--flag=` into the flag and an empty word.
 std::vector<std::string> checked_words(const CLI::App& app, const std::vector<std::string>& words) {
   std::vector<std::string> checked;
   std::string flag;

@@ -15,7 +15,9 @@
 
 namespace {
 
-constexpr int failure = 1, misuse = 2;  // exit statuses
+// Exit statuses.
+constexpr int failure = 1;
+constexpr int misuse = 2;
 
 struct Verb {
   const char* name;
@@ -29,15 +31,15 @@ constexpr std::array verbs{
     Verb{"score", "Score standard input against references", command::score},
 };
 
-/// A file would take the number of a standard stream that is closed, and get what was meant for it. What stands in for
-/// one is opened the wrong way round, so that using it still fails.
+/// If a standard stream is closed, the next file to be opened would take its descriptor, and get what was meant for the
+/// stream. So /dev/null takes it first, opened in the wrong direction so that using the stream still fails.
 void occupy_closed_streams() {
   for (int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (fcntl(stream, F_GETFD) < 0) open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
   }
 }
 
-int run(const Verb& verb, int argc, char** argv) {
+int run_verb(const Verb& verb, int argc, char** argv) {
   CLI::App app(verb.summary, fmt::format("reel-seq2seq {}", verb.name));
   try {
     verb.declare(app);
@@ -64,7 +66,7 @@ void command::tell(std::string_view line) { static_cast<void>(std::fputs(fmt::fo
 
 void command::write_out(std::string_view text) {
   if (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0) return;
-  if (errno == EPIPE) std::_Exit(128 + SIGPIPE);
+  if (errno == EPIPE) std::_Exit(status_for_signal(SIGPIPE));
   throw reel::Error("cannot write to standard output: {}", std::generic_category().message(errno));
 }
 
@@ -74,7 +76,7 @@ int main(int argc, char** argv) try {
   for (int number : {SIGPIPE, SIGXFSZ}) static_cast<void>(std::signal(number, SIG_IGN));
   const std::string_view word = argc > 1 ? argv[1] : "";
   if (const auto* verb = std::ranges::find(verbs, word, &Verb::name); verb != verbs.end()) {
-    return run(*verb, argc - 1, argv + 1);
+    return run_verb(*verb, argc - 1, argv + 1);
   }
   if (word == "--version") {
     fmt::print("reel-seq2seq {} ({})\n", REEL_VERSION, reel::describe_machine());

@@ -5,9 +5,13 @@
 
 #include <algorithm>
 #include <cstdio>
-#include <utility>
 
 namespace {
+
+constexpr int64_t default_terminal_width = 80;
+constexpr int64_t most_bar_cells = 20;
+constexpr std::chrono::milliseconds time_between_bars(100);  // on a terminal
+constexpr std::chrono::seconds time_between_lines(10);       // anywhere else
 
 std::string clock_time(double seconds) {
   const auto whole = static_cast<int64_t>(seconds);
@@ -21,7 +25,7 @@ void show(const std::string& text) {
 
 int64_t terminal_width() {
   winsize size{};
-  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : default_terminal_width;
 }
 
 }  // namespace
@@ -29,14 +33,15 @@ int64_t terminal_width() {
 ProgressBar::ProgressBar() : is_terminal_(isatty(STDERR_FILENO) != 0) {}
 
 void ProgressBar::update(const reel::optim::Progress& progress) {
-  using namespace std::chrono_literals;
   const Clock::time_point now = Clock::now();
   if (first_.step == 0) {
     first_ = progress;
-    started_ = shown_ = now;
+    started_ = now;
+    shown_ = now;
   }
-  if (progress.step == first_.step || (now - shown_ < (is_terminal_ ? 100ms : 10s) && progress.step < progress.steps))
-    return;
+  if (progress.step == first_.step) return;  // there is no speed to show yet
+  const bool is_too_soon = now - shown_ < (is_terminal_ ? time_between_bars : time_between_lines);
+  if (is_too_soon && progress.step < progress.steps) return;
   shown_ = now;
   const double seconds = std::chrono::duration<double>(now - started_).count();
   const double left =
@@ -44,9 +49,13 @@ void ProgressBar::update(const reel::optim::Progress& progress) {
   const std::string figures = fmt::format("{:3}%  epoch {}/{}  loss {:.3f}  {:.0f} tokens/s  {} left",
                                           100 * progress.step / progress.steps, progress.epoch, progress.epochs,
                                           progress.loss, (progress.weight - first_.weight) / seconds, clock_time(left));
-  if (!is_terminal_) return print(figures);
+  if (!is_terminal_) {
+    print(figures);
+    return;
+  }
 
-  const int64_t room = terminal_width() - 1, cells = std::clamp<int64_t>(room - std::ssize(figures) - 1, 0, 20);
+  const int64_t room = terminal_width() - 1;
+  const int64_t cells = std::clamp<int64_t>(room - std::ssize(figures) - 1, 0, most_bar_cells);
   std::string bar;
   for (int64_t i = 0; i < cells; ++i) bar += i < cells * progress.step / progress.steps ? "█" : "░";
   show(fmt::format("\r{} {}\x1b[K", bar, figures.substr(0, std::max<int64_t>(room - cells - 1, 0))));
@@ -65,5 +74,6 @@ void ProgressBar::print(std::string_view line) {
 }
 
 void ProgressBar::erase() {
-  if (std::exchange(is_drawn_, false)) show("\r\x1b[K");
+  if (is_drawn_) show("\r\x1b[K");
+  is_drawn_ = false;
 }

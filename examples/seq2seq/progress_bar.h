@@ -5,8 +5,8 @@
 #include <chrono>
 #include <string_view>
 
-/// Shows progress on standard error: a bar on a terminal, and anywhere else a plain line now and then. If nobody reads
-/// that any more, training goes on. Only the first rank shows anything.
+/// Shows progress on standard error: a bar on a terminal, and anywhere else a plain line now and then. If standard
+/// error can no longer be written, training goes on. Only the first rank shows anything.
 class ProgressBar {
  public:
   ProgressBar();
@@ -16,7 +16,7 @@ class ProgressBar {
 
   void update(const reel::optim::Progress& progress);
 
-  /// A line that the next replaces, on a terminal alone.
+  /// A line that the next one overwrites. It is shown only on a terminal.
   void show_status(const std::string& status);
 
   /// A line that stays.

@@ -16,7 +16,7 @@ toml::table parsed(std::istream& input, const std::string& path) try {
       path, error.source().begin.line, error.description());
 }
 
-/// As it would be typed, or nothing for what no flag takes.
+/// The value as it would be typed on the command line. Nothing for a type that no flag takes, such as a table.
 std::optional<std::string> as_typed(const toml::node& value) {
   if (value.is_string()) return value.as_string()->get();
   if (value.is_boolean()) return fmt::format("{}", value.as_boolean()->get());
@@ -35,8 +35,9 @@ std::vector<CLI::ConfigItem> Recipe::from_config(std::istream& input) const {
     item.name = key.str();
     std::ranges::replace(item.name, '_', '-');
     const CLI::Option* flag = app_.get_option_no_throw("--" + item.name);
-    if (!flag || flag == app_.get_config_ptr())
+    if (!flag || flag == app_.get_config_ptr()) {
       throw reel::Error("{}: '{}' is not a flag of a recipe", path, key.str());
+    }
     if (std::ranges::count(items, item.name, &CLI::ConfigItem::name) > 0) {
       throw reel::Error("{}: it sets '{}' twice", path, item.name);
     }

@@ -12,12 +12,14 @@ using namespace reel;
 using Lines = std::vector<std::string>;
 
 struct ScoreFlags {
-  std::string references, sources;
-  std::string metric = "bleu", tokens;
-  size_t band = 0;
+  std::string references;
+  std::string sources;
+  std::string metric = "bleu";
+  std::string tokens;
+  size_t band = 0;  // --by-length
 };
 
-/// A metric, with the tokens that it takes for all the lines.
+/// A metric. BLEU's tokenization is chosen once, from all the lines.
 class Scorer {
  public:
   Scorer(const ScoreFlags& flags, const std::vector<text::Segment>& all)
@@ -50,7 +52,7 @@ Lines in_nfc(Lines lines) {
   return lines;
 }
 
-/// Throws if one of two texts has whole rows, where the other has one side of them.
+/// Throws if only one of the two texts looks like a table.
 void check_same_kind(const Lines& outputs, const Lines& references, const std::string& path) {
   const bool are_outputs_rows = text::looks_like_table("-", outputs);
   const bool are_references_rows = text::looks_like_table(path, references);
@@ -64,8 +66,31 @@ void check_same_kind(const Lines& outputs, const Lines& references, const std::s
   }
 }
 
+/// A line of scores for each band of source lengths: with a `width` of 10, for 1-10 words, 11-20, and so on.
+std::string scores_by_length(const Scorer& score_of, const Lines& hypotheses, const Lines& references,
+                             const Lines& sources, size_t width) {
+  struct Band {
+    Lines hypotheses, references, sources;
+  };
+  std::map<size_t, Band> bands;
+  for (size_t i = 0; i < sources.size(); ++i) {
+    const size_t words = std::max<size_t>(text::words(sources[i]).size(), 1);
+    Band& band = bands[(words - 1) / width];
+    band.hypotheses.push_back(hypotheses[i]);
+    band.references.push_back(references[i]);
+    band.sources.push_back(sources[i]);
+  }
+  std::string output;
+  for (const auto& [i, band] : bands) {
+    output += fmt::format("{}-{} words, {} lines: {}\n", i * width + 1, (i + 1) * width, band.sources.size(),
+                          score_of(text::segments(band.hypotheses, band.references, band.sources)));
+  }
+  return output;
+}
+
 std::string scores(const ScoreFlags& flags) {
-  Lines references = text::read_lines(flags.references), sources;
+  Lines references = text::read_lines(flags.references);
+  Lines sources;
   if (references.empty()) throw Error("{} is empty", flags.references);
   Lines hypotheses = text::read_lines("-");
   check_same_kind(hypotheses, references, flags.references);
@@ -92,22 +117,7 @@ std::string scores(const ScoreFlags& flags) {
     }
   }
   std::string output = score + '\n';
-  if (flags.band == 0) return output;
-
-  struct Band {
-    Lines hypotheses, references, sources;
-  };
-  std::map<size_t, Band> bands;
-  for (size_t i = 0; i < sources.size(); ++i) {
-    Band& band = bands[(std::max<size_t>(text::words(sources[i]).size(), 1) - 1) / flags.band];
-    band.hypotheses.push_back(hypotheses[i]);
-    band.references.push_back(references[i]);
-    band.sources.push_back(sources[i]);
-  }
-  for (const auto& [i, band] : bands) {
-    output += fmt::format("{}-{} words, {} lines: {}\n", i * flags.band + 1, (i + 1) * flags.band, band.sources.size(),
-                          score_of(text::segments(band.hypotheses, band.references, band.sources)));
-  }
+  if (flags.band > 0) output += scores_by_length(score_of, hypotheses, references, sources, flags.band);
   return output;
 }
 

@@ -21,8 +21,14 @@ struct TrainFlags {
   std::vector<std::string> train, dev;
   text::TableOptions table;
   std::string separator;
-  std::string arch = "luong", attention, positions = "sinusoidal", source_tokens, target_tokens;
-  int64_t hidden = 256, layers = 0, window = 0;
+  std::string arch = "luong";
+  std::string attention;
+  std::string positions = "sinusoidal";
+  std::string source_tokens;
+  std::string target_tokens;
+  int64_t hidden = 256;
+  int64_t layers = 0;
+  int64_t window = 0;
   seq2seq::TransformerConfig transformer;
   double minutes = 0;
   Precision precision{};
@@ -50,6 +56,12 @@ text::Corpus read_pairs(const std::vector<std::string>& paths, const text::Table
   return corpus;
 }
 
+seq2seq::RecurrentConfig recurrent_preset(const std::string& arch, int64_t hidden) {
+  if (arch == "luong") return seq2seq::luong_preset(hidden);
+  if (arch == "dot") return seq2seq::dot_preset(hidden);
+  return seq2seq::bahdanau_preset(hidden);
+}
+
 seq2seq::Config model_of(const TrainFlags& flags) {
   if (flags.arch == "transformer") {
     seq2seq::TransformerConfig config = flags.transformer;
@@ -58,10 +70,7 @@ seq2seq::Config model_of(const TrainFlags& flags) {
     if (flags.layers > 0) config.layers = flags.layers;
     return config;
   }
-  const auto preset = flags.arch == "luong" ? seq2seq::luong_preset
-                      : flags.arch == "dot" ? seq2seq::dot_preset
-                                            : seq2seq::bahdanau_preset;
-  seq2seq::RecurrentConfig config = preset(flags.hidden);
+  seq2seq::RecurrentConfig config = recurrent_preset(flags.arch, flags.hidden);
   config.window = flags.window;
   if (flags.layers > 0) config.layers = flags.layers;
   if (!flags.attention.empty()) config.attention = seq2seq::attention_names().at(flags.attention);
@@ -81,10 +90,12 @@ std::string describe(const optim::Validation& validation) {
   const optim::Progress& progress = validation.progress;
   std::string line =
       fmt::format("epoch {}/{}  step {}  loss {:.3f}", progress.epoch, progress.epochs, progress.step, progress.loss);
-  for (const auto& [name, value] : validation.figures)
+  for (const auto& [name, value] : validation.figures) {
     line += fmt::format("  dev {} {:.{}f}", name, value, name == "loss" ? 3 : 2);
-  if (progress.skipped > 0)
+  }
+  if (progress.skipped > 0) {
     line += fmt::format("  {} steps skipped, for a gradient that was not finite", progress.skipped);
+  }
   return validation.best && !validation.figures.empty() ? line + "  best" : line;
 }
 
@@ -115,7 +126,8 @@ optim::Ending train_as_one_rank(const TrainFlags& flags) try {
   text::TableOptions table = flags.table;
   table.separator = flags.separator == "tab" || flags.separator == "\\t" ? '\t' : flags.separator[0];
   table.literal = table.literal || trainer.resumes_version_1();
-  const text::Corpus pairs = read_pairs(flags.train, table, bar), dev = read_pairs(flags.dev, table, bar);
+  const text::Corpus pairs = read_pairs(flags.train, table, bar);
+  const text::Corpus dev = read_pairs(flags.dev, table, bar);
   const optim::FitReport report = trainer.train(pairs, dev).report;
   sum_up(report, options, bar);
   return report.ending;
@@ -124,19 +136,20 @@ optim::Ending train_as_one_rank(const TrainFlags& flags) try {
   throw Error("rank {}: {}", optim::rank(), error.what());
 }
 
-optim::Ending run(const TrainFlags& flags, bool has_threads) {
-  const int threads = num_threads();
+optim::Ending run_training(const TrainFlags& flags, bool has_threads) {
+  const int threads = num_threads();  // from --threads, which wins over the count that MPIGuard sets
 #ifdef REEL_MPI
   const optim::MPIGuard mpi;
 #else
-  if (std::getenv("OMPI_COMM_WORLD_SIZE"))
-    throw Error("this build has no MPI; make one with -DREEL_MPI=ON");  // NOLINT(concurrency-mt-unsafe)
+  if (std::getenv("OMPI_COMM_WORLD_SIZE")) {  // NOLINT(concurrency-mt-unsafe)
+    throw Error("this build has no MPI; make one with -DREEL_MPI=ON");
+  }
 #endif
   if (has_threads) set_num_threads(threads);
   return train_as_one_rank(flags);
 }
 
-CLI::Range count(int64_t most) { return {int64_t{1}, most}; }
+CLI::Range from_1_to(int64_t most) { return {int64_t{1}, most}; }
 
 void declare_files(CLI::App& app, TrainFlags& flags) {
   app.option_defaults()->group("Files");
@@ -186,7 +199,8 @@ void declare_files(CLI::App& app, TrainFlags& flags) {
   app.config_formatter(std::make_shared<Recipe>(app));
 }
 
-constexpr auto lstm_group = "Model, if an LSTM", transformer_group = "Model, if a Transformer";
+constexpr auto lstm_group = "Model, if an LSTM";
+constexpr auto transformer_group = "Model, if a Transformer";
 
 void declare_model(CLI::App& app, TrainFlags& flags) {
   seq2seq::TrainOptions& options = flags.options;
@@ -194,15 +208,15 @@ void declare_model(CLI::App& app, TrainFlags& flags) {
   app.add_option("--arch", flags.arch, "The preset")
       ->transform(CLI::IsMember({"luong", "dot", "bahdanau", "transformer"}, CLI::ignore_case))
       ->capture_default_str();
-  app.add_option("--hidden", flags.hidden, "The size of the states")->check(count(65536))->capture_default_str();
+  app.add_option("--hidden", flags.hidden, "The size of the states")->check(from_1_to(65536))->capture_default_str();
   app.add_option("--layers", flags.layers, "Of the encoder, and of the decoder; by default the preset's")
-      ->check(count(1024));
+      ->check(from_1_to(1024));
   app.add_option("--src-tokens", flags.source_tokens, "By default they follow the corpus")
       ->transform(CLI::IsMember(seq2seq::token_names(), CLI::ignore_case));
   app.add_option("--tgt-tokens", flags.target_tokens, "By default they follow the corpus")
       ->transform(CLI::IsMember(seq2seq::token_names(), CLI::ignore_case));
   app.add_option("--vocab", options.vocab, "The most tokens on each side; by default it follows the corpus")
-      ->check(count(text::max_vocab));
+      ->check(from_1_to(text::max_vocab));
   app.add_flag("--lowercase", options.lowercase, "Lower-case the source");
   command::add_switch(app, "decompose", options.decompose,
                       "Decompose the source's accents and Hangul; by default, for characters of Hangul");
@@ -213,13 +227,13 @@ void declare_model(CLI::App& app, TrainFlags& flags) {
   app.add_option("--attention", flags.attention, "The score; by default the preset's")
       ->transform(CLI::IsMember(seq2seq::attention_names(), CLI::ignore_case));
   app.add_option("--window", flags.window, "Local attention, within this many tokens of a predicted position")
-      ->check(count(seq2seq::max_tokens));
+      ->check(from_1_to(seq2seq::max_tokens));
 
   app.option_defaults()->group(transformer_group);
   seq2seq::TransformerConfig& transformer = flags.transformer;
-  app.add_option("--heads", transformer.heads)->check(count(1024))->capture_default_str();
+  app.add_option("--heads", transformer.heads)->check(from_1_to(1024))->capture_default_str();
   app.add_option("--feed-forward", transformer.feed_forward, "Its size; by default four times --hidden")
-      ->check(count(1'000'000));
+      ->check(from_1_to(1'000'000));
   app.add_option("--positions", flags.positions)
       ->transform(CLI::IsMember(seq2seq::position_names(), CLI::ignore_case))
       ->capture_default_str();
@@ -231,16 +245,17 @@ void declare_model(CLI::App& app, TrainFlags& flags) {
 void declare_training(CLI::App& app, TrainFlags& flags) {
   seq2seq::TrainOptions& options = flags.options;
   optim::FitOptions& fit = options.fit;
-  const CLI::Range share(0.0, 1.0), many = count(1'000'000'000);
+  const CLI::Range share(0.0, 1.0);
+  const CLI::Range many = from_1_to(1'000'000'000);
   app.option_defaults()->group("Training");
-  app.add_option("--epochs", fit.epochs, "By default 10, and more for a small corpus")->check(count(1'000'000));
+  app.add_option("--epochs", fit.epochs, "By default 10, and more for a small corpus")->check(from_1_to(1'000'000));
   app.add_option("--steps", fit.steps, "In place of --epochs")->check(many);
   app.add_option("--minutes", flags.minutes, "Save and stop after training for so long")->check(command::positive());
   app.add_option("--batch", options.batch.rows, "Sentences in a batch, over all ranks; fewer if they are very long")
-      ->check(count(65536))
+      ->check(from_1_to(65536))
       ->default_str("64");
   app.add_option("--batch-tokens", options.batch.tokens, "Tokens in a batch, in place of --batch")
-      ->check(count(1'000'000));
+      ->check(from_1_to(1'000'000));
   app.add_option("--dropout", options.dropout, "By default 0.3, a Transformer's 0.2, or that of the model to fine-tune")
       ->check(share);
   app.add_option("--lr", options.lr,
@@ -254,10 +269,10 @@ void declare_training(CLI::App& app, TrainFlags& flags) {
                  "Steps between checkpoints; by default they follow validations and the clock")
       ->check(many);
   app.option_defaults()->always_capture_default();
-  app.add_option("--accumulate", fit.accumulate, "Batches in a step")->check(count(65536));
+  app.add_option("--accumulate", fit.accumulate, "Batches in a step")->check(from_1_to(65536));
   app.add_option("--dev-metric", options.metric, "What makes weights the best")
       ->transform(CLI::IsMember({"loss", "bleu", "chrf", "wer", "per"}, CLI::ignore_case));
-  app.add_option("--average", fit.average, "End with the mean of so many best weights")->check(count(1000));
+  app.add_option("--average", fit.average, "End with the mean of so many best weights")->check(from_1_to(1000));
   app.add_option("--label-smoothing", options.label_smoothing)->check(share);
   app.add_option("--seed", fit.seed);
   app.option_defaults()->always_capture_default(false);
@@ -266,11 +281,34 @@ void declare_training(CLI::App& app, TrainFlags& flags) {
 
 bool is_typed(const CLI::App& app, const CLI::Option* flag) { return std::ranges::count(app.parse_order(), flag) > 0; }
 
-/// Leaves one of two counts that stand in each other's place: the typed one, or else the recipe's.
-void choose(const CLI::App& app, const char* a, int64_t& a_value, const char* b, int64_t& b_value) {
+/// For two flags that replace each other, such as --epochs and --steps: sets one of the values to 0. A flag typed on
+/// the command line wins over one from the recipe, and either wins over a default.
+void keep_one_of(const CLI::App& app, const char* a, int64_t& a_value, const char* b, int64_t& b_value) {
   if (!*app[b]) return;
   if (*app[a] && is_typed(app, app[a]) == is_typed(app, app[b])) throw CLI::ExcludesError(a, b);
-  (is_typed(app, app[a]) ? b_value : a_value) = 0;
+  if (is_typed(app, app[a])) {
+    b_value = 0;
+  } else {
+    a_value = 0;
+  }
+}
+
+/// Refuses a typed flag that the other flags would leave without effect.
+void check_flags_apply(const CLI::App& app, const TrainFlags& flags) {
+  const bool reads_table = flags.train.size() == 1 || flags.dev.size() == 1;
+  for (const CLI::Option* flag : app.parse_order()) {
+    const std::string name = flag->get_name();
+    if (flag->get_group().starts_with("Model") && !flags.options.init_from.empty()) {
+      throw CLI::ExcludesError("--init-from", name);
+    }
+    if (flag->get_group() == (flags.arch == "transformer" ? lstm_group : transformer_group)) {
+      throw CLI::ValidationError(name, "it is not for --arch " + flags.arch);
+    }
+    if ((name == "--columns" || name == "--header" || name == "--separator") && !reads_table) {
+      throw CLI::ValidationError(name, "it is for a table, not for two aligned files");
+    }
+  }
+  if (is_typed(app, app["--dev-size"]) && !flags.dev.empty()) throw CLI::ExcludesError("--dev", "--dev-size");
 }
 
 }  // namespace
@@ -282,22 +320,12 @@ void command::train(CLI::App& app) {
   declare_training(app, *flags);
   app.callback([flags, &app] {
     seq2seq::TrainOptions& options = flags->options;
-    choose(app, "--epochs", options.fit.epochs, "--steps", options.fit.steps);
-    choose(app, "--batch", options.batch.rows, "--batch-tokens", options.batch.tokens);
-    for (const CLI::Option* flag : app.parse_order()) {
-      const std::string name = flag->get_name();
-      if (flag->get_group().starts_with("Model") && !options.init_from.empty())
-        throw CLI::ExcludesError("--init-from", name);
-      if (flag->get_group() == (flags->arch == "transformer" ? lstm_group : transformer_group)) {
-        throw CLI::ValidationError(name, "it is not for --arch " + flags->arch);
-      }
-      if ((name == "--columns" || name == "--header" || name == "--separator") && flags->train.size() != 1 &&
-          flags->dev.size() != 1) {
-        throw CLI::ValidationError(name, "it is for a table, not for two aligned files");
-      }
-    }
-    if (is_typed(app, app["--dev-size"]) && !flags->dev.empty()) throw CLI::ExcludesError("--dev", "--dev-size");
-    if (run(*flags, app.count("--threads") > 0) != optim::Ending::paused) return;
-    throw CLI::RuntimeError(128 + (stop_signal != 0 ? stop_signal.load() : SIGTERM));  // or another rank had the signal
+    keep_one_of(app, "--epochs", options.fit.epochs, "--steps", options.fit.steps);
+    keep_one_of(app, "--batch", options.batch.rows, "--batch-tokens", options.batch.tokens);
+    check_flags_apply(app, *flags);
+    const optim::Ending ending = run_training(*flags, app.count("--threads") > 0);
+    if (ending != optim::Ending::paused) return;
+    const int number = stop_signal != 0 ? stop_signal.load() : SIGTERM;  // it is 0 if another rank got the signal
+    throw CLI::RuntimeError(status_for_signal(number));
   });
 }

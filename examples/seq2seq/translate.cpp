@@ -25,19 +25,23 @@ struct TranslateFlags {
 /// How many lines to take at once. With more, a batch has less padding; with fewer, the answers come sooner. So a large
 /// model takes fewer batches' worth.
 size_t lines_at_a_time(const Translator& translator, int64_t batch) {
-  constexpr int64_t weights_times_batches = 100'000'000, fewest_batches = 2, most_batches = 32;
+  constexpr int64_t weights_times_batches = 100'000'000;
+  constexpr int64_t fewest_batches = 2;
+  constexpr int64_t most_batches = 32;
   int64_t weights = 1;
   for (const Parameter& parameter : translator.params().parameters()) weights += parameter.value.numel();
   return batch * std::clamp(weights_times_batches / weights, fewest_batches, most_batches);
 }
 
-/// The lines that have arrived, so that a parent who writes one and waits is answered. None at the end.
+/// Up to `most` lines, without waiting for more than have arrived: a program that writes one line and waits must get
+/// its answer. Empty at the end of the input.
 Lines next_lines(text::LineReader& reader, size_t most) {
-  constexpr size_t bytes_per_line = 128;  // paragraphs come in fewer
+  constexpr size_t bytes_per_line = 128;  // on average; longer lines are taken fewer at a time
   Lines lines;
   size_t bytes = 0;
   for (std::string line; reader.next_unchecked(line);) {
-    bytes += lines.emplace_back(std::move(line)).size();
+    bytes += line.size();
+    lines.push_back(std::move(line));
     if (!reader.is_ready() || lines.size() == most || bytes >= most * bytes_per_line) break;
   }
   return lines;
@@ -49,16 +53,18 @@ void translate_input(const Translator& translator, const TranslateFlags& flags, 
   if (is_prompt) writer.tell("Type a line, and press Enter. Ctrl-D ends.");
   text::LineReader reader("-", seq2seq::max_split_bytes);
   const size_t most = lines_at_a_time(translator, flags.options.batch);
-  for (seq2seq::TranslateOptions options = flags.options;; options.first_line = writer.lines()) {
+  seq2seq::TranslateOptions options = flags.options;
+  while (true) {
     if (is_prompt) static_cast<void>(std::fputs("> ", stderr));
     const Lines lines = next_lines(reader, writer.lines() == 0 ? std::min(most, first_lines) : most);
     if (lines.empty()) break;
     writer.write(lines, translator.n_best(lines, options));
+    options.first_line = writer.lines();
   }
   if (is_prompt) writer.tell("");
 }
 
-/// A line that is not text is kept, to fail alone.
+/// Keeps lines that are not valid text, so that each fails by itself and the others are still scored.
 Lines read_any_lines(const std::string& path) {
   Lines lines;
   text::LineReader reader(path, text::max_line_bytes);
@@ -67,7 +73,8 @@ Lines read_any_lines(const std::string& path) {
 }
 
 void score_targets(const Translator& translator, const TranslateFlags& flags, Writer& writer) {
-  Lines targets = read_any_lines(flags.targets), sources = read_any_lines("-");
+  Lines targets = read_any_lines(flags.targets);
+  Lines sources = read_any_lines("-");
   text::pair_up(sources, "standard input", targets, flags.targets);
   command::check_is_one_side(flags.targets, targets, sources, "the targets alone, as from cut -f2");
   command::check_is_one_side("standard input", sources, targets, "the sources alone, as from cut -f1");
@@ -77,7 +84,10 @@ void score_targets(const Translator& translator, const TranslateFlags& flags, Wr
   for (size_t i = 0; i < sources.size();) {
     std::vector<text::Pair> pairs;
     Lines some;
-    for (; i < sources.size() && pairs.size() < most; ++i) pairs.push_back({some.emplace_back(sources[i]), targets[i]});
+    for (; i < sources.size() && pairs.size() < most; ++i) {
+      some.push_back(sources[i]);
+      pairs.push_back({sources[i], targets[i]});
+    }
     std::vector<std::vector<Translation>> lists;
     for (const Translation& translation : translator.score(pairs, flags.options)) {
       log_prob += translation.log_prob;
@@ -91,7 +101,7 @@ void score_targets(const Translator& translator, const TranslateFlags& flags, Wr
       fmt::format("perplexity {:.2f}, over {} tokens", std::exp(-log_prob / static_cast<double>(tokens)), tokens));
 }
 
-void run(const TranslateFlags& flags) {
+void run_translation(const TranslateFlags& flags) {
   const PrecisionGuard guard(flags.precision);
   const Translator translator =
       Translator::load(flags.model, flags.last ? Translator::Weights::last : Translator::Weights::best);
@@ -99,7 +109,11 @@ void run(const TranslateFlags& flags) {
     throw Error("the model in {} has no attention, so there is no page to draw", flags.model);
   }
   Writer writer(flags.output);
-  flags.targets.empty() ? translate_input(translator, flags, writer) : score_targets(translator, flags, writer);
+  if (flags.targets.empty()) {
+    translate_input(translator, flags, writer);
+  } else {
+    score_targets(translator, flags, writer);
+  }
   if (writer.failed_lines() > 0) throw Error("{} of {} lines failed", writer.failed_lines(), writer.lines());
 }
 
@@ -172,6 +186,6 @@ void command::translate(CLI::App& app) {
     flags->options.search.attention = !flags->output.page.empty();
     flags->output.scores = flags->output.scores || !flags->targets.empty();
     flags->output.lists = n_best->count() > 0;
-    run(*flags);
+    run_translation(*flags);
   });
 }

@@ -27,7 +27,7 @@ void Writer::write(const std::vector<std::string>& sources, const std::vector<Li
   const bool was_full = is_page_full_;
   for (size_t i = 0; i < sources.size(); ++i) {
     ++lines_;
-    failed_lines_ += !lists[i][0].error.empty();
+    if (!lists[i][0].error.empty()) ++failed_lines_;
     tell_of_faults(lists[i]);
     output += flags_.json ? as_json(sources[i], lists[i]) : as_text(lists[i]);
     add_to_page(sources[i], lists[i][0]);
@@ -66,7 +66,9 @@ std::string Writer::as_json(const std::string& source, const List& list) const {
     json["sentences"].push_back({{"source", sentence.source}});
     json["sentences"].back().update(fields_of(sentence));
   }
-  for (size_t i = 0; flags_.lists && i < list.size(); ++i) json["n_best"].push_back(fields_of(list[i]));
+  if (flags_.lists) {
+    for (const Translation& translation : list) json["n_best"].push_back(fields_of(translation));
+  }
   return json.dump() + '\n';
 }
 

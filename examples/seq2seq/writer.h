@@ -5,16 +5,18 @@
 #include "progress_bar.h"
 
 struct OutputFlags {
-  bool scores = false, json = false, lists = false;
-  std::string page;
+  bool scores = false;
+  bool json = false;
+  bool lists = false;  ///< --n-best
+  std::string page;    ///< --attention-page
 };
 
-/// Writes the answers to lines in the form that the flags ask for, and tells of the lines that had a fault.
+/// Writes translations in the form that the flags ask for, and reports each line's problems on standard error.
 class Writer {
  public:
   explicit Writer(OutputFlags flags);
 
-  /// Of the next lines.
+  /// Takes the next lines, and each one's translations, best first.
   void write(const std::vector<std::string>& sources,
              const std::vector<std::vector<reel::seq2seq::Translation>>& lists);
 
@@ -34,7 +36,8 @@ class Writer {
 
   OutputFlags flags_;
   ProgressBar bar_;
-  int64_t lines_ = 0, failed_lines_ = 0;
+  int64_t lines_ = 0;
+  int64_t failed_lines_ = 0;
   reel::seq2seq::AttentionPage page_;
   bool is_page_full_ = false;
 };
