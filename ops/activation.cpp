@@ -67,7 +67,8 @@ Tensor softplus(const Tensor& x) {
   const OpCall call(x);
   check_floats("softplus", {x});
   const Profiled profiled("softplus");
-  const Tensor value = detach(x), y = relu(value) + log1p(exp(-abs(value)));
+  const Tensor value = detach(x);
+  const Tensor y = relu(value) + log1p(exp(-abs(value)));
   return record("softplus", {x}, y, saving(x), [](Backward& b, const Tensor& x) { b.add(0, b.grad() * sigmoid(x)); });
 }
 

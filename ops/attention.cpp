@@ -41,7 +41,8 @@ Attended attention(const Tensor& query, const Tensor& keys, const Tensor& values
   const auto derivative = [scale = options.scale](Backward& b, const Tensor& query, const Tensor& keys,
                                                   const Tensor& values, const Tensor& mask, const Tensor& weights) {
     if (b.recording()) return b.delegate(reference_attention(query, keys, values, mask, scale));
-    const Tensor d_context = b.grad(0), d_weights = kernels::gemm(d_context, view::transposed(values));
+    const Tensor d_context = b.grad(0);
+    const Tensor d_weights = kernels::gemm(d_context, view::transposed(values));
     if (b.has_grad(1)) kernels::add(d_weights, b.grad(1), d_weights);
     const Tensor d_scores = kernels::softmax_gradient(d_weights, weights);
     if (scale != 1) kernels::scale(d_scores, scale, d_scores);

@@ -42,7 +42,9 @@ struct Checked {
     if (groups < 1 || weight.numel() == 0 || weight.size(0) % groups != 0) {
       throw Error("{}: a weight of shape {} does not make {} groups", op, weight.shape(), groups);
     }
-    const int64_t first = weight.size(0), second = weight.size(1) * groups, in = transposed ? first : second;
+    const int64_t first = weight.size(0);
+    const int64_t second = weight.size(1) * groups;
+    const int64_t in = transposed ? first : second;
     if (x.size(1) != in) {
       throw Error("{}: the input {} has {} channels, but the weight {} takes {}", op, x.shape(), x.size(1),
                   weight.shape(), in);
@@ -68,10 +70,10 @@ Tensor conv_transpose(const char* op, int64_t rank, const Tensor& x, const Tenso
                       const ConvOptions& options) {
   const OpCall call(x, weight, bias);
   const Checked in(op, x, weight, bias, options.groups, rank, true);
-  const Shape stride = per_axis(op, "stride", options.stride, rank, 1),
-              padding = per_axis(op, "padding", options.padding, rank, 0);
-  const Shape dilation = per_axis(op, "dilation", options.dilation, rank, 1),
-              extra = per_axis(op, "output_padding", options.output_padding, rank, 0);
+  const Shape stride = per_axis(op, "stride", options.stride, rank, 1);
+  const Shape padding = per_axis(op, "padding", options.padding, rank, 0);
+  const Shape dilation = per_axis(op, "dilation", options.dilation, rank, 1);
+  const Shape extra = per_axis(op, "output_padding", options.output_padding, rank, 0);
   const auto along = [&](int64_t d) {
     kernels::Axis axis{0, in.images.size(2 + d), in.kernel()[d], stride[d], padding[d], dilation[d]};
     axis.input = (axis.output - 1) * axis.stride - 2 * axis.padding + axis.span() + extra[d];

@@ -28,7 +28,8 @@ void check_lengths(const char* role, const Tensor& lengths, int64_t batch, int64
 /// [batch, 2 * longest + 1]: the targets, with blanks around each label and in place of padding
 Tensor with_blanks(const Tensor& targets, const Tensor& lengths, int64_t classes, int64_t blank) {
   if (blank < 0 || blank >= classes) throw Error("{}: the blank {} is out of range for {} classes", op, blank, classes);
-  const Tensor real = length_mask(lengths, targets.size(1)), labels = where(real, targets, blank);
+  const Tensor real = length_mask(lengths, targets.size(1));
+  const Tensor labels = where(real, targets, blank);
   if (const auto bad = kernels::first_out_of_range(labels, classes)) {
     throw Error("{}: class {} is out of range for {} classes", op, *bad, classes);
   }
@@ -47,7 +48,8 @@ Tensor ctc_loss(const Tensor& log_probs, const Tensor& targets, const Tensor& in
     throw Error("{}: needs log_probs [batch, time, classes] and targets [batch, longest], but got {} and {}", op,
                 log_probs.shape(), targets.shape());
   }
-  const int64_t batch = log_probs.size(0), time = log_probs.size(1);
+  const int64_t batch = log_probs.size(0);
+  const int64_t time = log_probs.size(1);
   check_lengths("input_lengths", input_lengths, batch, time);
   check_lengths("target_lengths", target_lengths, batch, targets.size(1));
 

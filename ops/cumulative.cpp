@@ -22,7 +22,8 @@ Tensor positions_along(const Tensor& x, int64_t dim) {
 /// The linear recurrence of kernels::scan. Its adjoint is another, which runs the other way.
 Tensor scan(const char* op, const Tensor& factors, const Tensor& terms, int64_t dim, bool from_the_end) {
   const Profiled profiled(op);
-  const Tensor y = kernels::scan(factors, terms, dim, from_the_end), needed_y = factors.defined() ? y : Tensor();
+  const Tensor y = kernels::scan(factors, terms, dim, from_the_end);
+  const Tensor needed_y = factors.defined() ? y : Tensor();
   return record(op, {factors, terms}, y, saving(factors, needed_y),
                 [=](Backward& b, const Tensor& factors, const Tensor& y) {
                   const int64_t step = from_the_end ? -1 : 1;

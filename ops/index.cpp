@@ -109,7 +109,8 @@ Tensor gather(const Tensor& x, int64_t dim, const Tensor& index) {
 
 Tensor scatter(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source) {
   const OpCall call(x, index, source);
-  const Tensor positions = flat_positions("scatter", x, dim, index), origins = arange(x.numel());
+  const Tensor positions = flat_positions("scatter", x, dim, index);
+  const Tensor origins = arange(x.numel());
   const Tensor both = cat({flatten(x), scattered("scatter", x, index, source)});
   kernels::index_copy(origins, positions, arange(x.numel(), both.numel()));
   return reshape(take("scatter", both, 0, origins), x.shape());

@@ -36,10 +36,11 @@ struct Results {
 
 /// The losses and, under their gradient g [rows], the gradients that are `wanted`.
 Results by_blocks(const Arguments& a, const Tensor& g, std::array<bool, 3> wanted) {
-  const int64_t rows = a.x.size(0), classes = a.weight.size(0);
+  const int64_t rows = a.x.size(0);
+  const int64_t classes = a.weight.size(0);
   // A block has rows enough to repay a pass over the weight and its gradient.
-  const int64_t most = std::max<int64_t>(256, (1 << 20) / classes),
-                blocks = std::max<int64_t>((rows + most - 1) / most, 1);
+  const int64_t most = std::max<int64_t>(256, (1 << 20) / classes);
+  const int64_t blocks = std::max<int64_t>((rows + most - 1) / most, 1);
   Results results{empty({rows}, a.x.type()), {}};
   auto& [d_x, d_weight, d_bias] = results.gradients;
   if (wanted[0]) d_x = empty(a.x.shape(), a.x.type());
@@ -49,7 +50,8 @@ Results by_blocks(const Arguments& a, const Tensor& g, std::array<bool, 3> wante
     const auto block = [first = rows * i / blocks, end = rows * (i + 1) / blocks](const Tensor& all) {
       return all.defined() ? view::sliced(all, 0, first, end - first) : all;
     };
-    const Tensor logits = kernels::gemm(block(a.x), view::transposed(a.weight), a.bias), &d_logits = logits;
+    const Tensor logits = kernels::gemm(block(a.x), view::transposed(a.weight), a.bias);
+    const Tensor& d_logits = logits;
     kernels::cross_entropy_in_place(logits, block(a.targets), block(g), a.smoothing, block(results.losses));
     const PrecisionGuard guard(backward_precision());
     if (wanted[0]) kernels::gemm(d_logits, a.weight, block(d_x), false);
@@ -119,7 +121,8 @@ Tensor linear_cross_entropy(const Tensor& x, const Tensor& weight, const Tensor&
   const auto kept = [&](const Tensor& all) {
     return positions.numel() == count ? all : index_select(all, 0, positions);
   };
-  const Tensor rows = kept(reshape(x, {count, x.size(-1)})), classes = kept(contiguous(flatten(targets)));
+  const Tensor rows = kept(reshape(x, {count, x.size(-1)}));
+  const Tensor classes = kept(contiguous(flatten(targets)));
   const Arguments arguments{rows, weight, bias, classes, options.label_smoothing};
   if (options.reduction != Reduction::none) return total_loss(arguments, options.reduction);
   return reshape(index_add(zeros({count}, x.type()), 0, positions, each_loss(arguments)), targets.shape());

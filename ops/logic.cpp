@@ -55,7 +55,9 @@ Tensor isfinite(const Tensor& x) { return (x < INFINITY) & (x > -INFINITY); }
 
 bool allclose(const Tensor& a, const Tensor& b, double rtol, double atol) {
   const OpCall call(a, b);
-  const Tensor u = cast(detach(a), DType::f64), v = cast(detach(b), DType::f64), finite_v = where(isfinite(v), v, 0);
+  const Tensor u = cast(detach(a), DType::f64);
+  const Tensor v = cast(detach(b), DType::f64);
+  const Tensor finite_v = where(isfinite(v), v, 0);
   return all((u == v) | (isfinite(v) & (abs(where(isnan(u), INFINITY, u) - finite_v) <= atol + rtol * abs(finite_v))))
       .item<bool>();
 }

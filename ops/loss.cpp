@@ -28,10 +28,11 @@ Tensor scaled(const Tensor& a, const Tensor& b) { return a * where((a == 0) & is
 
 /// log_p [..., classes], targets [...]
 Tensor negative_log_likelihood(const Tensor& log_p, const Tensor& targets, const CrossEntropyOptions& options) {
-  const Tensor ignored = targets == options.ignore_index, classes = unsqueeze(where(ignored, 0, targets), -1);
+  const Tensor ignored = targets == options.ignore_index;
+  const Tensor classes = unsqueeze(where(ignored, 0, targets), -1);
   const Tensor weight = options.weight.defined() ? expand(options.weight, log_p.shape()) : Tensor();
-  const Tensor counted = where(unsqueeze(ignored, -1), 0, log_p),
-               terms = weight.defined() ? scaled(weight, counted) : counted;
+  const Tensor counted = where(unsqueeze(ignored, -1), 0, log_p);
+  const Tensor terms = weight.defined() ? scaled(weight, counted) : counted;
   const double smoothing = options.label_smoothing;
   Tensor losses = smoothing < 1 ? (smoothing - 1) * squeeze(gather(terms, -1, classes), -1) : zeros({}, log_p.type());
   if (smoothing > 0) losses -= smoothing * mean(terms, -1);
@@ -63,7 +64,8 @@ void check_pair(const char* op, const Tensor& x, const Tensor& target) {
 
 /// log(p), held to at least -100. Its slope is held to 1e12, as in PyTorch, and so never vanishes.
 Tensor bounded_log(const Tensor& p) {
-  const Tensor is_tiny = p <= 3.720075976020836e-44, y = where(is_tiny, -100, log(where(is_tiny, 1, detach(p))));
+  const Tensor is_tiny = p <= 3.720075976020836e-44;
+  const Tensor y = where(is_tiny, -100, log(where(is_tiny, 1, detach(p))));
   return record("binary_cross_entropy", {p}, y, saving(p),
                 [](Backward& b, const Tensor& p) { b.add(0, b.grad() / maximum(p, 1e-12)); });
 }
@@ -127,7 +129,8 @@ Tensor huber_loss(const Tensor& x, const Tensor& target, Reduction reduction, do
   const OpCall call(x, target);
   check_pair("huber_loss", x, target);
   if (!(delta > 0)) throw Error("huber_loss: delta must be above 0, not {}", delta);
-  const Tensor error = x - target, within = clamp(error, -delta, delta);
+  const Tensor error = x - target;
+  const Tensor within = clamp(error, -delta, delta);
   return reduced(within * (error - within / 2), reduction);
 }
 

@@ -67,7 +67,9 @@ void add_product(Backward& b, size_t input, const Tensor& left, const Tensor& ri
   if (!b.needs(input)) return;
   if (b.recording()) return b.add(input, product(left, right));
   // A thin product does little work for each pass over its result, so it waits for others. A weight is packed already.
-  const int64_t m = left.size(-2), k = left.size(-1), n = right.size(-1);
+  const int64_t m = left.size(-2);
+  const int64_t k = left.size(-1);
+  const int64_t n = right.size(-1);
   const int64_t thick = m * n > 1 << 17 ? 128 : 32;  // a pass costs more once the result outgrows the cache
   if (k < std::min({m, n, thick}) && !detail::Access::is_weight(right)) {
     return detail::Sweep::defer_product(b, input, left, right, sum_products);

@@ -90,7 +90,8 @@ Tensor group_norm(const Tensor& x, int64_t groups, const Tensor& weight, const T
   check_norm("group_norm", x, 1, weight, bias, eps);
   if (groups < 1 || x.size(1) % groups != 0)
     throw Error("group_norm: {} channels do not make {} groups", x.size(1), groups);
-  const Tensor planes = as_planes(x), rows = reshape(planes, {x.size(0), groups, x.size(1) / groups * planes.size(2)});
+  const Tensor planes = as_planes(x);
+  const Tensor rows = reshape(planes, {x.size(0), groups, x.size(1) / groups * planes.size(2)});
   const Tensor y = reshape(standardize("group_norm", rows, {eps}), planes.shape());
   return reshape(affine(y, column(weight), column(bias)), x.shape());
 }
@@ -113,7 +114,8 @@ Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& run
     return detail::in_evaluation(op, reshape(y, x.shape()));
   }
 
-  const Tensor by_channel = transpose(planes, 0, 1), rows = flatten(by_channel, 1);
+  const Tensor by_channel = transpose(planes, 0, 1);
+  const Tensor rows = flatten(by_channel, 1);
   if (rows.size(1) == 1)
     throw Error("batch_norm: shape {} gives each channel one value, which has no variance", x.shape());
   if (is_running && rows.size(1) > 0) track_moments(detach(rows), running_mean, running_var, options.momentum);

@@ -58,7 +58,8 @@ Tensor avg_pool(const char* op, int64_t rank, const Tensor& x, const Sizes& kern
   const Window window =
       pooling_window(op, images, kernel, {options.stride, options.padding, 1, options.ceil_mode}, rank);
   const auto& [down, across] = window;
-  const Tensor planes = unsqueeze(flatten(images, 0, 1), 1), box = ones({1, 1, down.kernel, across.kernel}, x.type());
+  const Tensor planes = unsqueeze(flatten(images, 0, 1), 1);
+  const Tensor box = ones({1, 1, down.kernel, across.kernel}, x.type());
   const Tensor counts =
       unsqueeze(divisors(down, options.count_include_pad), 1) * divisors(across, options.count_include_pad);
   const Tensor y = convolve(op, {window, 1}, planes, box) / counts;
@@ -118,7 +119,8 @@ Tensor interpolate(const Tensor& x, const Sizes& output, Interpolation mode) {
     const Tensor steps = cast(arange(count), DType::f64);
     const Tensor at =
         mode == Interpolation::nearest ? steps * size / count : clamp((steps + 0.5) * size / count - 0.5, 0, size - 1);
-    const Tensor before = cast(at, DType::i64), first = index_select(y, dim, before);
+    const Tensor before = cast(at, DType::i64);
+    const Tensor first = index_select(y, dim, before);
     if (mode == Interpolation::nearest || size == count) {
       y = first;
     } else {

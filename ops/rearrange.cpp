@@ -25,7 +25,8 @@ Tensor drawn(const Tensor& x, int64_t dim, int64_t count, const Source& source) 
 int64_t wrapped(int64_t i, int64_t size) { return (i % size + size) % size; }
 
 Tensor pad_along(const Tensor& x, int64_t dim, int64_t before, int64_t after, const PadOptions& options) {
-  const int64_t size = x.size(dim), widest = std::max(before, after);
+  const int64_t size = x.size(dim);
+  const int64_t widest = std::max(before, after);
   if (std::min<int64_t>(before, 0) + std::min<int64_t>(after, 0) + size < 0) {
     throw Error("pad: widths {} and {} cut more than dimension {} of shape {} has", before, after, dim, x.shape());
   }
@@ -97,7 +98,8 @@ Tensor diagonal(const Tensor& x, int64_t offset, int64_t a, int64_t b) {
   }
   order.push_back(a), order.push_back(b);
   const Tensor matrices = slice(permute(x, order), offset < 0 ? -2 : -1, std::abs(offset));
-  const int64_t rows = matrices.size(-2), columns = matrices.size(-1);
+  const int64_t rows = matrices.size(-2);
+  const int64_t columns = matrices.size(-1);
   return index_select(flatten(matrices, -2), -1, arange(std::min(rows, columns)) * (columns + 1));
 }
 

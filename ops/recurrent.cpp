@@ -30,7 +30,8 @@ int64_t check_weights(const char* op, Cell cell, const Tensor& x, const Recurren
   if (x.size(-1) != w.weight_ih.size(1)) {
     throw Error("{}: the input has shape {}, but the weights take {} features", op, x.shape(), w.weight_ih.size(1));
   }
-  const int64_t hidden = w.weight_hh.size(1), rows = kernels::gate_count(cell) * hidden;
+  const int64_t hidden = w.weight_hh.size(1);
+  const int64_t rows = kernels::gate_count(cell) * hidden;
   check_shape(op, "weight_ih", w.weight_ih, {rows, x.size(-1)});
   check_shape(op, "weight_hh", w.weight_hh, {rows, hidden});
   check_shape(op, "bias_ih", w.bias_ih, {rows});
@@ -58,7 +59,8 @@ LSTMState one_step(const char* op, Cell cell, const Tensor& x, const LSTMState& 
                    const RecurrentWeights& weights) {
   const OpCall call(x, state.h, state.c, weights.weight_ih);
   if (x.dim() != 2) throw Error("{}: the input must be [batch, input], not {}", op, x.shape());
-  const int64_t batch = x.size(0), hidden = check_weights(op, cell, x, weights);
+  const int64_t batch = x.size(0);
+  const int64_t hidden = check_weights(op, cell, x, weights);
   return recurrence(cell, x, {batch}, state_or_zeros(op, cell, x, state, {batch, hidden}), weights);
 }
 
@@ -71,7 +73,10 @@ struct Packing {
 
   Packing(const std::vector<int64_t>& lengths, int64_t time) {
     const int64_t batch = std::ssize(lengths);
-    std::vector<int64_t> order(batch), last(batch), forward, backward;
+    std::vector<int64_t> order(batch);
+    std::vector<int64_t> last(batch);
+    std::vector<int64_t> forward;
+    std::vector<int64_t> backward;
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, std::greater(), [&](int64_t row) { return lengths[row]; });
     for (int64_t i = 0; i < batch; ++i) last[order[i]] = i;
@@ -119,11 +124,14 @@ RecurrentOutput<LSTMState> one_way(Cell cell, const Tensor& x, const Packing& pa
 RecurrentOutput<LSTMState> all_steps(const char* op, Cell cell, Tensor x, const Tensor& lengths, const LSTMState& state,
                                      const std::vector<RecurrentWeights>& weights, const RecurrentOptions& options) {
   const OpCall call(x, state.h, state.c, weights.empty() ? x : weights[0].weight_ih);
-  const int64_t directions = options.bidirectional ? 2 : 1, count = std::ssize(weights);
+  const int64_t directions = options.bidirectional ? 2 : 1;
+  const int64_t count = std::ssize(weights);
   if (x.dim() != 3) throw Error("{}: the input must be [batch, time, input], not {}", op, x.shape());
   if (count == 0 || count % directions != 0) throw Error("{}: {} sets of weights do not make whole layers", op, count);
   check_probability(op, "dropout", options.dropout);
-  const int64_t batch = x.size(0), time = x.size(1), hidden = check_weights(op, cell, x, weights[0]);
+  const int64_t batch = x.size(0);
+  const int64_t time = x.size(1);
+  const int64_t hidden = check_weights(op, cell, x, weights[0]);
   const Packing packing(checked_lengths(op, lengths, batch, time), time);
   const LSTMState initial = state_or_zeros(op, cell, x, state, {count, batch, hidden});
 

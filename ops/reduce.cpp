@@ -129,7 +129,8 @@ Tensor vector_norm(const Tensor& x, double p, const Dims& dims, bool keepdim) {
   if (std::isinf(p)) return amax(sizes, dims, keepdim);
   // In units of the greatest, no power overflows. At 0 a power has no finite slope, and is kept out of the graph.
   const auto power = [](const Tensor& u, double q) { return where(u == 0, 0, pow(where(u == 0, 1, u), q)); };
-  const Tensor greatest = greatest_or(1, sizes, dims), unit = where(greatest == 0, 1, greatest);
+  const Tensor greatest = greatest_or(1, sizes, dims);
+  const Tensor unit = where(greatest == 0, 1, greatest);
   return reshape(unit * power(sum(power(sizes / unit, p), dims, true), 1 / p), shape);
 }
 
@@ -149,8 +150,9 @@ Tensor logsumexp(const Tensor& x, const Dims& dims, bool keepdim) {
   check_floats("logsumexp", {x});
   const DimSet reduced = resolve("logsumexp", dims, x.shape());
   const Profiled profiled("logsumexp");
-  const Tensor shift = greatest_or(0, x, dims), total = sum_over(exp(detach(x) - shift), reduced, true),
-               none = total == 0;
+  const Tensor shift = greatest_or(0, x, dims);
+  const Tensor total = sum_over(exp(detach(x) - shift), reduced, true);
+  const Tensor none = total == 0;
   const Tensor y = where(none, -INFINITY, log(where(none, 1, total)) + shift);
   return record("logsumexp", {x}, reshape(y, reduced_shape(x.shape(), reduced, keepdim)), saving(x, shift, none),
                 [reduced](Backward& b, const Tensor& x, const Tensor& shift, const Tensor& none) {

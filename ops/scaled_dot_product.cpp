@@ -29,7 +29,8 @@ Tensor reference_attention(const AttentionInputs& x, const AttentionPlan& plan) 
       kernels::dropout(ones(plan.weights, x.query.type()), {plan.key, 1 - plan.dropout}, plan.kept_scale()).y;
   std::vector<Tensor> contexts;
   for (int64_t i = 0; i < std::ssize(plan.queries); ++i) {
-    const Span queries = plan.queries[i], keys = plan.keys[i];
+    const Span queries = plan.queries[i];
+    const Span keys = plan.keys[i];
     const auto rows = [](const Tensor& all, Span span) { return slice(all, -2, span.first, span.first + span.size); };
     const auto own = [&](Tensor all) {
       all = expand(all, plan.weights);
@@ -69,8 +70,8 @@ AttentionPlan plan_of(const Tensor& query, const Tensor& keys, const ScaledDotPr
                      .causal = o.causal,
                      .scale = o.scale.value_or(1 / std::sqrt(std::max<int64_t>(query.size(-1), 1)))};
   if (o.query_lengths.defined() || o.key_lengths.defined()) {
-    const auto queries = spans_of("query_lengths", o.query_lengths, query),
-               positions = spans_of("key_lengths", o.key_lengths, keys);
+    const auto queries = spans_of("query_lengths", o.query_lengths, query);
+    const auto positions = spans_of("key_lengths", o.key_lengths, keys);
     check_shape(op, "key_lengths", o.key_lengths, o.query_lengths.shape());
     if (!queries.empty()) plan.queries = queries, plan.keys = positions;  // otherwise the one empty sequence stays
     plan.weights.insert(0, std::ssize(plan.queries));
@@ -92,7 +93,8 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& keys, con
   const OpCall call(query, keys, values, options.bias);
   check_attention(op, query, keys, values);
   const AttentionPlan plan = plan_of(query, keys, options);
-  const Tensor &mask = options.mask, &bias = options.bias;
+  const Tensor& mask = options.mask;
+  const Tensor& bias = options.bias;
   check_mask(op, mask, plan.weights);
   check_floats(op, {query, bias});
   if (bias.defined()) check_broadcasts_to(op, bias.shape(), plan.weights);

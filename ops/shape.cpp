@@ -47,7 +47,8 @@ Tensor flatten(const Tensor& x, int64_t first, int64_t last) {
 
 Tensor squeeze(const Tensor& x, int64_t dim) {
   const OpCall call(x);
-  Shape shape = x.shape(), strides = x.strides();
+  Shape shape = x.shape();
+  Shape strides = x.strides();
   dim = resolve_dim("squeeze", dim, shape);
   if (shape[dim] != 1) throw Error("squeeze: dimension {} of shape {} is not 1", dim, shape);
   shape.erase(dim);
@@ -57,7 +58,8 @@ Tensor squeeze(const Tensor& x, int64_t dim) {
 
 Tensor unsqueeze(const Tensor& x, int64_t dim) {
   const OpCall call(x);
-  Shape shape = x.shape(), strides = x.strides();
+  Shape shape = x.shape();
+  Shape strides = x.strides();
   dim = resolve_dim("unsqueeze", dim, shape, 1);
   strides.insert(dim, dim == x.dim() ? 1 : shape[dim] * strides[dim]);
   shape.insert(dim, 1);
@@ -66,7 +68,8 @@ Tensor unsqueeze(const Tensor& x, int64_t dim) {
 
 Tensor transpose(const Tensor& x, int64_t a, int64_t b) {
   const OpCall call(x);
-  const int64_t i = resolve_dim("transpose", a, x.shape()), j = resolve_dim("transpose", b, x.shape());
+  const int64_t i = resolve_dim("transpose", a, x.shape());
+  const int64_t j = resolve_dim("transpose", b, x.shape());
   Tensor y = record("transpose", {x}, view::transposed(x, i, j), saving(),
                     [i, j](Backward& b) { b.add(0, transpose(b.grad(), i, j)); });
   if (i + j == 2 * x.dim() - 3) note_view(y, true);
@@ -75,7 +78,8 @@ Tensor transpose(const Tensor& x, int64_t a, int64_t b) {
 
 Tensor permute(const Tensor& x, const Shape& order) {
   const OpCall call(x);
-  Shape resolved, inverse = x.shape();
+  Shape resolved;
+  Shape inverse = x.shape();
   for (int64_t given : order) {
     const int64_t dim = resolve_dim("permute", given, x.shape());
     if (std::find(resolved.begin(), resolved.end(), dim) != resolved.end()) break;

@@ -48,7 +48,8 @@ std::vector<Tensor> unbind(const Tensor& x, int64_t dim) {
 std::vector<Tensor> chunk(const Tensor& x, int64_t count, int64_t dim) {
   const OpCall call(x);
   if (count < 1) throw Error("chunk: the count must be positive, not {}", count);
-  const int64_t size = x.shape()[resolve_dim("chunk", dim, x.shape())], each = size == 0 ? 0 : (size - 1) / count + 1;
+  const int64_t size = x.shape()[resolve_dim("chunk", dim, x.shape())];
+  const int64_t each = size == 0 ? 0 : (size - 1) / count + 1;
   std::vector<Tensor> parts(size == 0 ? count : (size + each - 1) / each);
   for (int64_t i = 0; i < std::ssize(parts); ++i) parts[i] = slice(x, dim, i * each, (i + 1) * each);
   return parts;

@@ -29,7 +29,8 @@ Tensor log_softmax_of_rows(const Tensor& x) {
   const Profiled profiled("log_softmax");
   const Tensor y = kernels::log_softmax(x);
   return record("log_softmax", {x}, y, saving(y), [](Backward& b, const Tensor& y) {
-    const Tensor g = b.grad(), p = exp(y);
+    const Tensor g = b.grad();
+    const Tensor p = exp(y);
     b.add(0, where(sum(p, -1, true) == 0, 0, g - p * sum(g, -1, true)));
   });
 }

@@ -84,7 +84,8 @@ ValueAndProduct<Tensors> vjp(const FunctionOfMany& f, TensorList x, const Tensor
 
 /// u^T J is linear in u, and the gradient of u^T J v with respect to u is J v.
 ValueAndProduct<Tensor> jvp(const FunctionOfMany& f, TensorList x, TensorList v) {
-  const Differentiation d("jvp"), recorded("jvp");
+  const Differentiation d("jvp");
+  const Differentiation recorded("jvp");
   const Tensors inputs = d.arguments(x);
   const Tensor y = f(inputs);
   const Tensors u = d.arguments({zeros_like(y)});
@@ -92,7 +93,8 @@ ValueAndProduct<Tensor> jvp(const FunctionOfMany& f, TensorList x, TensorList v)
 }
 
 ValueAndProduct<Tensors> hvp(const FunctionOfMany& f, TensorList x, TensorList v) {
-  const Differentiation d("hvp"), recorded("hvp");
+  const Differentiation d("hvp");
+  const Differentiation recorded("hvp");
   const Tensors inputs = d.arguments(x);
   const Tensor y = f(inputs);
   return {d.result(y), d.pull_back(d.dot(recorded.pull_back(y, inputs, {}), v), inputs, {})};
@@ -113,7 +115,8 @@ ValueAndProduct<Tensor> hvp(const Function& f, const Tensor& x, const Tensor& v)
 Tensor jacobian(const Function& f, const Tensor& x) {
   const Differentiation d("jacobian");
   const Tensors inputs = d.arguments({x});
-  const Tensor y = f(inputs[0]), positions = reshape(arange(y.numel()), y.shape());
+  const Tensor y = f(inputs[0]);
+  const Tensor positions = reshape(arange(y.numel()), y.shape());
   Shape shape = y.shape();
   for (int64_t size : x.shape()) shape.push_back(size);
   Tensors rows(y.numel());

@@ -22,14 +22,17 @@ LSTMState reference_step(Cell cell, const Tensor& from_x, const Tensor& from_h, 
     const Tensor c = sigmoid(gate[1]) * state.c + sigmoid(gate[0]) * tanh(gate[2]);
     return {sigmoid(gate[3]) * tanh(c), c};
   }
-  const std::vector<Tensor> x = chunk(from_x, 3, 1), h = chunk(from_h, 3, 1);
-  const Tensor reset = sigmoid(x[0] + h[0]), update = sigmoid(x[1] + h[1]);
+  const std::vector<Tensor> x = chunk(from_x, 3, 1);
+  const std::vector<Tensor> h = chunk(from_h, 3, 1);
+  const Tensor reset = sigmoid(x[0] + h[0]);
+  const Tensor update = sigmoid(x[1] + h[1]);
   return {(1 - update) * tanh(x[2] + reset * h[2]) + update * state.h};
 }
 
 std::vector<Tensor> reference_recurrence(const Recurrence& r, const Tensor& from_x) {
   LSTMState state{r.h0, r.c0};
-  std::vector<Tensor> h, c;
+  std::vector<Tensor> h;
+  std::vector<Tensor> c;
   int64_t first = 0;
   for (int64_t size : r.sizes) {
     state = {slice(state.h, 0, 0, size), r.cell == Cell::lstm ? slice(state.c, 0, 0, size) : Tensor()};
@@ -59,7 +62,8 @@ LSTMState recurrence(Cell cell, const Tensor& x, const std::vector<int64_t>& siz
   // An LSTM's two biases only ever appear as a sum, which spares backward a pass over the gates.
   const auto or_zeros = [&](const Tensor& b) { return b.defined() ? b : zeros({weights.weight_hh.size(0)}, x.type()); };
   const bool is_lstm = cell == Cell::lstm;
-  const Tensor bias_hh = or_zeros(weights.bias_hh), bias = is_lstm ? Tensor() : bias_hh;
+  const Tensor bias_hh = or_zeros(weights.bias_hh);
+  const Tensor bias = is_lstm ? Tensor() : bias_hh;
   const Tensor from_x = linear(x, weights.weight_ih, is_lstm ? or_zeros(weights.bias_ih) + bias_hh : weights.bias_ih);
   const char* name = is_lstm ? "lstm" : "gru";
   const Recurrence r{cell, sizes, initial.h, initial.c, weights.weight_hh, bias};

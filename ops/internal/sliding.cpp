@@ -22,8 +22,8 @@ Shape per_axis(const char* op, const char* role, const Sizes& sizes, int64_t ran
 
 kernels::Window slide(const char* op, const Shape& images, const Shape& kernel, const ConvOptions& options,
                       int64_t rank, bool ceil_mode) {
-  const Shape stride = per_axis(op, "stride", options.stride, rank, 1),
-              padding = per_axis(op, "padding", options.padding, rank, 0);
+  const Shape stride = per_axis(op, "stride", options.stride, rank, 1);
+  const Shape padding = per_axis(op, "padding", options.padding, rank, 0);
   const Shape dilation = per_axis(op, "dilation", options.dilation, rank, 1);
   const auto along = [&](int64_t d) {
     kernels::Axis axis{images[2 + d], 0, kernel[d], stride[d], padding[d], dilation[d]};

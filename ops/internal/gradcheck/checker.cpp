@@ -22,7 +22,10 @@ constexpr int most_audits = 3;
 
 /// Roughly in nanoseconds. It comes from counts and not from a clock, so that a check always takes the same course.
 double cost_of(const detail::Work& before, const TapeState& tape) {
-  constexpr double per_flop = 0.05, per_byte = 0.3, per_op = 500, per_evaluation = 5000;
+  constexpr double per_flop = 0.05;
+  constexpr double per_byte = 0.3;
+  constexpr double per_op = 500;
+  constexpr double per_evaluation = 5000;
   return per_flop * static_cast<double>(detail::work.flops - before.flops) +
          per_byte * static_cast<double>(detail::work.bytes - before.bytes) +
          per_op * static_cast<double>(tape.records.size()) + per_evaluation;

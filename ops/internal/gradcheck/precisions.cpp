@@ -105,14 +105,16 @@ std::optional<TapeState::Note> parting_op(const Objective& objective, const Limi
 
   std::vector<double> forward_errors;
   for (size_t i = 0; i < low.notes.size(); ++i) {
-    const Trace::Op &a = low.trace.ops[i], &b = exact.trace.ops[i];
+    const Trace::Op& a = low.trace.ops[i];
+    const Trace::Op& b = exact.trace.ops[i];
     const double given = worst_error(a.inputs, b.inputs);
     const double made = worst_error(a.outputs, b.outputs, negligible * largest_size(b.inputs));
     if (parts(given, made)) return low.notes[i];
     forward_errors.push_back(std::max(given, made));
   }
   for (size_t i = low.notes.size(); i-- > 0;) {
-    const Recording::Step &a = low.steps[i], &b = exact.steps[i];
+    const Recording::Step& a = low.steps[i];
+    const Recording::Step& b = exact.steps[i];
     const double given = std::max(forward_errors[i], worst_error(a.given, b.given));
     if (parts(given, worst_error(a.made, b.made, negligible * largest_size(b.given)))) return low.notes[i];
   }
