@@ -20,11 +20,14 @@ Tensor reference_gelu(const Tensor& x) { return x * (0.5 + 0.5 * erf(x / std::nu
 
 /// (1 + tanh(u)) / 2 is sigmoid(2 u), which is flat long before the cube could overflow.
 Tensor reference_gelu_tanh(const Tensor& x) {
-  const Tensor u = clamp(x, -30, 30);
-  return x * sigmoid(2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi * u * (1 + 0.044715 * square(u)));
+  constexpr int saturation = 30;
+  constexpr double cubic_coefficient = 0.044715;  // Hendrycks and Gimpel 2016
+  const Tensor u = clamp(x, -saturation, saturation);
+  return x * sigmoid(2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi * u * (1 + cubic_coefficient * square(u)));
 }
 
-Tensor fused(const char* name, const Tensor& x, Unary forward, Binary gradient, Tensor (*reference)(const Tensor&)) {
+Tensor fused_activation(const char* name, const Tensor& x, Unary forward, Binary gradient,
+                        Tensor (*reference)(const Tensor&)) {
   const OpCall call(x);
   check_floats(name, {x});
   const Profiled profiled(name);
@@ -46,16 +49,21 @@ Tensor elu(const Tensor& x, double alpha) {
   const OpCall call(x);
   check_floats("elu", {x});
   const Tensor positive = x > 0;
-  return where(positive, x,
-               alpha * expm1(where(positive, 0, x)));  // an overflow in the other branch would make 0 * inf
+  // expm1 does not see the positive elements: an overflow there would make 0 * inf in the gradient.
+  return where(positive, x, alpha * expm1(where(positive, 0, x)));
 }
 
-Tensor selu(const Tensor& x) { return 1.0507009873554805 * elu(x, 1.6732632423543772); }
+/// Klambauer et al. 2017
+Tensor selu(const Tensor& x) {
+  constexpr double scale = 1.0507009873554805;
+  constexpr double alpha = 1.6732632423543772;
+  return scale * elu(x, alpha);
+}
 
-Tensor gelu(const Tensor& x) { return fused("gelu", x, Unary::gelu, Binary::gelu_gradient, reference_gelu); }
+Tensor gelu(const Tensor& x) { return fused_activation("gelu", x, Unary::gelu, Binary::gelu_gradient, reference_gelu); }
 
 Tensor gelu_tanh(const Tensor& x) {
-  return fused("gelu_tanh", x, Unary::gelu_tanh, Binary::gelu_tanh_gradient, reference_gelu_tanh);
+  return fused_activation("gelu_tanh", x, Unary::gelu_tanh, Binary::gelu_tanh_gradient, reference_gelu_tanh);
 }
 
 Tensor silu(const Tensor& x) { return x * sigmoid(x); }

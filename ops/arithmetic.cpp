@@ -11,7 +11,7 @@ namespace {
 
 using kernels::Binary;
 
-Tensor compute(Binary op, const Promoted& x) {
+Tensor compute_binary(Binary op, const Promoted& x) {
   const Profiled profiled(x.op);
   return kernels::binary(op, x.a, x.b, x.shape);
 }
@@ -23,11 +23,12 @@ Tensor& rebind(const char* op, Tensor& handle, Tensor value) {
         "another name",
         op);
   }
-  return handle = std::move(value);
+  handle = std::move(value);
+  return handle;
 }
 
 Tensor extremum(const char* name, Binary op, const Promoted& x) {
-  const Tensor y = compute(op, x);
+  const Tensor y = compute_binary(op, x);
   return record(name, {x.a, x.b}, y, saving(x.a, x.b), [op](Backward& b, const Tensor& u, const Tensor& v) {
     const Tensor share = where(u == v, 0.5 * b.grad(), b.grad());
     add_broadcast(b, 0, [&] { return where(op == Binary::maximum ? u < v : u > v, 0, share); });
@@ -39,7 +40,7 @@ Tensor extremum(const char* name, Binary op, const Promoted& x) {
 
 Tensor operator+(const Operand& a, const Operand& b) {
   const Promoted x("add", a, b, DType::i64);
-  return record("add", {x.a, x.b}, compute(Binary::add, x), saving(), [](Backward& b) {
+  return record("add", {x.a, x.b}, compute_binary(Binary::add, x), saving(), [](Backward& b) {
     add_broadcast(b, 0, [&] { return b.grad(); });
     add_broadcast(b, 1, [&] { return b.grad(); });
   });
@@ -47,7 +48,7 @@ Tensor operator+(const Operand& a, const Operand& b) {
 
 Tensor operator-(const Operand& a, const Operand& b) {
   const Promoted x("subtract", a, b, DType::i64);
-  return record("subtract", {x.a, x.b}, compute(Binary::subtract, x), saving(), [](Backward& b) {
+  return record("subtract", {x.a, x.b}, compute_binary(Binary::subtract, x), saving(), [](Backward& b) {
     add_broadcast(b, 0, [&] { return b.grad(); });
     add_broadcast(b, 1, [&] { return -b.grad(); });
   });
@@ -55,7 +56,7 @@ Tensor operator-(const Operand& a, const Operand& b) {
 
 Tensor operator*(const Operand& a, const Operand& b) {
   const Promoted x("multiply", a, b, DType::i64);
-  const Tensor y = compute(Binary::multiply, x);
+  const Tensor y = compute_binary(Binary::multiply, x);
   return record("multiply", {x.a, x.b}, y, saving(x.a, x.b), [](Backward& b, const Tensor& u, const Tensor& v) {
     add_broadcast(b, 0, [&] { return b.grad() * v; });
     add_broadcast(b, 1, [&] { return b.grad() * u; });
@@ -64,7 +65,7 @@ Tensor operator*(const Operand& a, const Operand& b) {
 
 Tensor operator/(const Operand& a, const Operand& b) {
   const Promoted x("divide", a, b, DType::f32);
-  const Tensor y = compute(Binary::divide, x);
+  const Tensor y = compute_binary(Binary::divide, x);
   return record("divide", {x.a, x.b}, y, saving(x.b, y), [](Backward& b, const Tensor& v, const Tensor& y) {
     add_broadcast(b, 0, [&] { return b.grad() / v; });
     add_broadcast(b, 1, [&] { return -(b.grad() * y / v); });  // not u / v^2, which overflows sooner
@@ -80,7 +81,7 @@ Tensor& operator/=(Tensor& a, const Operand& b) { return rebind("/=", a, a / b);
 
 Tensor pow(const Operand& base, const Operand& exponent) {
   const Promoted x("pow", base, exponent, Promoted::is_negative_number(exponent) ? DType::f32 : DType::i64);
-  const Tensor y = compute(Binary::pow, x);
+  const Tensor y = compute_binary(Binary::pow, x);
   return record("pow", {x.a, x.b}, y, saving(x.a, x.b, y),
                 [](Backward& b, const Tensor& u, const Tensor& p, const Tensor& y) {
                   // At u = 0 the formulas would multiply 0 by an infinity, where the derivative is 0.

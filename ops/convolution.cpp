@@ -1,5 +1,6 @@
-// A convolution y = c(x, w) and its gradients with respect to x and to w are the three ways to close one sum over x, w
-// and y's gradient. So the derivatives of each are the other two, to any order.
+// A convolution y = c(x, w), its gradient for x and its gradient for w all come from one sum of products of x, w and
+// y's gradient: each takes two of the three, and gives a tensor shaped like the third. So the derivatives of each are
+// the other two, to any order.
 #include <reel/core/internal/op_call.h>
 #include <reel/core/record.h>
 #include <reel/ops/arithmetic.h>
@@ -13,8 +14,10 @@ namespace {
 
 using kernels::Convolution;
 
+/// The gradient for the weight, from the input `x` and the output's gradient `y`.
 Tensor to_weight(const char* op, const Convolution& c, const Tensor& x, const Tensor& y);
 
+/// The gradient for the input, from the output's gradient `y`. This is also the transposed convolution.
 Tensor to_input(const char* op, const Convolution& c, const Tensor& y, const Tensor& weight) {
   const Profiled profiled(op);
   return record(op, {y, weight}, kernels::convolution_to_input(c, y, weight), saving(y, weight),
@@ -32,16 +35,18 @@ Tensor to_weight(const char* op, const Convolution& c, const Tensor& x, const Te
                 });
 }
 
-struct Checked {
-  Tensor images, kernels;
+/// A convolution's input and weight, checked, and viewed with 2 spatial dimensions.
+struct ConvOperands {
+  Tensor images, filters;
 
-  Checked(const char* op, const Tensor& x, const Tensor& weight, const Tensor& bias, int64_t groups, int64_t rank,
-          bool transposed)
-      : images(as_images(op, "the input", x, rank)), kernels(as_images(op, "the weight", weight, rank)) {
+  ConvOperands(const char* op, const Tensor& x, const Tensor& weight, const Tensor& bias, int64_t groups, int64_t rank,
+               bool transposed)
+      : images(as_images(op, "the input", x, rank)), filters(as_images(op, "the weight", weight, rank)) {
     check_floats(op, {x, weight, bias});
     if (groups < 1 || weight.numel() == 0 || weight.size(0) % groups != 0) {
       throw Error("{}: a weight of shape {} does not make {} groups", op, weight.shape(), groups);
     }
+    // The weight is [out, in / groups, ...], or [in, out / groups, ...] if transposed.
     const int64_t first = weight.size(0);
     const int64_t second = weight.size(1) * groups;
     const int64_t in = transposed ? first : second;
@@ -52,38 +57,41 @@ struct Checked {
     check_shape(op, "the bias", bias, {transposed ? second : first});
   }
 
-  Shape kernel() const { return {kernels.size(2), kernels.size(3)}; }
+  Shape kernel() const { return {filters.size(2), filters.size(3)}; }
 };
 
 Tensor conv(const char* op, int64_t rank, const Tensor& x, const Tensor& weight, const Tensor& bias,
             const ConvOptions& options) {
   const OpCall call(x, weight, bias);
-  const Checked in(op, x, weight, bias, options.groups, rank, false);
+  const ConvOperands in(op, x, weight, bias, options.groups, rank, false);
   if (per_axis(op, "output_padding", options.output_padding, rank, 0) != Shape{0, 0}) {
     throw Error("{}: output_padding is for transposed convolutions", op);
   }
   const Convolution c{slide(op, in.images.shape(), in.kernel(), options, rank), options.groups};
-  return from_images(convolve(op, c, in.images, in.kernels, bias), rank);
+  return from_images(convolve(op, c, in.images, in.filters, bias), rank);
 }
 
 Tensor conv_transpose(const char* op, int64_t rank, const Tensor& x, const Tensor& weight, const Tensor& bias,
                       const ConvOptions& options) {
   const OpCall call(x, weight, bias);
-  const Checked in(op, x, weight, bias, options.groups, rank, true);
+  const ConvOperands in(op, x, weight, bias, options.groups, rank, true);
   const Shape stride = per_axis(op, "stride", options.stride, rank, 1);
   const Shape padding = per_axis(op, "padding", options.padding, rank, 0);
   const Shape dilation = per_axis(op, "dilation", options.dilation, rank, 1);
   const Shape extra = per_axis(op, "output_padding", options.output_padding, rank, 0);
+  // An axis describes the convolution that this one transposes, so `x` is its output and the result is its input.
   const auto along = [&](int64_t d) {
     kernels::Axis axis{0, in.images.size(2 + d), in.kernel()[d], stride[d], padding[d], dilation[d]};
     axis.input = (axis.output - 1) * axis.stride - 2 * axis.padding + axis.span() + extra[d];
-    if (extra[d] >= std::max(stride[d], dilation[d]))
+    if (extra[d] >= std::max(stride[d], dilation[d])) {
       throw Error("{}: output_padding must be below the stride or the dilation, not {}", op, extra[d]);
-    if (axis.output < 1 || axis.input < 1)
+    }
+    if (axis.output < 1 || axis.input < 1) {
       throw Error("{}: shape {} and a padding of {} leave no position", op, x.shape(), padding[d]);
+    }
     return axis;
   };
-  const Tensor y = to_input(op, {{along(0), along(1)}, options.groups}, in.images, in.kernels);
+  const Tensor y = to_input(op, {{along(0), along(1)}, options.groups}, in.images, in.filters);
   return from_images(bias.defined() ? y + reshape(bias, {bias.numel(), 1, 1}) : y, rank);
 }
 

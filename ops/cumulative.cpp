@@ -14,7 +14,7 @@ namespace {
 
 Tensor as_numbers(const Tensor& x) { return x.dtype() == DType::boolean ? cast(x, DType::i64) : x; }
 
-/// Broadcasts to `x`.
+/// 0, 1, 2, ... along `dim`, in a shape that broadcasts to `x`.
 Tensor positions_along(const Tensor& x, int64_t dim) {
   return reshape(arange(x.size(dim)), resized(std::vector<int64_t>(x.dim(), 1), dim, x.size(dim)));
 }

@@ -14,19 +14,19 @@ using checking::Checker;
 using checking::Objective;
 using checking::Tensors;
 
-/// What a check runs under. A step may leave the function's domain, so an anomaly is no error.
-struct Surroundings {
+/// The guards that a check runs under. Anomaly detection is off, since a step may leave the function's domain.
+struct CheckGuards {
   NoGrad no_grad;
   Setting<bool> quiet{detail::detecting_anomalies, false};
 };
 
-/// Gives a model its weights back, however the check ends, and so that no tape sees a change.
-class OwnWeights {
+/// Restores a model's weights however the check ends, in such a way that no tape sees a change.
+class SavedWeights {
  public:
-  explicit OwnWeights(const Tensors& weights) : saved_(weights.begin(), weights.end()) {}
-  OwnWeights(const OwnWeights&) = delete;
-  OwnWeights& operator=(const OwnWeights&) = delete;
-  ~OwnWeights() {
+  explicit SavedWeights(const Tensors& weights) : saved_(weights.begin(), weights.end()) {}
+  SavedWeights(const SavedWeights&) = delete;
+  SavedWeights& operator=(const SavedWeights&) = delete;
+  ~SavedWeights() {
     for (const detail::OldValue& old : saved_) old.undo();
   }
 
@@ -39,7 +39,7 @@ class OwnWeights {
 };
 
 /// A deviation of 1 / sqrt(fan-in) keeps a wide layer from saturating, and a long recurrence from chaos.
-void draw(const Tensors& weights, double deviation, Generator& generator) {
+void draw_weights(const Tensors& weights, double deviation, Generator& generator) {
   for (const Tensor& weight : weights) {
     const int64_t fan_in = weight.dim() < 2 || weight.numel() == 0 ? 1 : weight.numel() / weight.size(0);
     init::normal(0, deviation * std::min(1.0, 2 / std::sqrt(fan_in)))(weight, generator);
@@ -50,7 +50,7 @@ void draw(const Tensors& weights, double deviation, Generator& generator) {
 
 GradcheckReport gradcheck(const std::function<Tensor()>& function, ParameterStore& params,
                           const GradcheckOptions& options) {
-  const Surroundings surroundings;
+  const CheckGuards guards;
   Objective objective{[&](const Tensors&) { return function(); }, {}, {}};
   for (const Parameter& parameter : params.parameters()) {
     if (!parameter.value.is_tracked()) continue;
@@ -58,25 +58,33 @@ GradcheckReport gradcheck(const std::function<Tensor()>& function, ParameterStor
     objective.tensors.push_back(parameter.value);
   }
   Checker checker(objective, options);
-  const OwnWeights own(objective.tensors);
+  const SavedWeights saved(objective.tensors);
   Generator generator(2);
   // Smaller weights escape saturation, and larger ones a gradient that vanishes with depth. The model's own (0 here)
   // lie in any domain that it needs, such as a positive scale.
   for (const double factor : {1.0, 1.0 / 16, 1.0 / 512, 4.0, 0.0}) {
     const double deviation = factor * options.weight_std;
-    deviation > 0 ? draw(objective.tensors, deviation, generator) : own.put_back();
-    if (!checker.check() || !(options.weight_std > 0)) break;
+    if (deviation > 0) {
+      draw_weights(objective.tensors, deviation, generator);
+    } else {
+      saved.put_back();
+    }
+    const bool could_learn_more = checker.check();
+    if (!could_learn_more || !(options.weight_std > 0)) break;
   }
   return checker.report();
 }
 
 GradcheckReport gradcheck(const FunctionOfMany& function, TensorList inputs, const GradcheckOptions& options) {
-  const Surroundings surroundings;
+  const CheckGuards guards;
   const Tensors given = inputs.to_vector();
   const auto call = [&](const Tensors& floats) {
     Tensors arguments = given;
-    for (size_t next = 0; Tensor & x : arguments) {
-      if (checking::holds_floats(x)) x = floats[next++];
+    size_t next = 0;
+    for (Tensor& x : arguments) {
+      if (!checking::holds_floats(x)) continue;
+      x = floats[next];
+      ++next;
     }
     return function(arguments);
   };

@@ -27,12 +27,13 @@ int64_t check_slices(const char* op, const Tensor& x, int64_t dim, const Tensor&
   return dim;
 }
 
-Tensor take(const char* name, const Tensor& x, int64_t dim, const Tensor& index) {
+Tensor take_slices(const char* name, const Tensor& x, int64_t dim, const Tensor& index) {
   const Profiled profiled(name);
   return record(name, {x}, kernels::index_select(x, dim, index), saving(index),
                 [dim](Backward& b, const Tensor& index) {
-                  if (b.recording())
+                  if (b.recording()) {
                     return b.add(0, index_add(zeros(b.shape(0), b.grad().type()), dim, index, b.grad()));
+                  }
                   kernels::index_add(b.accumulator(0), dim, index, b.grad());
                 });
 }
@@ -67,7 +68,7 @@ Tensor flat_positions(const char* op, const Tensor& x, int64_t dim, const Tensor
 }
 
 /// The element of `source` for each of `index`, flattened.
-Tensor scattered(const char* op, const Tensor& x, const Tensor& index, Tensor source) {
+Tensor scatter_values(const char* op, const Tensor& x, const Tensor& index, Tensor source) {
   check_dtype(op, "the source", source, x.dtype());
   const Shape given = source.shape();
   if (given.empty()) source = expand(source, index.shape());
@@ -84,7 +85,7 @@ Tensor scattered(const char* op, const Tensor& x, const Tensor& index, Tensor so
 
 Tensor index_select(const Tensor& x, int64_t dim, const Tensor& index) {
   const OpCall call(x, index);
-  return take("index_select", x, check_slices("index_select", x, dim, index), index);
+  return take_slices("index_select", x, check_slices("index_select", x, dim, index), index);
 }
 
 Tensor index_add(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source) {
@@ -109,18 +110,19 @@ Tensor gather(const Tensor& x, int64_t dim, const Tensor& index) {
 
 Tensor scatter(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source) {
   const OpCall call(x, index, source);
+  // Each element of the result is taken from `x` or from `source`. `origins` says where, in the two laid end to end.
   const Tensor positions = flat_positions("scatter", x, dim, index);
   const Tensor origins = arange(x.numel());
-  const Tensor both = cat({flatten(x), scattered("scatter", x, index, source)});
+  const Tensor both = cat({flatten(x), scatter_values("scatter", x, index, source)});
   kernels::index_copy(origins, positions, arange(x.numel(), both.numel()));
-  return reshape(take("scatter", both, 0, origins), x.shape());
+  return reshape(take_slices("scatter", both, 0, origins), x.shape());
 }
 
 Tensor scatter_add(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source) {
   const OpCall call(x, index, source);
   check_floats("scatter_add", {x, source});
   const Tensor positions = flat_positions("scatter_add", x, dim, index);
-  return reshape(index_add(flatten(x), 0, positions, scattered("scatter_add", x, index, source)), x.shape());
+  return reshape(index_add(flatten(x), 0, positions, scatter_values("scatter_add", x, index, source)), x.shape());
 }
 
 Tensor embedding(const Tensor& ids, const Tensor& weight) {
@@ -129,7 +131,7 @@ Tensor embedding(const Tensor& ids, const Tensor& weight) {
   check_indices("embedding", "id", ids, weight.size(0));
   Shape shape = ids.shape();
   shape.push_back(weight.size(1));
-  return reshape(take("embedding", weight, 0, flatten(ids)), shape);
+  return reshape(take_slices("embedding", weight, 0, flatten(ids)), shape);
 }
 
 Tensor one_hot(const Tensor& ids, int64_t classes) {

@@ -17,10 +17,10 @@
 namespace reel {
 namespace {
 
-constexpr auto op = "linear_cross_entropy";
+constexpr auto linear_loss_name = "linear_cross_entropy";
 
 /// x [rows, in] and targets [rows], none of them ignored.
-struct Arguments {
+struct LinearLossInputs {
   const Tensor &x, &weight, &bias, &targets;
   double smoothing;
 
@@ -29,19 +29,20 @@ struct Arguments {
   }
 };
 
-struct Results {
+struct LossesAndGradients {
   Tensor losses;                    ///< [rows]
   std::array<Tensor, 3> gradients;  ///< of x, the weight and the bias
 };
 
-/// The losses and, under their gradient g [rows], the gradients that are `wanted`.
-Results by_blocks(const Arguments& a, const Tensor& g, std::array<bool, 3> wanted) {
+/// The losses, and those gradients that are `wanted`, given the losses' own gradient g [rows].
+LossesAndGradients linear_loss_by_blocks(const LinearLossInputs& a, const Tensor& g, std::array<bool, 3> wanted) {
   const int64_t rows = a.x.size(0);
   const int64_t classes = a.weight.size(0);
-  // A block has rows enough to repay a pass over the weight and its gradient.
-  const int64_t most = std::max<int64_t>(256, (1 << 20) / classes);
-  const int64_t blocks = std::max<int64_t>((rows + most - 1) / most, 1);
-  Results results{empty({rows}, a.x.type()), {}};
+  constexpr int64_t least_block_rows = 256;  // enough to repay a pass over the weight and its gradient
+  constexpr int64_t logits_per_block = 1 << 20;
+  const int64_t block_rows = std::max(least_block_rows, logits_per_block / classes);
+  const int64_t blocks = std::max<int64_t>((rows + block_rows - 1) / block_rows, 1);
+  LossesAndGradients results{empty({rows}, a.x.type()), {}};
   auto& [d_x, d_weight, d_bias] = results.gradients;
   if (wanted[0]) d_x = empty(a.x.shape(), a.x.type());
   if (wanted[1]) d_weight = empty(a.weight.shape(), a.x.type());
@@ -50,9 +51,11 @@ Results by_blocks(const Arguments& a, const Tensor& g, std::array<bool, 3> wante
     const auto block = [first = rows * i / blocks, end = rows * (i + 1) / blocks](const Tensor& all) {
       return all.defined() ? view::sliced(all, 0, first, end - first) : all;
     };
+    // Forward. The kernel overwrites the logits with their gradient.
     const Tensor logits = kernels::gemm(block(a.x), view::transposed(a.weight), a.bias);
-    const Tensor& d_logits = logits;
     kernels::cross_entropy_in_place(logits, block(a.targets), block(g), a.smoothing, block(results.losses));
+    // Backward through the linear layer.
+    const Tensor& d_logits = logits;
     const PrecisionGuard guard(backward_precision());
     if (wanted[0]) kernels::gemm(d_logits, a.weight, block(d_x), false);
     if (wanted[1]) kernels::gemm(view::transposed(d_logits), block(a.x), d_weight, i > 0);
@@ -65,41 +68,43 @@ Results by_blocks(const Arguments& a, const Tensor& g, std::array<bool, 3> wante
 }
 
 /// Each row's gradient is unknown until backward, which therefore computes the logits again.
-Tensor each_loss(const Arguments& a) {
-  const Profiled profiled(op);
+Tensor linear_loss_of_each_row(const LinearLossInputs& a) {
+  const Profiled profiled(linear_loss_name);
   const auto derivative = [smoothing = a.smoothing](Backward& b, const Tensor& x, const Tensor& weight,
                                                     const Tensor& bias, const Tensor& targets) {
-    const Arguments a{x, weight, bias, targets, smoothing};
+    const LinearLossInputs a{x, weight, bias, targets, smoothing};
     if (b.recording()) return b.delegate({a.reference(Reduction::none)});
-    const Results results = by_blocks(a, kernels::dense(b.grad()), {b.needs(0), b.needs(1), b.needs(2)});
+    const LossesAndGradients results =
+        linear_loss_by_blocks(a, kernels::dense(b.grad()), {b.needs(0), b.needs(1), b.needs(2)});
     for (size_t i = 0; i < 3; ++i) b.add(i, results.gradients.at(i));
   };
-  return record(op, {a.x, a.weight, a.bias}, by_blocks(a, {}, {}).losses, saving(a.x, a.weight, a.bias, a.targets),
-                derivative);
+  return record(linear_loss_name, {a.x, a.weight, a.bias}, linear_loss_by_blocks(a, {}, {}).losses,
+                saving(a.x, a.weight, a.bias, a.targets), derivative);
 }
 
-/// The gradients of a total are known but for one factor, so forward takes them while it has the logits.
-Tensor total_loss(const Arguments& a, Reduction reduction) {
-  const Profiled profiled(op);
+/// The gradients of a sum or mean are known up to one factor, so forward computes them while it has the logits.
+Tensor linear_loss_total(const LinearLossInputs& a, Reduction reduction) {
+  const Profiled profiled(linear_loss_name);
   const int64_t rows = a.x.size(0);
   const double share = reduction == Reduction::mean && rows > 0 ? 1 / static_cast<double>(rows) : 1;
   const auto is_wanted = [](const Tensor& x) { return detail::is_recorded({x}); };
   const Tensor g = detail::is_recorded({a.x, a.weight, a.bias}) ? full({rows}, share, a.x.type()) : Tensor();
-  const auto [losses, gradients] = by_blocks(a, g, {is_wanted(a.x), is_wanted(a.weight), is_wanted(a.bias)});
+  const auto [losses, gradients] =
+      linear_loss_by_blocks(a, g, {is_wanted(a.x), is_wanted(a.weight), is_wanted(a.bias)});
   const Tensor total = kernels::reduce(kernels::Reducer::sum, view::reshaped(losses, {1, rows, 1}), DType::f64);
   kernels::scale(total, share, total);
 
   const auto derivative = [smoothing = a.smoothing, reduction](Backward& b, const Tensor& x, const Tensor& weight,
                                                                const Tensor& bias, const Tensor& targets,
                                                                const auto&... gradients) {
-    if (b.recording()) return b.delegate({Arguments{x, weight, bias, targets, smoothing}.reference(reduction)});
+    if (b.recording()) return b.delegate({LinearLossInputs{x, weight, bias, targets, smoothing}.reference(reduction)});
     const bool is_one = b.grad().item<double>() == 1;
     for (size_t i = 0; const Tensor* gradient : {&gradients...}) {
       if (b.needs(i)) b.add(i, is_one ? *gradient : *gradient * b.grad());
       ++i;
     }
   };
-  return record(op, {a.x, a.weight, a.bias}, view::reshaped(kernels::dense(total, a.x.dtype()), {}),
+  return record(linear_loss_name, {a.x, a.weight, a.bias}, view::reshaped(kernels::dense(total, a.x.dtype()), {}),
                 saving(a.x, a.weight, a.bias, a.targets, gradients[0], gradients[1], gradients[2]), derivative);
 }
 
@@ -108,9 +113,10 @@ Tensor total_loss(const Arguments& a, Reduction reduction) {
 Tensor linear_cross_entropy(const Tensor& x, const Tensor& weight, const Tensor& bias, const Tensor& targets,
                             const CrossEntropyOptions& options) {
   const OpCall call(x, weight, bias, targets);
-  check_linear(op, x, weight, bias);
-  check_targets(op, "inputs [..., in]", x, weight.size(0), targets, options);
+  check_linear(linear_loss_name, x, weight, bias);
+  check_targets(linear_loss_name, "inputs [..., in]", x, weight.size(0), targets, options);
   if (options.weight.defined()) return cross_entropy(linear(x, weight, bias), targets, options);
+  // Drop the rows whose target is ignored.
   std::vector<int64_t> counted;
   for (int64_t row = 0; int64_t target : targets.to_vector<int64_t>()) {
     if (target != options.ignore_index) counted.push_back(row);
@@ -123,9 +129,9 @@ Tensor linear_cross_entropy(const Tensor& x, const Tensor& weight, const Tensor&
   };
   const Tensor rows = kept(reshape(x, {count, x.size(-1)}));
   const Tensor classes = kept(contiguous(flatten(targets)));
-  const Arguments arguments{rows, weight, bias, classes, options.label_smoothing};
-  if (options.reduction != Reduction::none) return total_loss(arguments, options.reduction);
-  return reshape(index_add(zeros({count}, x.type()), 0, positions, each_loss(arguments)), targets.shape());
+  const LinearLossInputs inputs{rows, weight, bias, classes, options.label_smoothing};
+  if (options.reduction != Reduction::none) return linear_loss_total(inputs, options.reduction);
+  return reshape(index_add(zeros({count}, x.type()), 0, positions, linear_loss_of_each_row(inputs)), targets.shape());
 }
 
 }  // namespace reel

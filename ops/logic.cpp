@@ -58,8 +58,9 @@ bool allclose(const Tensor& a, const Tensor& b, double rtol, double atol) {
   const Tensor u = cast(detach(a), DType::f64);
   const Tensor v = cast(detach(b), DType::f64);
   const Tensor finite_v = where(isfinite(v), v, 0);
-  return all((u == v) | (isfinite(v) & (abs(where(isnan(u), INFINITY, u) - finite_v) <= atol + rtol * abs(finite_v))))
-      .item<bool>();
+  const Tensor is_close =
+      (u == v) | (isfinite(v) & (abs(where(isnan(u), INFINITY, u) - finite_v) <= atol + rtol * abs(finite_v)));
+  return all(is_close).item<bool>();
 }
 
 Tensor where(const Tensor& condition, const Operand& a, const Operand& b) {

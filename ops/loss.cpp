@@ -18,13 +18,13 @@ namespace {
 
 using kernels::CrossEntropy;
 
-Tensor reduced(const Tensor& losses, Reduction reduction) {
+Tensor reduce_losses(const Tensor& losses, Reduction reduction) {
   if (reduction == Reduction::none) return losses;
   return reduction == Reduction::mean && losses.numel() > 0 ? mean(losses) : sum(losses);
 }
 
-/// a * b, where a zero in `a` hides an infinity in `b`.
-Tensor scaled(const Tensor& a, const Tensor& b) { return a * where((a == 0) & isinf(b), 0, b); }
+/// a * b, except that 0 times an infinity in `b` is 0.
+Tensor times_or_zero(const Tensor& a, const Tensor& b) { return a * where((a == 0) & isinf(b), 0, b); }
 
 /// log_p [..., classes], targets [...]
 Tensor negative_log_likelihood(const Tensor& log_p, const Tensor& targets, const CrossEntropyOptions& options) {
@@ -32,11 +32,11 @@ Tensor negative_log_likelihood(const Tensor& log_p, const Tensor& targets, const
   const Tensor classes = unsqueeze(where(ignored, 0, targets), -1);
   const Tensor weight = options.weight.defined() ? expand(options.weight, log_p.shape()) : Tensor();
   const Tensor counted = where(unsqueeze(ignored, -1), 0, log_p);
-  const Tensor terms = weight.defined() ? scaled(weight, counted) : counted;
+  const Tensor terms = weight.defined() ? times_or_zero(weight, counted) : counted;
   const double smoothing = options.label_smoothing;
   Tensor losses = smoothing < 1 ? (smoothing - 1) * squeeze(gather(terms, -1, classes), -1) : zeros({}, log_p.type());
   if (smoothing > 0) losses -= smoothing * mean(terms, -1);
-  if (options.reduction != Reduction::mean) return reduced(losses, options.reduction);
+  if (options.reduction != Reduction::mean) return reduce_losses(losses, options.reduction);
   const Tensor total = sum(weight.defined() ? where(ignored, 0, squeeze(gather(weight, -1, classes), -1)) : ~ignored);
   return sum(losses / where(total == 0, 1, total));
 }
@@ -53,7 +53,7 @@ Tensor soft_cross_entropy(const Tensor& logits, const Tensor& targets, const Cro
   const double smoothing = options.label_smoothing;
   Tensor shares = (1 - smoothing) * targets + smoothing / static_cast<double>(logits.size(-1));
   if (options.weight.defined()) shares *= options.weight;
-  return reduced(-sum(scaled(shares, log_softmax(logits, -1)), -1), options.reduction);
+  return reduce_losses(-sum(times_or_zero(shares, log_softmax(logits, -1)), -1), options.reduction);
 }
 
 void check_pair(const char* op, const Tensor& x, const Tensor& target) {
@@ -62,24 +62,29 @@ void check_pair(const char* op, const Tensor& x, const Tensor& target) {
   check_shape(op, "the target", target, x.shape());
 }
 
-/// log(p), held to at least -100. Its slope is held to 1e12, as in PyTorch, and so never vanishes.
+/// log(p), clamped to at least -100. Its slope is capped at 1e12, as in PyTorch, and so never vanishes.
 Tensor bounded_log(const Tensor& p) {
-  const Tensor is_tiny = p <= 3.720075976020836e-44;
-  const Tensor y = where(is_tiny, -100, log(where(is_tiny, 1, detach(p))));
+  constexpr int least_log = -100;
+  constexpr double least_p = 3.720075976020836e-44;  // exp(least_log)
+  static constexpr double least_divisor = 1e-12;
+  const Tensor is_tiny = p <= least_p;
+  const Tensor y = where(is_tiny, least_log, log(where(is_tiny, 1, detach(p))));
   return record("binary_cross_entropy", {p}, y, saving(p),
-                [](Backward& b, const Tensor& p) { b.add(0, b.grad() / maximum(p, 1e-12)); });
+                [](Backward& b, const Tensor& p) { b.add(0, b.grad() / maximum(p, least_divisor)); });
 }
 
 Tensor fused_losses(const Tensor& logits, const Tensor& targets, CrossEntropy options) {
   const Profiled profiled("cross_entropy");
   const kernels::Losses result = kernels::cross_entropy(logits, targets, options);
-  return record("cross_entropy", {logits}, result.losses, saving(logits, targets, result.normalisers),
-                [options](Backward& b, const Tensor& logits, const Tensor& targets, const Tensor& normalisers) {
-                  if (b.recording())
-                    return b.delegate({reference_cross_entropy(logits, targets,
-                                                               {options.smoothing, options.ignored, Reduction::none})});
-                  b.add(0, kernels::cross_entropy_gradient(b.grad(), logits, targets, normalisers, options));
-                });
+  const auto derivative = [options](Backward& b, const Tensor& logits, const Tensor& targets,
+                                    const Tensor& normalisers) {
+    if (b.recording()) {
+      return b.delegate(
+          {reference_cross_entropy(logits, targets, {options.smoothing, options.ignored, Reduction::none})});
+    }
+    b.add(0, kernels::cross_entropy_gradient(b.grad(), logits, targets, normalisers, options));
+  };
+  return record("cross_entropy", {logits}, result.losses, saving(logits, targets, result.normalisers), derivative);
 }
 
 }  // namespace
@@ -88,8 +93,9 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& targets, const CrossEnt
   const OpCall call(logits, targets, options.weight);
   constexpr auto op = "cross_entropy";
   check_floats(op, {logits});
-  if (is_floating(targets.dtype()) && targets.shape() == logits.shape() && logits.dim() > 0)
+  if (is_floating(targets.dtype()) && targets.shape() == logits.shape() && logits.dim() > 0) {
     return soft_cross_entropy(logits, targets, options);
+  }
   check_targets(op, "logits [..., classes]", logits, logits.dim() == 0 ? 0 : logits.size(-1), targets, options);
   if (options.weight.defined()) return reference_cross_entropy(logits, targets, options);
   const int64_t classes = logits.size(-1);
@@ -110,19 +116,19 @@ Tensor nll_loss(const Tensor& log_probs, const Tensor& targets, const CrossEntro
 Tensor kl_div(const Tensor& log_q, const Tensor& p, Reduction reduction) {
   const OpCall call(log_q, p);
   check_pair("kl_div", log_q, p);
-  return reduced(scaled(p, log(where(p == 0, 1, p)) - log_q), reduction);
+  return reduce_losses(times_or_zero(p, log(where(p == 0, 1, p)) - log_q), reduction);
 }
 
 Tensor mse_loss(const Tensor& x, const Tensor& target, Reduction reduction) {
   const OpCall call(x, target);
   check_pair("mse_loss", x, target);
-  return reduced(square(x - target), reduction);
+  return reduce_losses(square(x - target), reduction);
 }
 
 Tensor l1_loss(const Tensor& x, const Tensor& target, Reduction reduction) {
   const OpCall call(x, target);
   check_pair("l1_loss", x, target);
-  return reduced(abs(x - target), reduction);
+  return reduce_losses(abs(x - target), reduction);
 }
 
 Tensor huber_loss(const Tensor& x, const Tensor& target, Reduction reduction, double delta) {
@@ -131,7 +137,7 @@ Tensor huber_loss(const Tensor& x, const Tensor& target, Reduction reduction, do
   if (!(delta > 0)) throw Error("huber_loss: delta must be above 0, not {}", delta);
   const Tensor error = x - target;
   const Tensor within = clamp(error, -delta, delta);
-  return reduced(within * (error - within / 2), reduction);
+  return reduce_losses(within * (error - within / 2), reduction);
 }
 
 Tensor binary_cross_entropy(const Tensor& p, const Tensor& target, Reduction reduction) {
@@ -141,7 +147,7 @@ Tensor binary_cross_entropy(const Tensor& p, const Tensor& target, Reduction red
     throw Error("binary_cross_entropy: the input must be probabilities; binary_cross_entropy_with_logits takes logits");
   }
   if (any((target < 0) | (target > 1)).item<bool>()) throw Error("binary_cross_entropy: a target is not from 0 to 1");
-  return reduced(-(target * bounded_log(p) + (1 - target) * bounded_log(1 - p)), reduction);
+  return reduce_losses(-(target * bounded_log(p) + (1 - target) * bounded_log(1 - p)), reduction);
 }
 
 Tensor binary_cross_entropy_with_logits(const Tensor& logits, const Tensor& target, Reduction reduction,
@@ -152,7 +158,8 @@ Tensor binary_cross_entropy_with_logits(const Tensor& logits, const Tensor& targ
   check_floats(op, {logits, pos_weight});
   check_broadcasts_to(op, pos_weight.shape(), logits.shape());
   const Tensor positive = pos_weight.defined() ? pos_weight * target : target;
-  return reduced(scaled(positive, softplus(-logits)) + scaled(1 - target, softplus(logits)), reduction);
+  return reduce_losses(times_or_zero(positive, softplus(-logits)) + times_or_zero(1 - target, softplus(logits)),
+                       reduction);
 }
 
 }  // namespace reel

@@ -14,7 +14,7 @@ namespace {
 using kernels::Binary;
 using kernels::Unary;
 
-Tensor compute(const char* name, Unary op, const Tensor& x) {
+Tensor compute_unary(const char* name, Unary op, const Tensor& x) {
   check_floats(name, {x});
   const Profiled profiled(name);
   return kernels::unary(op, x);
@@ -23,20 +23,21 @@ Tensor compute(const char* name, Unary op, const Tensor& x) {
 /// A derivative in one pass over the gradient and the output, for when it is not being recorded.
 Tensor one_pass(Binary op, const Backward& b, const Tensor& y) { return kernels::binary(op, b.grad(), y, y.shape()); }
 
+/// Records a step function, whose gradient is 0 even under an upstream gradient that is not finite.
 Tensor record_step(const char* name, const Tensor& x, const Tensor& y) {
   return record(name, {x}, y, saving(), [](Backward& b) { b.add(0, where(zeros({}, DType::boolean), b.grad(), 0)); });
 }
 
 Tensor rounded(const char* name, Unary op, const Tensor& x) {
   const OpCall call(x);
-  return record_step(name, x, compute(name, op, x));
+  return record_step(name, x, compute_unary(name, op, x));
 }
 
 }  // namespace
 
 Tensor abs(const Tensor& x) {
   const OpCall call(x);
-  return record("abs", {x}, compute("abs", Unary::abs, x), saving(x),
+  return record("abs", {x}, compute_unary("abs", Unary::abs, x), saving(x),
                 [](Backward& b, const Tensor& x) { b.add(0, b.grad() * ((x > 0) - (x < 0))); });
 }
 
@@ -44,7 +45,7 @@ Tensor square(const Tensor& x) { return x * x; }
 
 Tensor sqrt(const Tensor& x) {
   const OpCall call(x);
-  const Tensor y = compute("sqrt", Unary::sqrt, x);
+  const Tensor y = compute_unary("sqrt", Unary::sqrt, x);
   return record("sqrt", {x}, y, saving(y), [](Backward& b, const Tensor& y) { b.add(0, b.grad() / (2 * y)); });
 }
 
@@ -52,43 +53,43 @@ Tensor rsqrt(const Tensor& x) { return 1 / sqrt(x); }
 
 Tensor exp(const Tensor& x) {
   const OpCall call(x);
-  const Tensor y = compute("exp", Unary::exp, x);
+  const Tensor y = compute_unary("exp", Unary::exp, x);
   return record("exp", {x}, y, saving(y), [](Backward& b, const Tensor& y) { b.add(0, b.grad() * y); });
 }
 
 Tensor expm1(const Tensor& x) {
   const OpCall call(x);
-  const Tensor y = compute("expm1", Unary::expm1, x);
+  const Tensor y = compute_unary("expm1", Unary::expm1, x);
   return record("expm1", {x}, y, saving(x), [](Backward& b, const Tensor& x) { b.add(0, b.grad() * exp(x)); });
 }
 
 Tensor log(const Tensor& x) {
   const OpCall call(x);
-  const Tensor y = compute("log", Unary::log, x);
+  const Tensor y = compute_unary("log", Unary::log, x);
   return record("log", {x}, y, saving(x), [](Backward& b, const Tensor& x) { b.add(0, b.grad() / x); });
 }
 
 Tensor log1p(const Tensor& x) {
   const OpCall call(x);
-  const Tensor y = compute("log1p", Unary::log1p, x);
+  const Tensor y = compute_unary("log1p", Unary::log1p, x);
   return record("log1p", {x}, y, saving(x), [](Backward& b, const Tensor& x) { b.add(0, b.grad() / (1 + x)); });
 }
 
 Tensor sin(const Tensor& x) {
   const OpCall call(x);
-  const Tensor y = compute("sin", Unary::sin, x);
+  const Tensor y = compute_unary("sin", Unary::sin, x);
   return record("sin", {x}, y, saving(x), [](Backward& b, const Tensor& x) { b.add(0, b.grad() * cos(x)); });
 }
 
 Tensor cos(const Tensor& x) {
   const OpCall call(x);
-  const Tensor y = compute("cos", Unary::cos, x);
+  const Tensor y = compute_unary("cos", Unary::cos, x);
   return record("cos", {x}, y, saving(x), [](Backward& b, const Tensor& x) { b.add(0, -b.grad() * sin(x)); });
 }
 
 Tensor erf(const Tensor& x) {
   const OpCall call(x);
-  return record("erf", {x}, compute("erf", Unary::erf, x), saving(x), [](Backward& b, const Tensor& x) {
+  return record("erf", {x}, compute_unary("erf", Unary::erf, x), saving(x), [](Backward& b, const Tensor& x) {
     b.add(0, b.grad() * (2 * std::numbers::inv_sqrtpi * exp(-square(x))));
   });
 }
@@ -105,7 +106,7 @@ Tensor sign(const Tensor& x) {
 
 Tensor tanh(const Tensor& x) {
   const OpCall call(x);
-  const Tensor y = compute("tanh", Unary::tanh, x);
+  const Tensor y = compute_unary("tanh", Unary::tanh, x);
   return record("tanh", {x}, y, saving(y), [](Backward& b, const Tensor& y) {
     b.add(0, b.recording() ? b.grad() * (1 - square(y)) : one_pass(Binary::tanh_gradient, b, y));
   });
@@ -113,7 +114,7 @@ Tensor tanh(const Tensor& x) {
 
 Tensor sigmoid(const Tensor& x) {
   const OpCall call(x);
-  const Tensor y = compute("sigmoid", Unary::sigmoid, x);
+  const Tensor y = compute_unary("sigmoid", Unary::sigmoid, x);
   return record("sigmoid", {x}, y, saving(y), [](Backward& b, const Tensor& y) {
     b.add(0, b.recording() ? b.grad() * y * (1 - y) : one_pass(Binary::sigmoid_gradient, b, y));
   });
@@ -121,7 +122,7 @@ Tensor sigmoid(const Tensor& x) {
 
 Tensor relu(const Tensor& x) {
   const OpCall call(x);
-  const Tensor y = compute("relu", Unary::relu, x);
+  const Tensor y = compute_unary("relu", Unary::relu, x);
   return record("relu", {x}, y, saving(y), [](Backward& b, const Tensor& y) {
     b.add(0, b.recording() ? where(y == 0, 0, b.grad()) : one_pass(Binary::relu_gradient, b, y));
   });

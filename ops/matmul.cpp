@@ -51,6 +51,7 @@ Tensor joined(const std::vector<Tensor>& parts, bool transpose_each) {
   return all;
 }
 
+/// The sum of lefts[i] @ rights[i], as one product.
 void sum_products(const std::vector<Tensor>& lefts, const std::vector<Tensor>& rights, const Destination& to) {
   kernels::gemm(view::transposed(joined(lefts, true)), joined(rights, false), to.tensor, to.accumulate);
 }
@@ -66,12 +67,16 @@ Tensor with_batch(const Tensor& x, Shape batch) {
 void add_product(Backward& b, size_t input, const Tensor& left, const Tensor& right) {
   if (!b.needs(input)) return;
   if (b.recording()) return b.add(input, product(left, right));
-  // A thin product does little work for each pass over its result, so it waits for others. A weight is packed already.
+  // A product with a small inner size k does little work for each pass over its result, so it is put off and joined
+  // with others. That is not done if `right` is a weight, which is packed already.
+  constexpr int64_t largest_cached_result = 1 << 17;  // elements; a pass costs more once the result outgrows the cache
+  constexpr int64_t least_inner_in_cache = 32;
+  constexpr int64_t least_inner_beyond_cache = 128;
   const int64_t m = left.size(-2);
   const int64_t k = left.size(-1);
   const int64_t n = right.size(-1);
-  const int64_t thick = m * n > 1 << 17 ? 128 : 32;  // a pass costs more once the result outgrows the cache
-  if (k < std::min({m, n, thick}) && !detail::Access::is_weight(right)) {
+  const int64_t least_inner = m * n > largest_cached_result ? least_inner_beyond_cache : least_inner_in_cache;
+  if (k < std::min({m, n, least_inner}) && !detail::Access::is_weight(right)) {
     return detail::Sweep::defer_product(b, input, left, right, sum_products);
   }
   const Destination to = b.destination(input);
@@ -82,8 +87,9 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
   const OpCall call(a, b);
   check_floats("matmul", {a, b});
   if (a.dim() == 0 || b.dim() == 0) throw Error("matmul: a scalar is no matrix: {} x {}", a.shape(), b.shape());
-  if (a.size(-1) != b.size(b.dim() == 1 ? 0 : -2))
+  if (a.size(-1) != b.size(b.dim() == 1 ? 0 : -2)) {
     throw Error("matmul: inner sizes differ: {} x {}", a.shape(), b.shape());
+  }
   if (a.dim() == 2 && b.dim() == 2) return product(a, b);
   if (b.dim() == 1) return squeeze(matmul(a, unsqueeze(b, 1)), -1);
   if (b.dim() == 2) return reshape(product(as_rows(a), b), with_last(a.shape(), b.size(1)));

@@ -88,8 +88,9 @@ Tensor rms_norm(const Tensor& x, const Tensor& weight, std::optional<double> eps
 Tensor group_norm(const Tensor& x, int64_t groups, const Tensor& weight, const Tensor& bias, double eps) {
   const OpCall call(x, weight, bias);
   check_norm("group_norm", x, 1, weight, bias, eps);
-  if (groups < 1 || x.size(1) % groups != 0)
+  if (groups < 1 || x.size(1) % groups != 0) {
     throw Error("group_norm: {} channels do not make {} groups", x.size(1), groups);
+  }
   const Tensor planes = as_planes(x);
   const Tensor rows = reshape(planes, {x.size(0), groups, x.size(1) / groups * planes.size(2)});
   const Tensor y = reshape(standardize("group_norm", rows, {eps}), planes.shape());
@@ -108,16 +109,19 @@ Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& run
   const bool is_running = running_mean.defined();
   if (running_var.defined() != is_running) throw Error("batch_norm: it needs both running moments, or neither");
   const Tensor planes = as_planes(x);
+  // Outside training mode, use the running moments.
   if (is_running && !detail::mode().generator) {
     const Tensor scale = affine(rsqrt(running_var + options.eps), weight, {});
     const Tensor y = affine(planes - column(running_mean), column(scale), column(bias));
     return detail::in_evaluation(op, reshape(y, x.shape()));
   }
 
+  // Otherwise use the batch's own: standardise one row for each channel.
   const Tensor by_channel = transpose(planes, 0, 1);
   const Tensor rows = flatten(by_channel, 1);
-  if (rows.size(1) == 1)
+  if (rows.size(1) == 1) {
     throw Error("batch_norm: shape {} gives each channel one value, which has no variance", x.shape());
+  }
   if (is_running && rows.size(1) > 0) track_moments(detach(rows), running_mean, running_var, options.momentum);
   const Tensor y = affine(standardize(op, rows, {options.eps}), column(weight), column(bias));
   return reshape(contiguous(transpose(reshape(y, by_channel.shape()), 0, 1)), x.shape());

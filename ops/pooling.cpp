@@ -58,6 +58,8 @@ Tensor avg_pool(const char* op, int64_t rank, const Tensor& x, const Sizes& kern
   const Window window =
       pooling_window(op, images, kernel, {options.stride, options.padding, 1, options.ceil_mode}, rank);
   const auto& [down, across] = window;
+
+  // Sum each window by convolving each channel with a box of ones, and divide by the window's count.
   const Tensor planes = unsqueeze(flatten(images, 0, 1), 1);
   const Tensor box = ones({1, 1, down.kernel, across.kernel}, x.type());
   const Tensor counts =
@@ -74,9 +76,13 @@ Tensor adaptive_avg_pool(const char* op, int64_t rank, const Tensor& x, const Si
     const int64_t size = y.size(dim);
     if (size == 0) throw Error("{}: shape {} has no position", op, x.shape());
     std::vector<Tensor> means(count);
-    for (int64_t i = 0; i < count; ++i)
-      means[i] = mean(slice(y, dim, i * size / count, ((i + 1) * size + count - 1) / count), dim);
-    y = stack(means, dim++);
+    for (int64_t i = 0; i < count; ++i) {
+      const int64_t start = i * size / count;
+      const int64_t end = ((i + 1) * size + count - 1) / count;
+      means[i] = mean(slice(y, dim, start, end), dim);
+    }
+    y = stack(means, dim);
+    ++dim;
   }
   return from_images(y, rank);
 }
@@ -116,6 +122,7 @@ Tensor interpolate(const Tensor& x, const Sizes& output, Interpolation mode) {
   for (int64_t dim = 2; int64_t count : per_axis(op, "the output's size", output, rank, 1)) {
     const int64_t size = y.size(dim);
     if (size == 0) throw Error("{}: shape {} has no position", op, x.shape());
+    // `at` [count]: where each output position lies in the input
     const Tensor steps = cast(arange(count), DType::f64);
     const Tensor at =
         mode == Interpolation::nearest ? steps * size / count : clamp((steps + 0.5) * size / count - 0.5, 0, size - 1);

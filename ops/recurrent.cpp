@@ -17,7 +17,7 @@ namespace {
 
 using kernels::Cell;
 
-Cell plain(Nonlinearity nonlinearity) { return nonlinearity == Nonlinearity::tanh ? Cell::tanh : Cell::relu; }
+Cell plain_cell(Nonlinearity nonlinearity) { return nonlinearity == Nonlinearity::tanh ? Cell::tanh : Cell::relu; }
 
 /// Returns the hidden size.
 int64_t check_weights(const char* op, Cell cell, const Tensor& x, const RecurrentWeights& w) {
@@ -49,8 +49,8 @@ LSTMState state_or_zeros(const char* op, Cell cell, const Tensor& x, const LSTMS
   check_floats(op, {x, state.h, state.c});
   return each_part(cell, [&](auto part) {
     check_shape(op, "the state", state.*part, shape);
-    if (auto* tape = detail::TapeState::recording())
-      tape->node_of(op, state.*part);  // refuses an ended tape's by this name
+    // A state from a tape that has ended is refused here, so that the error names this op.
+    if (auto* tape = detail::TapeState::recording()) tape->node_of(op, state.*part);
     return (state.*part).defined() ? state.*part : zeros(shape, x.type());
   });
 }
@@ -65,13 +65,13 @@ LSTMState one_step(const char* op, Cell cell, const Tensor& x, const LSTMState& 
 }
 
 /// The real positions of a padded batch, step by step, with the longest rows first.
-struct Packing {
+struct PackedBatch {
   std::vector<int64_t> sizes;       ///< how many rows each step has
   Tensor rows;                      ///< [batch]: the rows, longest first
   std::array<Tensor, 2> positions;  ///< for each direction, where in [batch * time] each packed position lies
-  Tensor finals;                    ///< [batch]: each row's last state, among the initial states and then the steps'
+  Tensor finals;                    ///< [batch]: where each row's last state lies in cat({initial states, steps})
 
-  Packing(const std::vector<int64_t>& lengths, int64_t time) {
+  PackedBatch(const std::vector<int64_t>& lengths, int64_t time) {
     const int64_t batch = std::ssize(lengths);
     std::vector<int64_t> order(batch);
     std::vector<int64_t> last(batch);
@@ -79,7 +79,8 @@ struct Packing {
     std::vector<int64_t> backward;
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, std::greater(), [&](int64_t row) { return lengths[row]; });
-    for (int64_t i = 0; i < batch; ++i) last[order[i]] = i;
+    for (int64_t i = 0; i < batch; ++i) last[order[i]] = i;  // a row of length 0 keeps its initial state
+    // There is always a first step, even if no row takes part in it.
     for (int64_t t = 0; t == 0 || (batch > 0 && t < lengths[order[0]]); ++t) {
       sizes.push_back(0);
       for (int64_t row : order) {
@@ -98,8 +99,9 @@ struct Packing {
 
 std::vector<int64_t> checked_lengths(const char* op, const Tensor& lengths, int64_t batch, int64_t time) {
   if (!lengths.defined()) return std::vector(batch, time);
-  if (is_floating(lengths.dtype()))
+  if (is_floating(lengths.dtype())) {
     throw Error("{}: lengths must be i64, not {}; a state comes after them", op, lengths.dtype());
+  }
   check_dtype(op, "lengths", lengths, DType::i64);
   check_shape(op, "lengths", lengths, {batch});
   std::vector<int64_t> values = lengths.to_vector<int64_t>();
@@ -110,15 +112,16 @@ std::vector<int64_t> checked_lengths(const char* op, const Tensor& lengths, int6
 }
 
 /// One layer in one direction. x [batch * time, input], state [batch, hidden]
-RecurrentOutput<LSTMState> one_way(Cell cell, const Tensor& x, const Packing& packing, int64_t direction,
+RecurrentOutput<LSTMState> one_way(Cell cell, const Tensor& x, const PackedBatch& packing, int64_t direction,
                                    const LSTMState& state, const RecurrentWeights& weights) {
   const Tensor& positions = packing.positions.at(direction);
   const LSTMState initial = each_part(cell, [&](auto part) { return index_select(state.*part, 0, packing.rows); });
   const LSTMState steps = recurrence(cell, index_select(x, 0, positions), packing.sizes, initial, weights);
-  return {index_add(zeros({x.size(0), steps.h.size(1)}, x.type()), 0, positions, steps.h),
-          each_part(cell, [&](auto part) {
-            return index_select(cat({initial.*part, steps.*part}), 0, packing.finals);
-          })};
+  Tensor output = index_add(zeros({x.size(0), steps.h.size(1)}, x.type()), 0, positions, steps.h);
+  const auto final_state = [&](auto part) {
+    return index_select(cat({initial.*part, steps.*part}), 0, packing.finals);
+  };
+  return {std::move(output), each_part(cell, final_state)};
 }
 
 RecurrentOutput<LSTMState> all_steps(const char* op, Cell cell, Tensor x, const Tensor& lengths, const LSTMState& state,
@@ -132,9 +135,10 @@ RecurrentOutput<LSTMState> all_steps(const char* op, Cell cell, Tensor x, const 
   const int64_t batch = x.size(0);
   const int64_t time = x.size(1);
   const int64_t hidden = check_weights(op, cell, x, weights[0]);
-  const Packing packing(checked_lengths(op, lengths, batch, time), time);
+  const PackedBatch packing(checked_lengths(op, lengths, batch, time), time);
   const LSTMState initial = state_or_zeros(op, cell, x, state, {count, batch, hidden});
 
+  // Run the layers in turn. Each reads the outputs of the one before, with both directions side by side.
   std::vector<LSTMState> finals;
   for (int64_t first = 0; first < count; first += directions) {
     const Tensor input = flatten(first == 0 ? x : dropout(x, options.dropout), 0, 1);
@@ -148,11 +152,12 @@ RecurrentOutput<LSTMState> all_steps(const char* op, Cell cell, Tensor x, const 
     }
     x = reshape(directions == 1 ? outputs[0] : cat(outputs, 1), {batch, time, directions * hidden});
   }
-  return {x, each_part(cell, [&](auto part) {
-            std::vector<Tensor> parts(count);
-            std::ranges::transform(finals, parts.begin(), part);
-            return stack(parts);
-          })};
+  const auto stack_finals = [&](auto part) {
+    std::vector<Tensor> parts(count);
+    std::ranges::transform(finals, parts.begin(), part);
+    return stack(parts);
+  };
+  return {x, each_part(cell, stack_finals)};
 }
 
 }  // namespace
@@ -166,7 +171,7 @@ Tensor gru_cell(const Tensor& x, const Tensor& state, const RecurrentWeights& we
 }
 
 Tensor rnn_cell(const Tensor& x, const Tensor& state, const RecurrentWeights& weights, Nonlinearity nonlinearity) {
-  return one_step("rnn_cell", plain(nonlinearity), x, {state}, weights).h;
+  return one_step("rnn_cell", plain_cell(nonlinearity), x, {state}, weights).h;
 }
 
 RecurrentOutput<LSTMState> lstm(const Tensor& x, const Tensor& lengths, const LSTMState& state,
@@ -183,7 +188,7 @@ RecurrentOutput<Tensor> gru(const Tensor& x, const Tensor& lengths, const Tensor
 RecurrentOutput<Tensor> rnn(const Tensor& x, const Tensor& lengths, const Tensor& state,
                             const std::vector<RecurrentWeights>& weights, Nonlinearity nonlinearity,
                             const RecurrentOptions& options) {
-  const auto result = all_steps("rnn", plain(nonlinearity), x, lengths, {state}, weights, options);
+  const auto result = all_steps("rnn", plain_cell(nonlinearity), x, lengths, {state}, weights, options);
   return {result.output, result.state.h};
 }
 

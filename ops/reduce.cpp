@@ -18,20 +18,21 @@ namespace {
 
 using kernels::Reducer;
 
-DimSet resolve(const char* op, const Dims& dims, const Shape& shape) {
+DimSet resolve_dims(const char* op, const Dims& dims, const Shape& shape) {
   DimSet set;
   for (int64_t given : dims.list) {
     const int64_t dim = resolve_dim(op, given, shape, shape.empty() ? 1 : 0);
     if (set[dim]) throw Error("{}: dimension {} is named twice in {}", op, dim, dims.list);
     set[dim] = true;
   }
-  return dims.list.empty() ? set.set() : set;
+  if (dims.list.empty()) set.set();  // all of them
+  return set;
 }
 
 /// How many elements go into each result.
 int64_t count_of(const Shape& shape, DimSet reduced) { return reduced_shape(shape, ~reduced, true).numel(); }
 
-Tensor compute(const char* name, Reducer op, const Tensor& x, DimSet reduced, bool keepdim) {
+Tensor compute_reduction(const char* name, Reducer op, const Tensor& x, DimSet reduced, bool keepdim) {
   const Profiled profiled(name);
   if ((op == Reducer::max || op == Reducer::min) && count_of(x.shape(), reduced) == 0) {
     throw Error("{}: there is no element to choose in shape {}", name, x.shape());
@@ -41,25 +42,25 @@ Tensor compute(const char* name, Reducer op, const Tensor& x, DimSet reduced, bo
 }
 
 /// Gives a result, or its gradient, the input's rank again.
-Tensor kept(const Backward& b, const Tensor& y, DimSet reduced) {
+Tensor with_kept_dims(const Backward& b, const Tensor& y, DimSet reduced) {
   return reshape(y, reduced_shape(b.shape(0), reduced, true));
 }
 
 Tensor sum_over(const Tensor& x, DimSet reduced, bool keepdim) {
-  return record("sum", {x}, compute("sum", Reducer::sum, x, reduced, keepdim), saving(),
-                [reduced](Backward& b) { b.add(0, expand(kept(b, b.grad(), reduced), b.shape(0))); });
+  return record("sum", {x}, compute_reduction("sum", Reducer::sum, x, reduced, keepdim), saving(),
+                [reduced](Backward& b) { b.add(0, expand(with_kept_dims(b, b.grad(), reduced), b.shape(0))); });
 }
 
 Tensor extreme(const char* name, Reducer op, const Tensor& x, const Dims& dims, bool keepdim) {
   const OpCall call(x);
-  const DimSet reduced = resolve(name, dims, x.shape());
+  const DimSet reduced = resolve_dims(name, dims, x.shape());
   if (x.dtype() == DType::boolean && count_of(x.shape(), reduced) > 0) {
     return op == Reducer::max ? any(x, dims, keepdim) : all(x, dims, keepdim);
   }
-  const Tensor y = compute(name, op, x, reduced, keepdim);
+  const Tensor y = compute_reduction(name, op, x, reduced, keepdim);
   return record(name, {x}, y, saving(x, y), [reduced](Backward& b, const Tensor& x, const Tensor& y) {
-    const Tensor chosen = (x == kept(b, y, reduced)) | isnan(x);
-    b.add(0, where(chosen, kept(b, b.grad(), reduced) / sum_over(cast(chosen, x.dtype()), reduced, true), 0));
+    const Tensor chosen = (x == with_kept_dims(b, y, reduced)) | isnan(x);
+    b.add(0, where(chosen, with_kept_dims(b, b.grad(), reduced) / sum_over(cast(chosen, x.dtype()), reduced, true), 0));
   });
 }
 
@@ -70,10 +71,10 @@ Tensor greatest_or(double neutral, const Tensor& x, const Dims& dims) {
   return where(isinf(greatest), neutral, greatest);
 }
 
-/// What the squares of `x` less its mean are to be divided by.
+/// The divisor of the variance: the count less the correction, but at least 0.
 double degrees_of_freedom(const char* op, const Tensor& x, const Dims& dims, const VarianceOptions& options) {
   check_floats(op, {x});
-  const int64_t count = count_of(x.shape(), resolve(op, dims, x.shape()));
+  const int64_t count = count_of(x.shape(), resolve_dims(op, dims, x.shape()));
   return std::max(static_cast<double>(count) - options.correction, 0.0);
 }
 
@@ -81,8 +82,8 @@ double degrees_of_freedom(const char* op, const Tensor& x, const Dims& dims, con
 
 Tensor sum(const Tensor& x, const Dims& dims, bool keepdim) {
   const OpCall call(x);
-  const DimSet reduced = resolve("sum", dims, x.shape());
-  return x.dtype() == DType::boolean ? compute("sum", Reducer::count, x, reduced, keepdim)
+  const DimSet reduced = resolve_dims("sum", dims, x.shape());
+  return x.dtype() == DType::boolean ? compute_reduction("sum", Reducer::count, x, reduced, keepdim)
                                      : sum_over(x, reduced, keepdim);
 }
 
@@ -97,20 +98,21 @@ Tensor sum_to(const Tensor& x, const Shape& shape) {
 Tensor mean(const Tensor& x, const Dims& dims, bool keepdim) {
   const OpCall call(x);
   check_floats("mean", {x});
-  const DimSet reduced = resolve("mean", dims, x.shape());
-  return record("mean", {x}, compute("mean", Reducer::mean, x, reduced, keepdim), saving(), [reduced](Backward& b) {
-    const int64_t count = count_of(b.shape(0), reduced);
-    b.add(0, expand(kept(b, b.grad(), reduced) / count, b.shape(0)));
-  });
+  const DimSet reduced = resolve_dims("mean", dims, x.shape());
+  return record("mean", {x}, compute_reduction("mean", Reducer::mean, x, reduced, keepdim), saving(),
+                [reduced](Backward& b) {
+                  const int64_t count = count_of(b.shape(0), reduced);
+                  b.add(0, expand(with_kept_dims(b, b.grad(), reduced) / count, b.shape(0)));
+                });
 }
 
 Tensor norm(const Tensor& x, const Dims& dims, bool keepdim) {
   const OpCall call(x);
   check_floats("norm", {x});
-  const DimSet reduced = resolve("norm", dims, x.shape());
-  const Tensor y = compute("norm", Reducer::norm, x, reduced, keepdim);
+  const DimSet reduced = resolve_dims("norm", dims, x.shape());
+  const Tensor y = compute_reduction("norm", Reducer::norm, x, reduced, keepdim);
   return record("norm", {x}, y, saving(x, y), [reduced](Backward& b, const Tensor& x, const Tensor& y) {
-    b.add(0, kept(b, b.grad(), reduced) * (x / kept(b, where(y == 0, 1, y), reduced)));
+    b.add(0, with_kept_dims(b, b.grad(), reduced) * (x / with_kept_dims(b, where(y == 0, 1, y), reduced)));
   });
 }
 
@@ -121,7 +123,7 @@ Tensor amin(const Tensor& x, const Dims& dims, bool keepdim) { return extreme("a
 Tensor vector_norm(const Tensor& x, double p, const Dims& dims, bool keepdim) {
   const OpCall call(x);
   check_floats("vector_norm", {x});
-  const Shape shape = reduced_shape(x.shape(), resolve("vector_norm", dims, x.shape()), keepdim);
+  const Shape shape = reduced_shape(x.shape(), resolve_dims("vector_norm", dims, x.shape()), keepdim);
   if (!(p > 0)) throw Error("vector_norm: p must be above 0, not {}", p);
   if (p == 2) return norm(x, dims, keepdim);
   const Tensor sizes = abs(x);
@@ -136,19 +138,19 @@ Tensor vector_norm(const Tensor& x, double p, const Dims& dims, bool keepdim) {
 
 Tensor any(const Tensor& x, const Dims& dims, bool keepdim) {
   const OpCall call(x);
-  return compute("any", Reducer::count, x, resolve("any", dims, x.shape()), keepdim) > 0;
+  return compute_reduction("any", Reducer::count, x, resolve_dims("any", dims, x.shape()), keepdim) > 0;
 }
 
 Tensor all(const Tensor& x, const Dims& dims, bool keepdim) {
   const OpCall call(x);
-  const DimSet reduced = resolve("all", dims, x.shape());
-  return compute("all", Reducer::count, x, reduced, keepdim) == count_of(x.shape(), reduced);
+  const DimSet reduced = resolve_dims("all", dims, x.shape());
+  return compute_reduction("all", Reducer::count, x, reduced, keepdim) == count_of(x.shape(), reduced);
 }
 
 Tensor logsumexp(const Tensor& x, const Dims& dims, bool keepdim) {
   const OpCall call(x);
   check_floats("logsumexp", {x});
-  const DimSet reduced = resolve("logsumexp", dims, x.shape());
+  const DimSet reduced = resolve_dims("logsumexp", dims, x.shape());
   const Profiled profiled("logsumexp");
   const Tensor shift = greatest_or(0, x, dims);
   const Tensor total = sum_over(exp(detach(x) - shift), reduced, true);
@@ -157,7 +159,7 @@ Tensor logsumexp(const Tensor& x, const Dims& dims, bool keepdim) {
   return record("logsumexp", {x}, reshape(y, reduced_shape(x.shape(), reduced, keepdim)), saving(x, shift, none),
                 [reduced](Backward& b, const Tensor& x, const Tensor& shift, const Tensor& none) {
                   const Tensor e = exp(x - shift);  // not exp(x - y): a large y has lost its small part
-                  b.add(0, kept(b, b.grad(), reduced) * (e / where(none, 1, sum_over(e, reduced, true))));
+                  b.add(0, with_kept_dims(b, b.grad(), reduced) * (e / where(none, 1, sum_over(e, reduced, true))));
                 });
 }
 
@@ -177,7 +179,7 @@ Tensor stddev(const Tensor& x, const Dims& dims, const VarianceOptions& options)
 
 Tensor prod(const Tensor& x, const Dims& dims, bool keepdim) {
   const OpCall call(x);
-  const DimSet reduced = resolve("prod", dims, x.shape());
+  const DimSet reduced = resolve_dims("prod", dims, x.shape());
   Tensor y = cast(x, is_floating(x.dtype()) ? DType::f64 : DType::i64);
   for (int64_t d = 0; d < x.dim(); ++d) {
     if (reduced[d]) y = y.size(d) == 0 ? ones(resized(y.shape(), d, 1), y.type()) : slice(cumprod(y, d), d, -1);

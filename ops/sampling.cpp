@@ -27,7 +27,8 @@ Tensor multinomial(const Tensor& weights, int64_t count, Generator& generator, b
     return kernels::draw_by_sums(sums, rand(resized(rates.shape(), last, count), generator, DType::f64));
   }
   // Each class waits an exponential time at its own rate, and they are drawn as they arrive.
-  return topk(rates / maximum(-log1p(-rand_like(rates, generator)), 1e-17), count).indices;
+  constexpr double shortest_wait = 1e-17;  // a draw of 0 must not divide by 0
+  return topk(rates / maximum(-log1p(-rand_like(rates, generator)), shortest_wait), count).indices;
 }
 
 }  // namespace reel

@@ -22,9 +22,9 @@ using kernels::AttentionInputs;
 using kernels::AttentionPlan;
 using kernels::Span;
 
-constexpr auto op = "scaled_dot_product_attention";
+constexpr auto scaled_dot_product_name = "scaled_dot_product_attention";
 
-Tensor reference_attention(const AttentionInputs& x, const AttentionPlan& plan) {
+Tensor reference_scaled_dot_product(const AttentionInputs& x, const AttentionPlan& plan) {
   const Tensor kept =
       kernels::dropout(ones(plan.weights, x.query.type()), {plan.key, 1 - plan.dropout}, plan.kept_scale()).y;
   std::vector<Tensor> contexts;
@@ -32,9 +32,11 @@ Tensor reference_attention(const AttentionInputs& x, const AttentionPlan& plan) 
     const Span queries = plan.queries[i];
     const Span keys = plan.keys[i];
     const auto rows = [](const Tensor& all, Span span) { return slice(all, -2, span.first, span.first + span.size); };
+    // This sequence's part of a tensor that broadcasts to the weights.
     const auto own = [&](Tensor all) {
       all = expand(all, plan.weights);
-      return slice(slice(all.dim() > x.query.dim() ? select(all, 0, i) : all, -2, 0, queries.size), -1, 0, keys.size);
+      const Tensor padded = all.dim() > x.query.dim() ? select(all, 0, i) : all;
+      return slice(slice(padded, -2, 0, queries.size), -1, 0, keys.size);
     };
     Tensor scores = plan.scale * matmul(rows(x.query, queries), transpose(rows(x.keys, keys), -2, -1));
     if (x.bias.defined()) scores = scores + own(x.bias);
@@ -48,39 +50,44 @@ Tensor reference_attention(const AttentionInputs& x, const AttentionPlan& plan) 
 
 /// The sequences that `lengths` cut the rows of `x` into.
 std::vector<Span> spans_of(const char* role, const Tensor& lengths, const Tensor& x) {
-  check_dtype(op, role, lengths, DType::i64);
+  check_dtype(scaled_dot_product_name, role, lengths, DType::i64);
   std::vector<Span> spans;
   int64_t first = 0;
   for (int64_t length : lengths.to_vector<int64_t>()) {
     if (length < 0 || length > x.size(-2) - first) break;
-    spans.push_back({std::exchange(first, first + length), length});
+    spans.push_back({first, length});
+    first += length;
   }
   if (lengths.shape() != Shape{std::ssize(spans)} || first != x.size(-2)) {
-    throw Error("{}: {} must be a list that adds up to the {} rows of shape {}", op, role, x.size(-2), x.shape());
+    throw Error("{}: {} must be a list that adds up to the {} rows of shape {}", scaled_dot_product_name, role,
+                x.size(-2), x.shape());
   }
   return spans;
 }
 
-int64_t longest(const std::vector<Span>& spans) { return std::ranges::max(spans, {}, &Span::size).size; }
+int64_t longest_span(const std::vector<Span>& spans) { return std::ranges::max(spans, {}, &Span::size).size; }
 
-AttentionPlan plan_of(const Tensor& query, const Tensor& keys, const ScaledDotProductOptions& o) {
+AttentionPlan plan_attention(const Tensor& query, const Tensor& keys, const ScaledDotProductOptions& options) {
   AttentionPlan plan{.queries = {{0, query.size(-2)}},
                      .keys = {{0, keys.size(-2)}},
                      .weights = query.shape(),
-                     .causal = o.causal,
-                     .scale = o.scale.value_or(1 / std::sqrt(std::max<int64_t>(query.size(-1), 1)))};
-  if (o.query_lengths.defined() || o.key_lengths.defined()) {
-    const auto queries = spans_of("query_lengths", o.query_lengths, query);
-    const auto positions = spans_of("key_lengths", o.key_lengths, keys);
-    check_shape(op, "key_lengths", o.key_lengths, o.query_lengths.shape());
-    if (!queries.empty()) plan.queries = queries, plan.keys = positions;  // otherwise the one empty sequence stays
+                     .causal = options.causal,
+                     .scale = options.scale.value_or(1 / std::sqrt(std::max<int64_t>(query.size(-1), 1)))};
+  if (options.query_lengths.defined() || options.key_lengths.defined()) {
+    const auto queries = spans_of("query_lengths", options.query_lengths, query);
+    const auto positions = spans_of("key_lengths", options.key_lengths, keys);
+    check_shape(scaled_dot_product_name, "key_lengths", options.key_lengths, options.query_lengths.shape());
+    if (!queries.empty()) {  // otherwise the one empty sequence stays
+      plan.queries = queries;
+      plan.keys = positions;
+    }
     plan.weights.insert(0, std::ssize(plan.queries));
   }
-  plan.weights[plan.weights.size() - 2] = longest(plan.queries);
-  plan.weights[plan.weights.size() - 1] = longest(plan.keys);
-  check_probability(op, "dropout", o.dropout);
-  if (Generator* generator = detail::mode().generator; generator && o.dropout > 0) {
-    plan.dropout = o.dropout;
+  plan.weights[plan.weights.size() - 2] = longest_span(plan.queries);
+  plan.weights[plan.weights.size() - 1] = longest_span(plan.keys);
+  check_probability(scaled_dot_product_name, "dropout", options.dropout);
+  if (Generator* generator = detail::mode().generator; generator && options.dropout > 0) {
+    plan.dropout = options.dropout;
     plan.key = (*generator)();
   }
   return plan;
@@ -91,25 +98,25 @@ AttentionPlan plan_of(const Tensor& query, const Tensor& keys, const ScaledDotPr
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& keys, const Tensor& values,
                                     const ScaledDotProductOptions& options) {
   const OpCall call(query, keys, values, options.bias);
-  check_attention(op, query, keys, values);
-  const AttentionPlan plan = plan_of(query, keys, options);
+  check_attention(scaled_dot_product_name, query, keys, values);
+  const AttentionPlan plan = plan_attention(query, keys, options);
   const Tensor& mask = options.mask;
   const Tensor& bias = options.bias;
-  check_mask(op, mask, plan.weights);
-  check_floats(op, {query, bias});
-  if (bias.defined()) check_broadcasts_to(op, bias.shape(), plan.weights);
+  check_mask(scaled_dot_product_name, mask, plan.weights);
+  check_floats(scaled_dot_product_name, {query, bias});
+  if (bias.defined()) check_broadcasts_to(scaled_dot_product_name, bias.shape(), plan.weights);
   const AttentionInputs inputs{query, keys, values, mask, bias};
-  if (query.numel() == 0 || values.numel() == 0) return reference_attention(inputs, plan);
+  if (query.numel() == 0 || values.numel() == 0) return reference_scaled_dot_product(inputs, plan);
 
-  const Profiled profiled(op);
+  const Profiled profiled(scaled_dot_product_name);
   const auto derivative = [plan](Backward& b, const auto&... saved) {
-    if (b.recording()) return b.delegate({reference_attention({saved...}, plan)});
+    if (b.recording()) return b.delegate({reference_scaled_dot_product({saved...}, plan)});
     const auto d = kernels::attend_gradient({saved...}, plan, b.grad(), b.needs(3) ? b.accumulator(3) : Tensor());
     b.add(0, d.query);
     b.add(1, d.keys);
     b.add(2, d.values);
   };
-  Tensor context = record(op, {query, keys, values, bias}, kernels::attend(inputs, plan),
+  Tensor context = record(scaled_dot_product_name, {query, keys, values, bias}, kernels::attend(inputs, plan),
                           saving(query, keys, values, mask, bias), derivative);
   return options.dropout > 0 ? detail::in_evaluation("attention's dropout", std::move(context)) : std::move(context);
 }

@@ -26,8 +26,9 @@ Tensor reshape(const Tensor& x, const Shape& shape) {
   if (checked_numel(sizes) != x.numel()) throw Error("reshape: shape {} does not fit {}", x.shape(), shape);
   if (sizes == x.shape()) return unchanged("reshape", x);
   const Profiled profiled("reshape");
-  if (const int64_t last = x.dim() - 1;
-      last >= 0 && sizes.size() == last + 2 && std::equal(sizes.begin(), sizes.begin() + last, x.shape().begin())) {
+  // Splitting the last dimension in two is a view in any layout.
+  const int64_t last = x.dim() - 1;
+  if (last >= 0 && sizes.size() == last + 2 && std::equal(sizes.begin(), sizes.begin() + last, x.shape().begin())) {
     Shape strides = x.strides();
     strides.insert(last, strides[last] * sizes[last + 1]);
     return record_reshape(x, view::strided(x, sizes, strides));
@@ -41,7 +42,10 @@ Tensor flatten(const Tensor& x, int64_t first, int64_t last) {
   first = resolve_dim("flatten", first, shape);
   last = resolve_dim("flatten", last, shape);
   if (first > last) throw Error("flatten: dimension {} comes after dimension {}", first, last);
-  for (; last > first; shape.erase(last--)) shape[first] *= shape[last];
+  for (int64_t d = last; d > first; --d) {
+    shape[first] *= shape[d];
+    shape.erase(d);
+  }
   return reshape(x, shape);
 }
 
@@ -72,7 +76,8 @@ Tensor transpose(const Tensor& x, int64_t a, int64_t b) {
   const int64_t j = resolve_dim("transpose", b, x.shape());
   Tensor y = record("transpose", {x}, view::transposed(x, i, j), saving(),
                     [i, j](Backward& b) { b.add(0, transpose(b.grad(), i, j)); });
-  if (i + j == 2 * x.dim() - 3) note_view(y, true);
+  const bool swaps_last_two = i + j == (x.dim() - 1) + (x.dim() - 2);
+  if (swaps_last_two) note_view(y, true);
   return y;
 }
 

@@ -14,7 +14,7 @@
 namespace reel {
 namespace {
 
-constexpr double impossible = -std::numeric_limits<double>::infinity();
+constexpr double masked_score = -std::numeric_limits<double>::infinity();
 
 Tensor softmax_of_rows(const Tensor& x) {
   const Profiled profiled("softmax");
@@ -35,15 +35,16 @@ Tensor log_softmax_of_rows(const Tensor& x) {
   });
 }
 
-Tensor along(const char* op, Tensor (*of_rows)(const Tensor&), Tensor x, int64_t dim, const Tensor& mask) {
+/// Applies the mask, and then `of_rows`, which works on the last dimension, along `dim`.
+Tensor softmax_along(const char* op, Tensor (*of_rows)(const Tensor&), Tensor x, int64_t dim, const Tensor& mask) {
   const OpCall call(x, mask);
   check_floats(op, {x});
   if (mask.defined()) {
     check_dtype(op, "the mask", mask, DType::boolean);
     check_broadcasts_to(op, mask.shape(), x.shape());
-    x = where(mask, x, impossible);
+    x = where(mask, x, masked_score);
   }
-  if (x.dim() == 0) return squeeze(along(op, of_rows, unsqueeze(x, 0), dim, {}), 0);
+  if (x.dim() == 0) return squeeze(softmax_along(op, of_rows, unsqueeze(x, 0), dim, {}), 0);
   if (resolve_dim(op, dim, x.shape()) == x.dim() - 1) return of_rows(x);
   return transpose(of_rows(transpose(x, dim, -1)), dim, -1);
 }
@@ -51,11 +52,11 @@ Tensor along(const char* op, Tensor (*of_rows)(const Tensor&), Tensor x, int64_t
 }  // namespace
 
 Tensor softmax(const Tensor& x, int64_t dim, const Tensor& mask) {
-  return along("softmax", softmax_of_rows, x, dim, mask);
+  return softmax_along("softmax", softmax_of_rows, x, dim, mask);
 }
 
 Tensor log_softmax(const Tensor& x, int64_t dim, const Tensor& mask) {
-  return along("log_softmax", log_softmax_of_rows, x, dim, mask);
+  return softmax_along("log_softmax", log_softmax_of_rows, x, dim, mask);
 }
 
 }  // namespace reel

@@ -41,7 +41,8 @@ Tensor argsort(const Tensor& x, int64_t dim, bool descending) {
   const OpCall call(x);
   const int64_t size = x.shape()[resolve_dim("sort", dim, x.shape())];
   if (descending) return top_indices("sort", x, size, dim);
-  return flip(size - 1 - top_indices("sort", flip(detach(x), dim), size, dim), dim);  // equals are reversed twice
+  // Flipping both the input and the result keeps equal elements in their order.
+  return flip(size - 1 - top_indices("sort", flip(detach(x), dim), size, dim), dim);
 }
 
 Ranked topk(const Tensor& x, int64_t k, int64_t dim, bool largest) {

@@ -22,7 +22,7 @@ class Differentiation {
     if (!TapeState::recording()) own_.emplace();
   }
 
-  /// Each gets a node of its own, so that the function's other uses of the same tensor do not count.
+  /// Each input gets a node of its own, so that the function's other uses of the same tensor do not count.
   Tensors arguments(TensorList inputs) const {
     Tensors result = inputs.to_vector();
     for (Tensor& x : result) {
@@ -71,7 +71,9 @@ FunctionOfMany on_lists(const Function& f) {
   return [&f](const Tensors& x) { return f(x[0]); };
 }
 
-ValueAndProduct<Tensor> only(const ValueAndProduct<Tensors>& result) { return {result.value, result.product[0]}; }
+ValueAndProduct<Tensor> with_single_product(const ValueAndProduct<Tensors>& result) {
+  return {result.value, result.product[0]};
+}
 
 }  // namespace
 
@@ -101,7 +103,7 @@ ValueAndProduct<Tensors> hvp(const FunctionOfMany& f, TensorList x, TensorList v
 }
 
 ValueAndProduct<Tensor> vjp(const Function& f, const Tensor& x, const Tensor& v) {
-  return only(vjp(on_lists(f), TensorList{x}, v));
+  return with_single_product(vjp(on_lists(f), TensorList{x}, v));
 }
 
 ValueAndProduct<Tensor> jvp(const Function& f, const Tensor& x, const Tensor& v) {
@@ -109,7 +111,7 @@ ValueAndProduct<Tensor> jvp(const Function& f, const Tensor& x, const Tensor& v)
 }
 
 ValueAndProduct<Tensor> hvp(const Function& f, const Tensor& x, const Tensor& v) {
-  return only(hvp(on_lists(f), TensorList{x}, TensorList{v}));
+  return with_single_product(hvp(on_lists(f), TensorList{x}, TensorList{v}));
 }
 
 Tensor jacobian(const Function& f, const Tensor& x) {

@@ -14,7 +14,11 @@ void add_broadcast(Backward& b, size_t input, const Compute& compute) {
   if (!b.needs(input)) return;
   const Tensor gradient = compute();
   const Shape shape = b.shape(input);
-  gradient.shape() == shape ? b.add(input, gradient) : b.add(input, sum_to(gradient, shape));
+  if (gradient.shape() == shape) {
+    b.add(input, gradient);
+  } else {
+    b.add(input, sum_to(gradient, shape));
+  }
 }
 
 /// Adds the product `left` @ `right` to an input's gradient: with no temporary, unless it is recorded.

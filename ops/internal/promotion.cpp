@@ -9,7 +9,11 @@
 namespace reel {
 namespace {
 
-int rank_of(DType dtype) { return is_floating(dtype) ? 2 : dtype == DType::i64 ? 1 : 0; }
+/// boolean < i64 < floats
+int promotion_rank(DType dtype) {
+  if (is_floating(dtype)) return 2;
+  return dtype == DType::i64 ? 1 : 0;
+}
 
 }  // namespace
 
@@ -26,7 +30,7 @@ TensorType Promoted::common_type(const char* op, const Operand& left, const Oper
   if (is_float_tensor(left) && is_float_tensor(right)) check_floats(op, {*left.tensor_, *right.tensor_});
   TensorType type = lowest;
   for (const Operand* x : {&left, &right}) {
-    if (rank_of(x->dtype_) > rank_of(type.dtype) || is_float_tensor(*x)) type.dtype = x->dtype_;
+    if (promotion_rank(x->dtype_) > promotion_rank(type.dtype) || is_float_tensor(*x)) type.dtype = x->dtype_;
     if (x->tensor_) type.device = x->tensor_->device();
   }
   return type;
@@ -42,7 +46,8 @@ DType Promoted::exact_dtype(const Operand& left, const Operand& right) {
 bool Promoted::is_negative_number(const Operand& x) { return !x.tensor_ && (x.integer_ < 0 || x.real_ < 0); }
 
 Tensor Promoted::exactly(const char* op, const Operand& value, TensorType type) {
-  const Promoted given(op, value, false, value.tensor_ || !is_floating(value.dtype_) ? DType::boolean : DType::f64);
+  const bool is_real_number = !value.tensor_ && is_floating(value.dtype_);
+  const Promoted given(op, value, false, is_real_number ? DType::f64 : DType::boolean);
   const Tensor exact = detach(given.a);
   Tensor converted = cast(exact, type.dtype);
   if (type.dtype == DType::i64 && exact.dtype() != DType::i64 &&
@@ -53,9 +58,10 @@ Tensor Promoted::exactly(const char* op, const Operand& value, TensorType type) 
 }
 
 const Tensor& Promoted::as_tensor(const Operand& x, std::optional<Tensor>& converted) const {
-  if (x.tensor_) return x.dtype_ == type_.dtype ? *x.tensor_ : converted.emplace(cast(*x.tensor_, type_.dtype));
-  return converted.emplace(
-      full({}, is_floating(x.dtype_) ? detail::Number(x.real_) : detail::Number(x.integer_), type_));
+  if (x.tensor_ && x.dtype_ == type_.dtype) return *x.tensor_;
+  if (x.tensor_) return converted.emplace(cast(*x.tensor_, type_.dtype));
+  const detail::Number number = is_floating(x.dtype_) ? detail::Number(x.real_) : detail::Number(x.integer_);
+  return converted.emplace(full({}, number, type_));
 }
 
 }  // namespace reel

@@ -18,7 +18,7 @@ LSTMState reference_step(Cell cell, const Tensor& from_x, const Tensor& from_h, 
   if (cell == Cell::tanh) return {tanh(from_x + from_h)};
   if (cell == Cell::relu) return {relu(from_x + from_h)};
   if (cell == Cell::lstm) {
-    const std::vector<Tensor> gate = chunk(from_x + from_h, 4, 1);
+    const std::vector<Tensor> gate = chunk(from_x + from_h, 4, 1);  // input, forget, candidate, output
     const Tensor c = sigmoid(gate[1]) * state.c + sigmoid(gate[0]) * tanh(gate[2]);
     return {sigmoid(gate[3]) * tanh(c), c};
   }
@@ -44,10 +44,11 @@ std::vector<Tensor> reference_recurrence(const Recurrence& r, const Tensor& from
   return {cat(h), r.cell == Cell::lstm ? cat(c) : Tensor()};
 }
 
-enum Input : size_t { from_x_input, h0_input, c0_input, weight_input, bias_input };
+/// The places in the list of inputs that `recurrence` records.
+enum RecurrenceInput : size_t { from_x_input, h0_input, c0_input, weight_input, bias_input };
 
-void differentiate(Backward& b, const Recurrence& r, const kernels::RecurrenceTrace& trace) {
-  const auto if_needed = [&](Input input) { return b.needs(input) ? b.accumulator(input) : Tensor(); };
+void differentiate_recurrence(Backward& b, const Recurrence& r, const kernels::RecurrenceTrace& trace) {
+  const auto if_needed = [&](RecurrenceInput input) { return b.needs(input) ? b.accumulator(input) : Tensor(); };
   const auto [d_from_x, d_from_h, previous_h] = kernels::recurrence_gradient(
       r, trace, b.grad(0), r.cell == Cell::lstm ? b.grad(1) : Tensor(), if_needed(h0_input), if_needed(c0_input));
   b.add(from_x_input, d_from_x);
@@ -75,7 +76,8 @@ LSTMState recurrence(Cell cell, const Tensor& x, const std::vector<int64_t>& siz
                                         const Tensor& weight, const Tensor& bias, const Tensor& h, const Tensor& c,
                                         const Tensor& gates) {
     const Recurrence r{cell, sizes, h0, c0, weight, bias};
-    b.recording() ? b.delegate(reference_recurrence(r, from_x)) : differentiate(b, r, {h, c, gates});
+    if (b.recording()) return b.delegate(reference_recurrence(r, from_x));
+    differentiate_recurrence(b, r, {h, c, gates});
   };
   const std::vector<Tensor> states =
       record(name, {from_x, r.h0, r.c0, r.weight, r.bias}, {trace.h, trace.c},

@@ -11,17 +11,20 @@ namespace {
 
 using kernels::Reducer;
 
-constexpr int64_t largest_copy = 1 << 21;  // elements
+/// In elements. A larger tensor in a layout that the kernel cannot read is reduced in pieces, and not copied whole.
+constexpr int64_t largest_copy = 1 << 21;
 
-/// A tensor as the kernel takes it, [outer, n, inner], unless it has to be copied for that.
-struct Grouped {
+/// A tensor's dimensions in the kernel's 3 groups, [outer, n, inner], of which n is reduced. Reshaping `permuted` to
+/// `sizes` copies it unless it is contiguous.
+struct GroupedDims {
   Tensor permuted;
   Shape sizes{1, 1, 1};
 
-  Grouped(const Tensor& x, DimSet reduced) {
+  GroupedDims(const Tensor& x, DimSet reduced) {
     std::array<Shape, 3> groups;  // kept dimensions before the first reduced one, reduced ones, other kept ones
     for (int64_t d = 0; d < x.dim(); ++d) {
-      const int group = reduced[d] ? 1 : groups[1].empty() ? 0 : 2;
+      const int kept_group = groups[1].empty() ? 0 : 2;
+      const int group = reduced[d] ? 1 : kept_group;
       groups[group].push_back(d);
       sizes[group] *= x.shape()[d];
     }
@@ -33,13 +36,13 @@ struct Grouped {
   }
 };
 
-/// In which partial results are kept.
-DType wide(DType dtype) { return is_floating(dtype) ? DType::f64 : DType::i64; }
+/// The dtype of partial results.
+DType accumulator_dtype(DType dtype) { return is_floating(dtype) ? DType::f64 : DType::i64; }
 
 /// Along a dimension of stride 0, one slice stands for all.
 Tensor reduce_expanded(Reducer op, const Tensor& x, DimSet reduced, int64_t dim, DType dtype) {
   const int64_t repeats = x.shape()[dim];
-  Tensor y = reduce_dims(op, view::sliced(x, dim, 0, 1), reduced, wide(dtype));
+  Tensor y = reduce_dims(op, view::sliced(x, dim, 0, 1), reduced, accumulator_dtype(dtype));
   if (reduced[dim] && op == Reducer::norm) kernels::scale(y, std::sqrt(repeats), y);
   if (reduced[dim] && (op == Reducer::sum || op == Reducer::count)) {
     y = kernels::binary(kernels::Binary::multiply, y, full({}, repeats, y.type()), y.shape());
@@ -51,7 +54,7 @@ Tensor reduce_expanded(Reducer op, const Tensor& x, DimSet reduced, int64_t dim,
 Tensor reduce_by_halves(Reducer op, const Tensor& x, DimSet reduced, int64_t dim, DType dtype) {
   const int64_t size = x.shape()[dim];
   const Shape shape = reduced_shape(x.shape(), reduced, true);
-  const Tensor both = reduced[dim] ? empty(resized(shape, dim, 2), wide(dtype)) : empty(shape, dtype);
+  const Tensor both = reduced[dim] ? empty(resized(shape, dim, 2), accumulator_dtype(dtype)) : empty(shape, dtype);
   for (int64_t half : {0, 1}) {
     const int64_t first = half * (size / 2);
     const int64_t count = half == 0 ? size / 2 : size - first;
@@ -69,7 +72,7 @@ Tensor reduce_by_halves(Reducer op, const Tensor& x, DimSet reduced, int64_t dim
 }  // namespace
 
 Tensor reduce_dims(Reducer op, const Tensor& x, DimSet reduced, DType dtype) {
-  const Grouped grouped(x, reduced);
+  const GroupedDims grouped(x, reduced);
   if (x.numel() <= largest_copy || grouped.permuted.is_contiguous()) {
     const Tensor y = kernels::reduce(op, view::reshaped(grouped.permuted, grouped.sizes), dtype);
     return view::reshaped(y, reduced_shape(x.shape(), reduced, true));

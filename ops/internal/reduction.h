@@ -9,7 +9,7 @@ namespace reel {
 using DimSet = std::bitset<Shape::max_size>;
 
 inline Shape reduced_shape(Shape shape, DimSet reduced, bool keepdim) {
-  for (int64_t d = shape.size(); d-- > 0;) {
+  for (int64_t d = shape.size() - 1; d >= 0; --d) {
     if (reduced[d]) shape[d] = 1;
     if (reduced[d] && !keepdim) shape.erase(d);
   }

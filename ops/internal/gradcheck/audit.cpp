@@ -15,15 +15,16 @@
 namespace reel::checking {
 namespace {
 
-/// One record's balance, as slopes of the objective.
+/// The flow through one record's outputs, and how much of it fails to reach its inputs. Both are slopes of the
+/// objective.
 struct Leak {
   size_t record;
   TapeState::Note culprit;  ///< the op or, if it is cut, the first that read the detached value
   double flow;              ///< through its outputs
-  double size;              ///< that, less the flow into its inputs
+  double size;              ///< `flow`, less the flow into its inputs
   double tolerance;
-  bool is_cut;  ///< an input that the tape takes for a constant has moved
-  bool is_dark;
+  bool is_cut;           ///< an input that the tape takes for a constant has moved
+  bool is_inconclusive;  ///< too little flowed through it to stand out from rounding
 
   bool is_real() const { return !(std::abs(size) <= tolerance); }
 };
@@ -33,7 +34,7 @@ bool has_moved(const Tensor& below, const Tensor& above) {
   return !all((below == above) | (isnan(below) & isnan(above))).item<bool>();
 }
 
-/// A backward pass's inspector, which takes each record's balance.
+/// Inspects a backward pass, and measures each record's leak. The traces are of a step back, no step and a step ahead.
 class Ledger {
  public:
   Ledger(const Trace& below, const Trace& centre, const Trace& above, double step, double rtol)
@@ -43,45 +44,63 @@ class Ledger {
     if (record >= centre_.ops.size()) return differentiate();  // a fused op's reference
     const TapeState& tape = sweep.tape();
     const std::set<size_t> inputs(tape.inputs_of(record).begin(), tape.inputs_of(record).end());
+    // The flow through the outputs, and what the inputs have before this op adds to them.
     kernels::Flow out;
     for (size_t k = 0; k < tape.records[record].outputs.size; ++k) {
       const kernels::Flow part = flow_at(sweep, tape.records[record].outputs.first + k);
-      out = {out.change + part.change, out.change_squares + part.change_squares, out.bend + part.bend,
-             out.value_squares + part.value_squares};
+      out.change += part.change;
+      out.change_squares += part.change_squares;
+      out.bend += part.bend;
+      out.value_squares += part.value_squares;
     }
     for (size_t node : inputs) {
-      if (!so_far_.contains(node)) so_far_[node] = flow_at(sweep, node).change;
+      if (!flow_so_far_.contains(node)) flow_so_far_[node] = flow_at(sweep, node).change;
     }
     differentiate();
 
+    // The flow that the op added to its inputs.
     const NoGrad no_grad;
     double in = 0;
     double input_squares = 0;
     for (size_t node : inputs) {
       const kernels::Flow total = flow_at(sweep, node);
-      in += total.change - std::exchange(so_far_[node], total.change);
+      double& so_far = flow_so_far_[node];
+      in += total.change - so_far;
+      so_far = total.change;
       input_squares += total.value_squares + rounding_of_a_sum * rounding_of_a_sum * total.change_squares;
     }
     // A kink leaks no more than the outputs bend, and the bend shows an op's own rounding too.
     const double size = std::sqrt(out.change_squares);
     const double tolerance = rtol_ * size + out.bend + rounding * std::sqrt(out.value_squares + input_squares);
-    const bool is_dark = size <= least_clear_flow * rounding * std::sqrt(out.value_squares);
-    Leak leak{
-        record, tape.note_on(record), out.change / unit_, (out.change - in) / unit_, tolerance / std::abs(unit_), false,
-        is_dark};
+    const bool is_inconclusive = size <= least_clear_flow * rounding * std::sqrt(out.value_squares);
+    Leak leak{.record = record,
+              .culprit = tape.note_on(record),
+              .flow = out.change / unit_,
+              .size = (out.change - in) / unit_,
+              .tolerance = tolerance / std::abs(unit_),
+              .is_cut = false,
+              .is_inconclusive = is_inconclusive};
     find_cut(leak, tape, [&](size_t node) { return sweep.is_needed(node); });
     leaks.push_back(std::move(leak));
   }
 
   /// For a pass that differentiated nothing: if the output moves all the same, its whole flow leaks.
   void close(const Pass& pass) {
-    if (!leaks.empty() || detail::Access::origin(pass.outputs()).tape != pass.tape().id || !pass.outputs().is_tracked())
+    if (!leaks.empty() || detail::Access::origin(pass.outputs()).tape != pass.tape().id ||
+        !pass.outputs().is_tracked()) {
       return;
+    }
     const size_t node = detail::Access::origin(pass.outputs()).number;
     const Tensor upstream = Objective::upstream_scale * Objective::weights_for(pass.outputs());
     const kernels::Flow out = kernels::flow(upstream, below_.value(node), centre_.value(node), above_.value(node));
     const double tolerance = (out.bend + rounding * std::sqrt(out.value_squares)) / std::abs(unit_);
-    Leak leak{pass.tape().nodes[node].producer, {}, out.change / unit_, out.change / unit_, tolerance, false, false};
+    Leak leak{.record = pass.tape().nodes[node].producer,
+              .culprit = {},
+              .flow = out.change / unit_,
+              .size = out.change / unit_,
+              .tolerance = tolerance,
+              .is_cut = false,
+              .is_inconclusive = false};
     find_cut(leak, pass.tape(), [](size_t) { return false; });
     if (leak.is_cut) leaks.push_back(std::move(leak));
   }
@@ -90,8 +109,8 @@ class Ledger {
 
  private:
   static constexpr double rounding = 16 * DBL_EPSILON;  // of one op
-  static constexpr double rounding_of_a_sum = 16;       // of the flow into an input so far, in units of that
-  static constexpr double least_clear_flow = 1000;      // in units of that
+  static constexpr double rounding_of_a_sum = 16;       // of the flow into an input so far, in units of `rounding`
+  static constexpr double least_clear_flow = 1000;      // in units of `rounding`
 
   kernels::Flow flow_at(Sweep& sweep, size_t node) const {
     if (!centre_.value(node).defined() || !sweep.gradient(node).defined()) return {};
@@ -111,8 +130,9 @@ class Ledger {
   /// Goes back from a cut input, through any ops that were recorded for the sake of other tensors, to the detach.
   void find_cut(Leak& leak, const TapeState& tape, const std::function<bool(size_t)>& is_needed) const {
     size_t record = leak.record;
-    while (const std::optional<size_t> input =
-               record == TapeState::none ? std::nullopt : cut_input(tape, record, is_needed)) {
+    while (record != TapeState::none) {
+      const std::optional<size_t> input = cut_input(tape, record, is_needed);
+      if (!input) break;
       leak.is_cut = true;
       leak.culprit = centre_.ops[record].cuts[*input].value_or(tape.note_on(record));
       const size_t node = tape.inputs_of(record)[*input];
@@ -123,10 +143,10 @@ class Ledger {
   const Trace &below_, &centre_, &above_;
   double unit_;  // of flow
   double rtol_;
-  std::unordered_map<size_t, double> so_far_;  // the flow into each node
+  std::unordered_map<size_t, double> flow_so_far_;  // the flow into each node
 };
 
-/// The balances along a displacement. There are none if the function runs other ops on the two sides.
+/// Each record's leak along a displacement. There are none if the function runs other ops on the two sides.
 std::vector<Leak> leaks_along(const Objective& objective, Displacement& displacement, double step, double rtol,
                               Route route) {
   displacement.move_to(-step);
@@ -144,8 +164,8 @@ std::vector<Leak> leaks_along(const Objective& objective, Displacement& displace
   return std::move(ledger.leaks);
 }
 
-/// A kink leaks too, and so does a detach that does no harm, as of a maximum that is subtracted and added again. So
-/// those count only where no smooth op accounts for a good part of the error.
+/// The leak that best explains `error`, or null. A kink leaks too, and so does a harmless detach, as of a maximum that
+/// is subtracted and added again. So those count only where no smooth op accounts for a good part of the error.
 const Leak* likeliest(const std::vector<Leak>& leaks, double error) {
   const auto broken = std::ranges::find_if(leaks, [](const Leak& leak) { return !std::isfinite(leak.size); });
   if (!std::isfinite(error)) return broken == leaks.end() ? nullptr : &*broken;
@@ -196,7 +216,7 @@ std::map<size_t, Leak> faults_among(const std::vector<Leak>& leaks) {
   return faults;
 }
 
-constexpr double rtol_of_an_op = 10;  // times that of an element
+constexpr double op_rtol_factor = 10;  // an op's relative tolerance, over an element's
 
 }  // namespace
 
@@ -206,9 +226,10 @@ void blame(GradcheckMismatch& mismatch, const Objective& objective, size_t tenso
   displacement.add(slice(flatten(objective.tensors[tensor]), 0, outcome.worst, outcome.worst + 1),
                    ones({1}, DType::f64));
   const std::vector<Leak> leaks =
-      leaks_along(objective, displacement, outcome.numeric.step, rtol_of_an_op * GradcheckOptions().rtol, route);
-  if (const Leak* leak = likeliest(leaks, outcome.numeric.slope - outcome.analytic))
+      leaks_along(objective, displacement, outcome.numeric.step, op_rtol_factor * GradcheckOptions().rtol, route);
+  if (const Leak* leak = likeliest(leaks, outcome.numeric.slope - outcome.analytic)) {
     return name_culprit(mismatch, *leak);
+  }
 
   // The output itself may come from a detached value.
   Trace trace(objective, false);
@@ -228,15 +249,17 @@ Audit audit(const Objective& objective, const GradcheckOptions& options, const s
   // direction.
   for (int trial = 0; const double step : {options.eps / 100, options.eps / 10, options.eps / 30}) {
     Displacement displacement;
-    for (const Tensor& x : objective.tensors)
+    for (const Tensor& x : objective.tensors) {
       displacement.add(x, random_direction(x.shape(), generator) * scales_of(x));
-    std::vector<Leak> leaks = leaks_along(objective, displacement, step, rtol_of_an_op * options.rtol, Route::plain);
+    }
+    std::vector<Leak> leaks = leaks_along(objective, displacement, step, op_rtol_factor * options.rtol, Route::plain);
     std::erase_if(leaks, [&](const Leak& leak) { return std::ranges::count(unchecked, leak.culprit.op) > 0; });
     for (const Leak& leak : leaks) {
-      if (trial == 0 && leak.is_dark) result.dark.insert(leak.record);
+      if (trial == 0 && leak.is_inconclusive) result.inconclusive.insert(leak.record);
     }
     for (const auto& [record, leak] : faults_among(leaks)) {
-      if (suspects.insert(record).second) continue;
+      const bool is_new_suspect = suspects.insert(record).second;
+      if (is_new_suspect) continue;
       result.fault = {.name = "",
                       .index = {},
                       .analytic = leak.flow - leak.size,

@@ -15,7 +15,7 @@ void blame(GradcheckMismatch& mismatch, const Objective& objective, size_t tenso
 
 struct Audit {
   std::optional<GradcheckMismatch> fault;
-  std::set<size_t> dark;  ///< records that too little flowed through to tell, as where they saturate
+  std::set<size_t> inconclusive;  ///< records that too little flowed through to tell, as where they saturate
 };
 
 /// Holds each op to the flow through it, so it finds a fault that barely shows in the whole gradient. It passes over

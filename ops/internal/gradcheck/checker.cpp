@@ -17,7 +17,8 @@
 namespace reel::checking {
 namespace {
 
-constexpr double longest_check_of_each_element = 3e9;  // nanoseconds
+/// In nanoseconds. Where checking each element would take longer, the default is the fast method.
+constexpr double longest_check_of_each_element = 3e9;
 constexpr int most_audits = 3;
 
 /// Roughly in nanoseconds. It comes from counts and not from a clock, so that a check always takes the same course.
@@ -43,9 +44,9 @@ Tensors or_zeros(Tensors gradients, const Objective& objective) {
 }
 
 std::string why_unsettled(const std::string& name, const Tensor& outputs) {
-  constexpr double large = 1e6;
+  constexpr double large_output = 1e6;
   const auto size = max(abs(outputs)).item<double>();
-  if (size > large) {
+  if (size > large_output) {
     return fmt::format("the function reaches {:.3g}, so rounding hides its slopes; scale it down, or raise eps or atol",
                        size);
   }
@@ -89,8 +90,8 @@ bool Checker::check() {
   if (runs_in_f32 && report_.ok()) compare_precisions();
 
   const auto is_open = [&](const Progress& progress) {
-    const bool is_dark = points_ < most_audits && progress.dark && !progress.dark->empty();
-    return is_dark || std::ranges::any_of(progress.findings, [](Finding f) { return f != Finding::right; });
+    const bool needs_audit = points_ < most_audits && progress.inconclusive && !progress.inconclusive->empty();
+    return needs_audit || std::ranges::any_of(progress.findings, [](Finding f) { return f != Finding::right; });
   };
   return report_.ok() && std::ranges::any_of(orders_, is_open);
 }
@@ -102,11 +103,12 @@ bool Checker::check_in_f64() {
     Objective objective = objective_;
     objective.order = order;
     const Tensor outputs = objective.outputs();
-    if (const std::string problem = order == 1 ? obstacle(outputs) : ""; !problem.empty()) {
+    const std::string problem = order == 1 ? obstacle(outputs) : "";
+    if (!problem.empty()) {
       if (obstacle_.empty()) obstacle_ = problem;
       return false;
     }
-    points_ += order == 1;
+    if (order == 1) ++points_;
     check_order(objective, outputs, orders_[order - 1]);
     if (!report_.problem.empty()) return false;
   }
@@ -116,17 +118,18 @@ bool Checker::check_in_f64() {
 std::string Checker::obstacle(const Tensor& outputs) const {
   if (!holds_floats(outputs)) return fmt::format("the function returns {}, not floats", outputs.dtype());
   if (report_.checked == 0 || outputs.numel() == 0) return "there is no element to check";
-  if (!all(isfinite(outputs)).item<bool>())
+  if (!all(isfinite(outputs)).item<bool>()) {
     return fmt::format("the function's value is {}", sum(outputs).item<double>());
+  }
   return "";
 }
 
-/// Undefined where none arrived.
+/// A gradient is undefined if backward never reached its tensor.
 Tensors Checker::gradients_of(const Objective& objective, const Tensor& outputs, Route route) {
   const detail::Work before = detail::work;
   Pass pass(objective);
   cost_ = cost_of(before, pass.tape());
-  // An op may round otherwise when it is recorded, so a difference takes one more call to judge.
+  // An op may round differently when it is recorded, so outputs that differ get a second try, unrecorded.
   const auto repeats_unrecorded = [&] {
     const NoGrad no_grad;
     return is_same(objective.outputs(), outputs);
@@ -140,15 +143,19 @@ Tensors Checker::gradients_of(const Objective& objective, const Tensor& outputs,
 }
 
 void Checker::check_order(const Objective& objective, const Tensor& outputs, Progress& progress) {
+  // Run backward, and note the tensors that it reaches and the ops that run only in f32.
   Tensors plain = gradients_of(objective, outputs, Route::plain);
   if (!report_.problem.empty()) return;
-  for (size_t k = 0; objective.order == 1 && k < plain.size(); ++k)
+  for (size_t k = 0; objective.order == 1 && k < plain.size(); ++k) {
     is_reached_[k] = is_reached_[k] || plain[k].defined();
+  }
   plain = or_zeros(std::move(plain), objective);
-  if (detail::Widening::current->take_narrow_reads() && objective.order == 1)
+  if (detail::Widening::current->take_narrow_reads() && objective.order == 1) {
     report_.unchecked = ops_that_narrow(objective);
+  }
   if (!report_.unchecked.empty()) return audit_ops(objective, progress);  // nothing is smooth from end to end
 
+  // Compare with finite differences, for the tensors that no earlier point has shown to be right.
   std::vector<size_t> open;
   for (size_t k = 0; k < plain.size(); ++k) {
     if (progress.findings[k] != Finding::right) open.push_back(k);
@@ -188,11 +195,13 @@ void Checker::search(const Objective& objective, const Tensor& outputs, const Te
 
 void Checker::audit_ops(const Objective& objective, Progress& progress) {
   const bool is_lenient = options_.atol > GradcheckOptions().atol;  // which says that small errors are to pass
-  if (is_lenient || (progress.dark && (progress.dark->empty() || points_ > most_audits))) return;
+  if (is_lenient || (progress.inconclusive && (progress.inconclusive->empty() || points_ > most_audits))) return;
   Audit found = audit(objective, options_, report_.unchecked);
   if (found.fault) report_.mismatches.push_back(*found.fault);
-  if (progress.dark) std::erase_if(found.dark, [&](size_t record) { return !progress.dark->contains(record); });
-  progress.dark = std::move(found.dark);
+  if (progress.inconclusive) {
+    std::erase_if(found.inconclusive, [&](size_t record) { return !progress.inconclusive->contains(record); });
+  }
+  progress.inconclusive = std::move(found.inconclusive);
 }
 
 void Checker::compare_precisions() {
@@ -213,7 +222,8 @@ GradcheckReport Checker::report() const {
   }
   for (size_t k = 0; k < is_reached_.size(); ++k) {
     if (orders_[0].findings[k] != Finding::zero) continue;
-    (is_reached_[k] ? report.zero : report.unreached).push_back(objective_.names[k]);
+    std::vector<std::string>& list = is_reached_[k] ? report.zero : report.unreached;
+    list.push_back(objective_.names[k]);
   }
   return report;
 }

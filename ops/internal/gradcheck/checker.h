@@ -20,8 +20,8 @@ class Checker {
  private:
   /// What is known of one order's derivatives.
   struct Progress {
-    std::vector<Finding> findings;           ///< the most that any point has told of each tensor
-    std::optional<std::set<size_t>> dark{};  ///< the records that no audit has seen into
+    std::vector<Finding> findings;                   ///< the most that any point has told of each tensor
+    std::optional<std::set<size_t>> inconclusive{};  ///< the records that no audit has seen into
   };
 
   bool check_in_f64();

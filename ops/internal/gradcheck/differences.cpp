@@ -7,7 +7,7 @@
 namespace reel::checking {
 namespace {
 
-/// Whether two differences stand together, far from `analytic` and clear of rounding.
+/// Whether two differences are much nearer to each other than to `analytic`, by more than rounding can explain.
 bool refute(const Central& a, const Central& b, double analytic) {
   constexpr double margin = 20;
   const double error = std::abs(analytic - a.slope);
@@ -51,19 +51,23 @@ Judgement judge_slope(const Line& line, const std::vector<double>& steps) {
 Judgement judge_slope_or_kink(const Line& line, const std::vector<double>& steps) {
   const Judgement central = judge_slope(line, steps);
   if (central.verdict == Verdict::right || !std::isfinite(line.analytic)) return central;
+  // Central differences did not confirm it, so measure the slope on each side.
+  constexpr double one_sided_noise_factor = 128;  // the shorter one-sided difference's noise, over the central one's
   const auto [step, slope, noise] = central.numeric;
-  const double slack = 128 * noise;  // of the shorter one-sided difference
+  const double slack = one_sided_noise_factor * noise;
   const std::optional<double> left = side_slope(line, -step, slack);
   const std::optional<double> right = side_slope(line, step, slack);
   if (!left && !right) return central;
 
+  // It is a kink if the two sides differ and backward's slope lies between them.
   const double low = std::min(left.value_or(INFINITY), right.value_or(INFINITY));
   const double high = std::max(left.value_or(-INFINITY), right.value_or(-INFINITY));
   const double nearest = std::clamp(line.analytic, low, high);
   const bool is_smooth = left && right && line.agrees(low, high, slack);
   if (!is_smooth && line.agrees(line.analytic, nearest)) return {Verdict::kink, central.numeric};
   if (is_smooth && central.verdict == Verdict::wrong) return central;
-  const bool is_clear = !line.agrees(line.analytic, nearest, slack + 1e-3 * std::abs(nearest));
+  constexpr double least_clear_error = 1e-3;  // relative to the nearest slope
+  const bool is_clear = !line.agrees(line.analytic, nearest, slack + least_clear_error * std::abs(nearest));
   return {is_clear ? Verdict::wrong : Verdict::unsettled, {step, left && right ? slope : nearest, noise}};
 }
 

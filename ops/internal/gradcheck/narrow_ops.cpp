@@ -38,8 +38,8 @@ std::string op_that_refuses_f64(const Objective& objective) {
       differentiate();
     });
   } catch (const std::exception&) {
-    // An op is named only once it is recorded, so in the forward pass it is the next of the user's in the trace that
-    // ran.
+    // An op gets its name only when it is recorded. So one that threw in the forward pass is found in the f32 trace:
+    // it is the first user's op past the point where the f64 trace stopped.
     for (size_t i = std::min(differentiating, wide.ops.size()); i < narrow.ops.size(); ++i) {
       if (narrow.ops[i].is_users) return narrow.ops[i].name;
     }

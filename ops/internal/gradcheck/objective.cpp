@@ -42,7 +42,7 @@ Pass::Pass(const Objective& objective, TapeState::Tracer tracer) : replay_(objec
     nodes_.push_back(state_.node_of("gradcheck", watched_.back()));
   }
   Tensor y = objective.call(watched_);
-  // With a bend, the last op's upstream gradient varies too, and its derivative has to be right in that.
+  // A nonlinear term makes the last op's upstream gradient vary too, which tests the derivative with respect to it.
   if (objective.order > 1) y = y + sin(y) / 2;
   for (int k = 1; k < objective.order && y.is_tracked(); ++k) {
     Tensors parts = tape_.grad(y, watched_, {.create_graph = true, .upstream = Objective::weights_for(y)});
@@ -63,7 +63,9 @@ Tensors Pass::gradients(Route route, const Sweep::Inspector& inspector) {
   Sweep sweep(state_, route == Route::recorded ? Sweep::Mode::record : Sweep::Mode::consume, nodes_);
   sweep.inspector = inspector;
   const double start = route == Route::accumulating ? 1 : 0;
-  for (size_t k = 0; start != 0 && k < nodes_.size(); ++k) sweep.seed(nodes_[k], full_like(watched_[k], start));
+  if (start != 0) {
+    for (size_t k = 0; k < nodes_.size(); ++k) sweep.seed(nodes_[k], full_like(watched_[k], start));
+  }
   if (output != TapeState::no_node) sweep.seed(output, upstream);
   sweep.run();
 
@@ -81,7 +83,11 @@ void Displacement::add(const Tensor& x, const Tensor& direction) {
 
 void Displacement::move_to(double step) {
   for (const auto& [x, centre, direction] : parts_) {
-    step == 0 ? x.assign(centre) : kernels::move_along(centre, direction, step, x);
+    if (step == 0) {
+      x.assign(centre);
+    } else {
+      kernels::move_along(centre, direction, step, x);
+    }
   }
 }
 

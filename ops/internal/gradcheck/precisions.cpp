@@ -18,16 +18,17 @@ namespace reel::checking {
 namespace {
 
 /// Errors are relative, in the 2-norm.
-struct Limits {
+struct ErrorLimits {
   double whole;   ///< of a parameter's gradient
   double own;     ///< of what one op makes
   double growth;  ///< from what the op was given to what it makes
 };
 
-constexpr Limits f32_limits{3e-3, 1e-3, 30};
-constexpr Limits bf16_limits{0.15, 0.15, 5};  // in bf16 some units of a relu change sides, which alone makes about 6%
+constexpr ErrorLimits f32_limits{3e-3, 1e-3, 30};
+constexpr ErrorLimits bf16_limits{0.15, 0.15,
+                                  5};  // in bf16 some units of a relu change sides, which alone makes about 6%
 
-/// What is this much smaller than what it was computed from has lost its digits to cancellation or saturation.
+/// A result under this share of its inputs' size has lost its digits to cancellation or saturation.
 constexpr double negligible = 1e-3;
 
 double size_of(const Tensor& x) {
@@ -39,7 +40,9 @@ double error_of(const Tensor& low, const Tensor& exact, double least = 0) {
   if (!low.defined() || !exact.defined() || low.shape() != exact.shape()) return 0;
   const Tensor wide = cast(exact, DType::f64);
   const auto error = norm(where(isfinite(wide), cast(low, DType::f64) - wide, 0)).item<double>();
-  return std::isnan(error) ? INFINITY : error == 0 ? 0 : error / std::max(size_of(wide), least);
+  if (std::isnan(error)) return INFINITY;
+  if (error == 0) return 0;
+  return error / std::max(size_of(wide), least);
 }
 
 double largest_size(const Tensors& tensors) {
@@ -50,8 +53,9 @@ double largest_size(const Tensors& tensors) {
 
 double worst_error(const Tensors& low, const Tensors& exact, double least = 0) {
   double worst = 0;
-  for (size_t i = 0; i < std::min(low.size(), exact.size()); ++i)
+  for (size_t i = 0; i < std::min(low.size(), exact.size()); ++i) {
     worst = std::max(worst, error_of(low[i], exact[i], least));
+  }
   return worst;
 }
 
@@ -81,10 +85,10 @@ struct Recording {
 
   /// A gradient that is not yet whole is only sampled, since a weight's would be copied at each time step.
   static Tensor copy_of(Sweep& sweep, size_t node, bool is_whole) {
-    constexpr int64_t sample = 1 << 14;
+    constexpr int64_t sample_size = 1 << 14;
     if (!sweep.gradient(node).defined()) return {};
     const Tensor all = flatten(sweep.gradient(node));
-    return clone(is_whole ? all : slice(all, 0, 0, all.numel(), all.numel() / sample | 1));
+    return clone(is_whole ? all : slice(all, 0, 0, all.numel(), (all.numel() / sample_size) | 1));
   }
 
   Trace trace;
@@ -93,7 +97,7 @@ struct Recording {
 };
 
 /// The first op, forward and then backward, that makes a large error out of small ones.
-std::optional<TapeState::Note> parting_op(const Objective& objective, const Limits& limits) {
+std::optional<TapeState::Note> first_diverging_op(const Objective& objective, const ErrorLimits& limits) {
   const Recording low(objective);
   const Recording exact = [&] {
     const detail::Widening widening;
@@ -101,7 +105,7 @@ std::optional<TapeState::Note> parting_op(const Objective& objective, const Limi
   }();
   const auto have_same_name = [](const Trace::Op& a, const Trace::Op& b) { return std::string_view(a.name) == b.name; };
   if (!std::ranges::equal(low.trace.ops, exact.trace.ops, have_same_name)) return std::nullopt;
-  const auto parts = [&](double given, double made) { return made > limits.own && made > limits.growth * given; };
+  const auto diverges = [&](double given, double made) { return made > limits.own && made > limits.growth * given; };
 
   std::vector<double> forward_errors;
   for (size_t i = 0; i < low.notes.size(); ++i) {
@@ -109,14 +113,15 @@ std::optional<TapeState::Note> parting_op(const Objective& objective, const Limi
     const Trace::Op& b = exact.trace.ops[i];
     const double given = worst_error(a.inputs, b.inputs);
     const double made = worst_error(a.outputs, b.outputs, negligible * largest_size(b.inputs));
-    if (parts(given, made)) return low.notes[i];
+    if (diverges(given, made)) return low.notes[i];
     forward_errors.push_back(std::max(given, made));
   }
-  for (size_t i = low.notes.size(); i-- > 0;) {
+  for (size_t remaining = low.notes.size(); remaining > 0; --remaining) {
+    const size_t i = remaining - 1;
     const Recording::Step& a = low.steps[i];
     const Recording::Step& b = exact.steps[i];
     const double given = std::max(forward_errors[i], worst_error(a.given, b.given));
-    if (parts(given, worst_error(a.made, b.made, negligible * largest_size(b.given)))) return low.notes[i];
+    if (diverges(given, worst_error(a.made, b.made, negligible * largest_size(b.given)))) return low.notes[i];
   }
   return std::nullopt;
 }
@@ -132,15 +137,18 @@ std::optional<GradcheckMismatch> compare_once(const Objective& objective) {
     const detail::Widening widening;
     return Pass(objective).gradients(Route::plain);
   }();
-  const Limits& limits = has_bf16 ? bf16_limits : f32_limits;
+  // The worst gradient is a fault only if it is over the limit, and one op accounts for that.
+  const ErrorLimits& limits = has_bf16 ? bf16_limits : f32_limits;
   const double least = negligible * largest_size(exact);
   std::vector<double> errors(low.size());
   std::ranges::transform(low, exact, errors.begin(),
                          [&](const Tensor& a, const Tensor& b) { return error_of(a, b, least); });
   const size_t k = std::ranges::max_element(errors) - errors.begin();
-  const std::optional<TapeState::Note> op = errors[k] > limits.whole ? parting_op(objective, limits) : std::nullopt;
+  const std::optional<TapeState::Note> op =
+      errors[k] > limits.whole ? first_diverging_op(objective, limits) : std::nullopt;
   if (!op) return std::nullopt;
 
+  // Report its worst element.
   const Tensor ours = flatten(cast(low[k], DType::f64));
   const Tensor worst = argmax(abs(ours - flatten(exact[k])), 0, true);
   return GradcheckMismatch{.name = objective.names[k],
@@ -159,12 +167,14 @@ std::optional<GradcheckMismatch> compare_with_f64(Objective objective, Precision
   objective.modes.precision = precision;
   std::optional<GradcheckMismatch> mismatch = compare_once(objective);
   // Rounding can put one unit on the other side of a kink. A fault shows at other values too.
+  constexpr int confirmations = 2;
+  constexpr double largest_shrink = 0.1;  // the share by which an element may shrink for a confirmation
   Generator generator(6);
-  for (int repeat = 0; mismatch && repeat < 2; ++repeat) {
+  for (int repeat = 0; mismatch && repeat < confirmations; ++repeat) {
     std::vector<detail::OldValue> values;
     for (const Tensor& x : objective.tensors) {
       values.emplace_back(x);
-      x.assign(detach(x) * (1 - 0.1 * rand_like(x, generator)));
+      x.assign(detach(x) * (1 - largest_shrink * rand_like(x, generator)));
     }
     const std::optional<GradcheckMismatch> again = compare_once(objective);
     for (const detail::OldValue& old : values) old.undo();

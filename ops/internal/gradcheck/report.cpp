@@ -6,8 +6,9 @@ namespace {
 
 std::string cause_of(const GradcheckMismatch& m) {
   const std::string op = m.location.empty() ? m.op : fmt::format("{} at {}", m.op, m.location);
-  if (!m.precision.empty())
+  if (!m.precision.empty()) {
     return fmt::format("the gradient is right in f64, but {} parts from it at {}", m.precision, op);
+  }
   if (m.op.empty()) {
     return m.is_cut ? "the output is a constant to the tape: it was detached, or computed outside the ops"
                     : "no op was found at fault: a hook may change the gradient, or the function may branch here";
@@ -24,8 +25,9 @@ std::string cause_of(const GradcheckMismatch& m) {
 
 std::string values_of(const GradcheckMismatch& m) {
   const std::string place = m.name.empty() ? "along a random direction" : fmt::format("{}{}", m.name, m.index);
-  if (!m.precision.empty())
+  if (!m.precision.empty()) {
     return fmt::format("{}: {} gives {:.9g}, f64 {:.9g}", place, m.precision, m.analytic, m.numeric);
+  }
   std::string text = fmt::format("{}: backward gives {:.9g}, finite differences {:.9g}", place, m.analytic, m.numeric);
   if (m.order > 1) text += fmt::format(" at order {}", m.order);
   if (m.count > 1) text += fmt::format(" (the worst of {} wrong)", m.count);

@@ -15,7 +15,8 @@
 namespace reel::checking {
 namespace {
 
-constexpr double effort = 2e9;  // nanoseconds, more or less, to spend on anything that the verdict can do without
+/// Roughly the nanoseconds to spend on work that the verdict can do without, such as finding more mismatches.
+constexpr double time_budget = 2e9;
 
 /// A gradient with a smaller norm is too near the default `atol` for a pass to mean much.
 constexpr double faintest_plain_gradient = 1e-6;
@@ -24,7 +25,8 @@ double number(const Tensor& x) { return x.item<double>(); }
 
 double rounding_of(const Tensor& outputs) { return 2 * DBL_EPSILON * number(norm(outputs)); }
 
-/// For an element `x` of that scale. A shorter step suits a bend or a kink nearby, and a longer one has less rounding.
+/// The steps to try, in order, for an element `x` of the given scale. A shorter step suits a bend or a kink nearby, and
+/// a longer one has less rounding.
 std::vector<double> steps_for(double x, double scale, double eps) {
   const double first = eps * scale;
   std::vector<double> steps{first, first / 16, first * 16, first / 256, first * 256, first / 4096};
@@ -80,8 +82,8 @@ Search::Stretch Search::random_stretch(size_t tensor, int64_t begin, int64_t end
   return {tensor, begin, direction, unit, number(sum(terms)), number(norm(terms))};
 }
 
-/// Its tolerance is that of the strictest stretch. The outputs are subtracted before they are summed, so a large one
-/// that stays as it is does no harm.
+/// The line's tolerance is that of the strictest stretch. The outputs are subtracted before they are summed, so a large
+/// output that does not move adds no rounding.
 Line Search::line_along(std::span<const Stretch> stretches, Displacement& displacement) {
   Line line;
   line.at = [this, &displacement](double step) -> Change {
@@ -115,8 +117,8 @@ Judgement Search::judge(std::span<const Stretch> stretches) {
 /// One line through many tensors passes them all. Where it does not, they are split.
 void Search::check_together(std::span<const Stretch> stretches) {
   if (stretches.empty() || has_seen_enough()) return;
-  constexpr double widest_ratio =
-      300;  // of slopes on one line: the least must stand out from the error of the greatest
+  // Between the slopes on one line: the least must stand out from the error of the greatest.
+  constexpr double widest_ratio = 300;
   const double least = std::max(stretches.back().size, options_.atol * stretches.back().unit / options_.rtol);
   const bool are_alike = stretches.size() == 1 || stretches.front().size <= widest_ratio * least;
   if (are_alike && judge(stretches).verdict == Verdict::right) return;
@@ -128,7 +130,7 @@ void Search::check_together(std::span<const Stretch> stretches) {
 /// Looks for a wrong element. Most faults spoil them all, so it tries the steepest before it halves the tensor.
 void Search::narrow_down(size_t tensor) {
   constexpr int64_t least_evaluations = 400;  // enough to reach one element of any tensor
-  last_evaluation_ = evaluations_ + std::max(least_evaluations, static_cast<int64_t>(effort / cost_));
+  last_evaluation_ = evaluations_ + std::max(least_evaluations, static_cast<int64_t>(time_budget / cost_));
   const int64_t count = values_[tensor].numel();
   check_element(tensor, argmax(abs(gradients_[tensor]), 0).item<int64_t>());
   if (count == 1 || outcomes_[tensor].finding == Finding::wrong) return;
@@ -137,7 +139,8 @@ void Search::narrow_down(size_t tensor) {
   halve(tensor, count / 2, count);
 }
 
-/// A kink does not settle it for a range: a fault could hide between the slopes of the two sides.
+/// Bisects a range down to a wrong element. A range cannot pass as a kink: a fault could hide between the slopes of the
+/// two sides.
 void Search::halve(size_t tensor, int64_t begin, int64_t end) {
   Outcome& outcome = outcomes_[tensor];
   if (outcome.finding == Finding::right && evaluations_ > last_evaluation_) outcome.finding = Finding::unsettled;
@@ -160,19 +163,22 @@ void Search::check_element(size_t tensor, int64_t position) {
       judge_slope_or_kink(line, steps_for(element(values_), element(scales_), options_.eps));
 
   Outcome& outcome = outcomes_[tensor];
-  outcome.kinks += verdict == Verdict::kink;
+  if (verdict == Verdict::kink) ++outcome.kinks;
   if (verdict == Verdict::unsettled && outcome.finding == Finding::right) outcome.finding = Finding::unsettled;
   if (verdict != Verdict::wrong) return;
   outcome.finding = Finding::wrong;
+  ++outcome.count;
+
+  // Keep the worst wrong element. A NaN is the worst of all.
   const double worst_error = std::abs(outcome.analytic - outcome.numeric.slope);
-  if (outcome.count++ > 0 && (std::abs(analytic - numeric.slope) <= worst_error || std::isnan(worst_error))) return;
+  if (outcome.count > 1 && (std::abs(analytic - numeric.slope) <= worst_error || std::isnan(worst_error))) return;
   outcome.worst = position;
   outcome.analytic = analytic;
   outcome.numeric = numeric;
 }
 
-/// A gradient this small passes `atol` whatever it is. So it is held to its own size, by steps long enough to show
-/// that.
+/// A very small gradient passes `atol` even if it is wrong. So it is checked again, with a tolerance relative to its
+/// own size, and with steps long enough to measure it.
 void Search::check_faint(size_t tensor) {
   constexpr double coarse_rtol = 1e-3;
   const Stretch stretch = random_stretch(tensor, 0, values_[tensor].numel());
@@ -182,26 +188,31 @@ void Search::check_faint(size_t tensor) {
     Line line = line_along({&stretch, 1}, displacement);
     line.atol = coarse_rtol * stretch.size;
     std::vector<double> steps{options_.eps * 100, options_.eps * 10};
-    if (stretch.unit < coarse_rtol)
-      steps.push_back(options_.eps / stretch.unit);  // elements so small may vanish in a sum
+    // Very small elements may vanish in a sum, so they get a longer step too.
+    if (stretch.unit < coarse_rtol) steps.push_back(options_.eps / stretch.unit);
     if (stretch.size == 0) std::ranges::reverse(steps);
     judgement = judge_slope(line, steps);
   }
   const auto [step, slope, noise] = judgement.numeric;
   Outcome& outcome = outcomes_[tensor];
   if (judgement.verdict == Verdict::right && stretch.size > 0) return;
+  // If the differences show a real slope that backward misses, look for a wrong element under a stricter `atol`.
+  constexpr double noise_margin = 20;
+  constexpr double least_share_of_analytic = 0.01;
   const double default_atol = GradcheckOptions().atol;
-  const bool has_real_slope = std::abs(slope) > 20 * noise && std::abs(slope) > 0.01 * std::abs(stretch.analytic);
+  const bool has_real_slope =
+      std::abs(slope) > noise_margin * noise && std::abs(slope) > least_share_of_analytic * std::abs(stretch.analytic);
   if (judgement.verdict == Verdict::wrong && has_real_slope && options_.atol <= default_atol) {
     const Setting stricter(options_.atol, coarse_rtol * std::abs(slope - stretch.analytic) / stretch.unit /
                                               std::sqrt(stretch.direction.numel()));
     narrow_down(tensor);
     if (outcome.finding == Finding::wrong) return;
   }
-  // Rounding must not be able to hide a gradient of ordinary size.
-  const bool is_zero = noise / stretch.unit <= 100 * faintest_plain_gradient &&
-                       std::max(std::abs(slope) - noise, stretch.size) / stretch.unit <=
-                           std::max(options_.atol, faintest_plain_gradient);
+  // Otherwise the gradient counts as zero, provided that rounding could not hide one of ordinary size.
+  constexpr double ordinary_gradient = 100 * faintest_plain_gradient;
+  const double largest_slope = std::max(std::abs(slope) - noise, stretch.size) / stretch.unit;
+  const bool is_zero =
+      noise / stretch.unit <= ordinary_gradient && largest_slope <= std::max(options_.atol, faintest_plain_gradient);
   outcome.finding = is_zero ? Finding::zero : Finding::unsettled;
 }
 
@@ -209,7 +220,7 @@ bool Search::has_seen_enough() const {
   const auto is_wrong = [](const auto& entry) { return entry.second.finding == Finding::wrong; };
   const auto wrong = static_cast<double>(std::ranges::count_if(outcomes_, is_wrong));
   constexpr double evaluations_to_blame = 40;  // as long as it takes to find the op behind one mismatch
-  return wrong > 0 && (static_cast<double>(evaluations_) + wrong * evaluations_to_blame) * cost_ > effort;
+  return wrong > 0 && (static_cast<double>(evaluations_) + wrong * evaluations_to_blame) * cost_ > time_budget;
 }
 
 }  // namespace reel::checking

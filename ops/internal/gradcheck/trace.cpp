@@ -22,7 +22,11 @@ Trace::View Trace::view_of(const Tensor& x) {
 
 TapeState::Tracer Trace::tracer() {
   return [this](const char* name, TensorList inputs, std::span<const Tensor> outputs, bool is_recorded) {
-    is_recorded ? add_record(name, inputs, outputs) : follow_cut(name, inputs, outputs);
+    if (is_recorded) {
+      add_record(name, inputs, outputs);
+    } else {
+      follow_cut(name, inputs, outputs);
+    }
   };
 }
 
@@ -44,7 +48,8 @@ void Trace::add_record(const char* name, TensorList inputs, std::span<const Tens
   ops.push_back(std::move(op));
 }
 
-/// An op that is not recorded passes on where its inputs were cut, or is itself the first after a cut.
+/// For an op that is not recorded: marks its outputs with the cut behind its inputs or, if it is the first op to read a
+/// detached value, with itself.
 void Trace::follow_cut(const char* name, TensorList inputs, std::span<const Tensor> outputs) {
   std::optional<TapeState::Note> cut;
   bool reads_detached = false;
