@@ -30,6 +30,7 @@ Attended attention(const Tensor& query, const Tensor& keys, const Tensor& values
   check_attention("attention", query, keys, values);
   check_mask("attention", options.mask, resized(query.shape(), query.dim() - 1, keys.size(-2)));
   const Profiled profiled("attention");
+
   // Score each query against each key, and normalise over the positions that the mask allows.
   Tensor scores = kernels::gemm(query, view::transposed(keys));
   if (options.scale != 1) kernels::scale(scores, options.scale, scores);

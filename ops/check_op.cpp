@@ -202,6 +202,7 @@ class OpCheck {
 
   void check_dtypes() {
     if (!takes_f64_) return;
+
     // Each dtype alone: f32 must agree with f64, and the output must have the inputs' dtype.
     const Tensors narrow = transformed(inputs_, floats_to(DType::f32));
     const Tensors exact = evaluate(transformed(narrow, floats_to(DType::f64)));

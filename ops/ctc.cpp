@@ -70,6 +70,7 @@ Tensor ctc_loss(const Tensor& log_probs, const Tensor& targets, const Tensor& in
     const Tensor ways = stack({alpha, slice(shifted, 1, 1, -1), where(may_skip, slice(shifted, 1, 0, -2), log_zero)});
     alpha = where(select(real, 1, t), logsumexp(ways, 0) + select(emitted, 1, t), alpha);
   }
+
   // A complete path ends on the last label, or on the blank after it.
   const Tensor past_last = arange(width) - 2 * unsqueeze(target_lengths, 1);
   Tensor losses = -logsumexp(where((past_last == 0) | (past_last == -1), alpha, log_zero), 1);

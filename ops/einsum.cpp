@@ -42,6 +42,7 @@ struct Equation {
   Equation(std::string_view text, TensorList operands) : text_(text) {
     const std::string bare = labels_where(text_, [](char c) { return c != ' '; });
     const size_t arrow = bare.find("->");
+
     // The inputs: one list of labels for each operand, between commas.
     std::vector<std::string> written(1);
     for (char c : bare.substr(0, arrow)) {

@@ -51,9 +51,11 @@ LossesAndGradients linear_loss_by_blocks(const LinearLossInputs& a, const Tensor
     const auto block = [first = rows * i / blocks, end = rows * (i + 1) / blocks](const Tensor& all) {
       return all.defined() ? view::sliced(all, 0, first, end - first) : all;
     };
+
     // Forward. The kernel overwrites the logits with their gradient.
     const Tensor logits = kernels::gemm(block(a.x), view::transposed(a.weight), a.bias);
     kernels::cross_entropy_in_place(logits, block(a.targets), block(g), a.smoothing, block(results.losses));
+
     // Backward through the linear layer.
     const Tensor& d_logits = logits;
     const PrecisionGuard guard(backward_precision());
@@ -116,6 +118,7 @@ Tensor linear_cross_entropy(const Tensor& x, const Tensor& weight, const Tensor&
   check_linear(linear_loss_name, x, weight, bias);
   check_targets(linear_loss_name, "inputs [..., in]", x, weight.size(0), targets, options);
   if (options.weight.defined()) return cross_entropy(linear(x, weight, bias), targets, options);
+
   // Drop the rows whose target is ignored.
   std::vector<int64_t> counted;
   for (int64_t row = 0; int64_t target : targets.to_vector<int64_t>()) {

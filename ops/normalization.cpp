@@ -109,6 +109,7 @@ Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& run
   const bool is_running = running_mean.defined();
   if (running_var.defined() != is_running) throw Error("batch_norm: it needs both running moments, or neither");
   const Tensor planes = as_planes(x);
+
   // Outside training mode, use the running moments.
   if (is_running && !detail::mode().generator) {
     const Tensor scale = affine(rsqrt(running_var + options.eps), weight, {});

@@ -80,6 +80,7 @@ struct PackedBatch {
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, std::greater(), [&](int64_t row) { return lengths[row]; });
     for (int64_t i = 0; i < batch; ++i) last[order[i]] = i;  // a row of length 0 keeps its initial state
+
     // There is always a first step, even if no row takes part in it.
     for (int64_t t = 0; t == 0 || (batch > 0 && t < lengths[order[0]]); ++t) {
       sizes.push_back(0);

@@ -26,6 +26,7 @@ Tensor reshape(const Tensor& x, const Shape& shape) {
   if (checked_numel(sizes) != x.numel()) throw Error("reshape: shape {} does not fit {}", x.shape(), shape);
   if (sizes == x.shape()) return unchanged("reshape", x);
   const Profiled profiled("reshape");
+
   // Splitting the last dimension in two is a view in any layout.
   const int64_t last = x.dim() - 1;
   if (last >= 0 && sizes.size() == last + 2 && std::equal(sizes.begin(), sizes.begin() + last, x.shape().begin())) {

@@ -44,6 +44,7 @@ class Ledger {
     if (record >= centre_.ops.size()) return differentiate();  // a fused op's reference
     const TapeState& tape = sweep.tape();
     const std::set<size_t> inputs(tape.inputs_of(record).begin(), tape.inputs_of(record).end());
+
     // The flow through the outputs, and what the inputs have before this op adds to them.
     kernels::Flow out;
     for (size_t k = 0; k < tape.records[record].outputs.size; ++k) {

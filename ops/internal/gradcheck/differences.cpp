@@ -51,6 +51,7 @@ Judgement judge_slope(const Line& line, const std::vector<double>& steps) {
 Judgement judge_slope_or_kink(const Line& line, const std::vector<double>& steps) {
   const Judgement central = judge_slope(line, steps);
   if (central.verdict == Verdict::right || !std::isfinite(line.analytic)) return central;
+
   // Central differences did not confirm it, so measure the slope on each side.
   constexpr double one_sided_noise_factor = 128;  // the shorter one-sided difference's noise, over the central one's
   const auto [step, slope, noise] = central.numeric;

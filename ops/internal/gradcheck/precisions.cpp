@@ -24,9 +24,10 @@ struct ErrorLimits {
   double growth;  ///< from what the op was given to what it makes
 };
 
-constexpr ErrorLimits f32_limits{3e-3, 1e-3, 30};
-constexpr ErrorLimits bf16_limits{0.15, 0.15,
-                                  5};  // in bf16 some units of a relu change sides, which alone makes about 6%
+constexpr ErrorLimits f32_limits{.whole = 3e-3, .own = 1e-3, .growth = 30};
+
+/// In bf16 some units of a relu change sides, which alone makes an error of about 6%.
+constexpr ErrorLimits bf16_limits{.whole = 0.15, .own = 0.15, .growth = 5};
 
 /// A result under this share of its inputs' size has lost its digits to cancellation or saturation.
 constexpr double negligible = 1e-3;
@@ -137,6 +138,7 @@ std::optional<GradcheckMismatch> compare_once(const Objective& objective) {
     const detail::Widening widening;
     return Pass(objective).gradients(Route::plain);
   }();
+
   // The worst gradient is a fault only if it is over the limit, and one op accounts for that.
   const ErrorLimits& limits = has_bf16 ? bf16_limits : f32_limits;
   const double least = negligible * largest_size(exact);

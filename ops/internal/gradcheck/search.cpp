@@ -109,7 +109,10 @@ Line Search::line_along(std::span<const Stretch> stretches, Displacement& displa
 Judgement Search::judge(std::span<const Stretch> stretches) {
   Displacement displacement;
   const Line line = line_along(stretches, displacement);
-  const double step = std::clamp(4 * rounding_of(outputs_) / line.atol, options_.eps / 1000, options_.eps * 100);
+  constexpr double rounding_margin = 4;
+  const double shortest = options_.eps / 1000;
+  const double longest = options_.eps * 100;
+  const double step = std::clamp(rounding_margin * rounding_of(outputs_) / line.atol, shortest, longest);
   if (stretches.size() > 1) return judge_slope(line, {step, step / 8});
   return judge_slope(line, {step, step / 8, step * 8, step * 64, step / 64});
 }
@@ -196,6 +199,7 @@ void Search::check_faint(size_t tensor) {
   const auto [step, slope, noise] = judgement.numeric;
   Outcome& outcome = outcomes_[tensor];
   if (judgement.verdict == Verdict::right && stretch.size > 0) return;
+
   // If the differences show a real slope that backward misses, look for a wrong element under a stricter `atol`.
   constexpr double noise_margin = 20;
   constexpr double least_share_of_analytic = 0.01;
@@ -208,6 +212,7 @@ void Search::check_faint(size_t tensor) {
     narrow_down(tensor);
     if (outcome.finding == Finding::wrong) return;
   }
+
   // Otherwise the gradient counts as zero, provided that rounding could not hide one of ordinary size.
   constexpr double ordinary_gradient = 100 * faintest_plain_gradient;
   const double largest_slope = std::max(std::abs(slope) - noise, stretch.size) / stretch.unit;
