@@ -5,7 +5,7 @@
 // The activations beyond tanh, sigmoid and relu, which are in math.h.
 namespace reel {
 
-/// With a tensor for a slope, which broadcasts, this is PReLU.
+/// `slope` may be a tensor, which broadcasts. That gives PReLU.
 Tensor leaky_relu(const Tensor& x, const Operand& slope);
 inline Tensor leaky_relu(const Tensor& x) { return leaky_relu(x, 0.01); }
 

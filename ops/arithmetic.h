@@ -2,8 +2,8 @@
 
 #include <reel/core/tensor.h>
 
-// Elementwise ops on two tensors or numbers, broadcast as in NumPy. Booleans and integers take on the dtype of a float
-// beside them, and f32 with f64 is an error.
+// Elementwise ops on two tensors or numbers, broadcast as in NumPy. A boolean or integer operand is converted to the
+// dtype of a float operand. Mixing f32 with f64 is an error.
 namespace reel {
 
 /// A parameter type for a tensor or a number. It must not outlive the call.
@@ -38,11 +38,11 @@ Tensor& operator-=(Tensor& a, const Operand& b);
 Tensor& operator*=(Tensor& a, const Operand& b);
 Tensor& operator/=(Tensor& a, const Operand& b);
 
-/// Integers give an exact i64, or an error where it cannot hold the result; an exponent that is a negative number gives
-/// f32. At a base of 0, the exponent's gradient is 0.
+/// Two integers give an exact i64, and throw if the result does not fit; but if the exponent is a negative number, they
+/// give f32. Where the base is 0, the exponent's gradient is 0.
 Tensor pow(const Operand& base, const Operand& exponent);
 
-/// A NaN wins. At a tie, each side gets half of the gradient.
+/// If either side is NaN, so is the result. At a tie, each side gets half of the gradient.
 Tensor maximum(const Operand& a, const Operand& b);
 Tensor minimum(const Operand& a, const Operand& b);
 

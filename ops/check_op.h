@@ -14,15 +14,15 @@ struct CheckOpOptions {
 struct OpReport {
   std::vector<std::string> failures;  ///< each says what the op was given, and what came of it
 
-  /// What the op would not take, by throwing a reel::Error: f32, say, or a second derivative. That is no failure.
+  /// The cases that the op rejected with a reel::Error, such as f32 or a second derivative. These are not failures.
   std::vector<std::string> refusals;
 
   bool ok() const { return failures.empty(); }
 };
 
-/// Puts an op of your own through what Reel's ops go through: gradcheck up to the third derivative; inputs and
-/// gradients that are transposed, sliced or expanded; inputs that broadcast; f32 and f64, alone and mixed; and an empty
-/// batch. `inputs` are ordinary ones, with two dimensions or more if the op takes such.
+/// Gives your op the tests that Reel's own ops get: gradcheck up to the third derivative; inputs and gradients that are
+/// transposed, sliced or expanded; inputs that broadcast; f32 and f64, alone and mixed; and an empty batch. Pass
+/// typical `inputs`, with 2 or more dimensions if the op accepts that.
 OpReport check_op(const FunctionOfMany& op, TensorList inputs, const CheckOpOptions& options = {});
 OpReport check_op(const Function& op, const Tensor& input, const CheckOpOptions& options = {});
 

@@ -3,7 +3,7 @@
 #include <reel/core/tensor.h>
 
 // Convolutions as PyTorch has them: cross-correlations, with the channels before the positions, and zeros for padding.
-// For another border, or one that differs on the two sides, `pad` first.
+// For another kind of padding, or different widths on the two sides, call `pad` first.
 namespace reel {
 
 /// One number for all the spatial dimensions, or one for each.

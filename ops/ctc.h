@@ -6,7 +6,7 @@ namespace reel {
 
 struct CTCOptions {
   int64_t blank = 0;
-  Reduction reduction = Reduction::mean;  ///< the mean is of each loss over its target's length
+  Reduction reduction = Reduction::mean;  ///< the mean first divides each loss by its target's length
   bool zero_infinity = false;             ///< a target too long for its input costs 0, not infinity
 };
 

@@ -2,7 +2,7 @@
 
 #include <reel/core/tensor.h>
 
-// Running totals along a dimension. Booleans count as i64, and floats are carried in f64.
+// Running totals along a dimension. Booleans count as i64, and floats are accumulated in f64.
 namespace reel {
 
 Tensor cumsum(const Tensor& x, int64_t dim);

@@ -7,8 +7,8 @@
 namespace reel {
 
 /// Einstein summation, as in einsum("bqd,bkd->bqk", {queries, keys}). Labels are letters, and "..." stands for any
-/// dimensions, which broadcast. With no "->", the result has the labels that come once, in alphabetical order. The
-/// operands are multiplied from left to right, each pair as one batched matrix product.
+/// dimensions, which broadcast. With no "->", the result has the labels that appear once, in alphabetical order. The
+/// operands are multiplied in pairs, smallest result first, each pair as one batched matrix product.
 Tensor einsum(std::string_view equation, TensorList operands);
 
 }  // namespace reel

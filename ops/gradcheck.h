@@ -9,21 +9,21 @@
 #include <vector>
 
 // Compares what backward gives with central differences, for the whole function and for each op in it. The function may
-// be in f32: inside the check, and only there, ops compute in f64. Its f32 gradients are then held against the f64
-// ones, and so are its bf16 ones under that PrecisionGuard.
+// be in f32: inside the check, and only there, ops compute in f64. Its f32 gradients are then compared with the f64
+// ones. Under a bf16 PrecisionGuard, so are its bf16 gradients.
 //
 // An output of several elements is checked through a weighted sum with fixed random weights. Under a Training guard,
 // each evaluation gets the same dropout masks. The weights, the buffers and the generator end as they began.
 namespace reel {
 
 struct GradcheckOptions {
-  double eps = 1e-5;  ///< the first step to each side, for an element of size 1. Other sizes and later tries get others
+  double eps = 1e-5;  ///< the first step tried to each side, for an element of size 1; it scales with the element
   double atol = 1e-8;
   double rtol = 1e-5;  ///< an element passes if |analytic - numeric| <= atol + rtol |numeric|
 
-  /// A model is checked at weights drawn from N(0, weight_std), or weight_std * 2 / sqrt(fan-in) if that is less, and
-  /// then at others if some gradient was too small to judge. 0 checks it at its own, where whole paths may barely reach
-  /// the loss.
+  /// A model is checked at random weights, drawn from a normal distribution with this standard deviation, or with
+  /// weight_std * 2 / sqrt(fan-in) if that is less. If some gradient is too small to judge, other weights are tried.
+  /// 0 checks the model at its own weights, where whole paths may barely affect the loss.
   double weight_std = 0.5;
 
   int order = 1;  ///< 2 checks the second derivatives too, and so on
@@ -35,19 +35,19 @@ struct GradcheckOptions {
 
 /// An element whose gradient is wrong: the worst of its tensor or, in fast mode, the first found.
 struct GradcheckMismatch {
-  std::string name;  ///< the parameter's, or "input 0". It is "" for a fault in `op` that barely shows in any of those
+  std::string name;  ///< a parameter's name, or "input 0"; "" if the fault in `op` barely shows in any gradient
   Shape index;
   double analytic = 0;
   double numeric = 0;
   int64_t count = 0;  ///< how many of the tensor's elements were found wrong
   int order = 1;      ///< above 1, the values are of a higher derivative along fixed random directions
 
-  std::string op{};        ///< the op that the fault lies in, or "" if it lies in none
+  std::string op{};        ///< the op at fault, or "" if none was found
   std::string location{};  ///< "file:line" of the call of `op`, in a program built with -g
-  bool is_cut = false;     ///< `op` works from a value that the tape takes for a constant, as after detach
+  bool is_cut = false;     ///< `op` reads a value that the tape treats as a constant, as after detach
 
-  /// "f32" or "bf16" if the gradient is right in f64 alone. `analytic` is then that precision's, and `numeric` is
-  /// f64's.
+  /// "f32" or "bf16" if the gradient is right in f64 but wrong in that precision. `analytic` is then the gradient in
+  /// that precision, and `numeric` the one in f64.
   std::string precision{};
 };
 
@@ -71,7 +71,7 @@ struct GradcheckReport {
   bool ok() const { return problem.empty() && mismatches.empty() && unchecked.empty(); }
 };
 
-/// Checks a model: `function` reads the parameters itself. Frozen ones are passed over.
+/// Checks a model: `function` reads the parameters itself. Frozen ones are skipped.
 GradcheckReport gradcheck(const std::function<Tensor()>& function, ParameterStore& params,
                           const GradcheckOptions& options = {});
 

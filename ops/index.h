@@ -2,10 +2,10 @@
 
 #include <reel/core/tensor.h>
 
-// Ops that follow or find i64 positions. A position out of range, a negative one included, is an error that names it.
+// Ops that take or return i64 indices. An index that is out of range, or negative, is an error that names it.
 namespace reel {
 
-/// The slices of `x` along `dim` that index [n] names, in its order.
+/// index [n] -> the slices of `x` at those positions along `dim`, in that order
 Tensor index_select(const Tensor& x, int64_t dim, const Tensor& index);
 
 /// `x`, with slice i of `source` added to its slice index[i] along `dim`.
@@ -14,8 +14,8 @@ Tensor index_add(const Tensor& x, int64_t dim, const Tensor& index, const Tensor
 /// Has the shape of `index`. For dim = 1, y[i][j] = x[i][index[i][j]].
 Tensor gather(const Tensor& x, int64_t dim, const Tensor& index);
 
-/// The inverse of gather. For dim = 1 it is `x`, but that y[i][index[i][j]] = source[i][j]. Of several for one place
-/// the last stays, and it alone has a gradient. `source` is a scalar, or at least as large as `index`.
+/// The inverse of gather. For dim = 1, y is a copy of `x` with y[i][index[i][j]] = source[i][j]. If several values go
+/// to one place, the last stays, and only it gets a gradient. `source` is a scalar, or at least as large as `index`.
 Tensor scatter(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source);
 
 /// The same, with += in place of =.

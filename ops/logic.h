@@ -29,11 +29,11 @@ Tensor where(const Tensor& condition, const Operand& a, const Operand& b);
 /// `value` where the mask is true, and `x` elsewhere. The result has the dtype of `x`.
 Tensor masked_fill(const Tensor& x, const Tensor& mask, const Operand& value);
 
-/// On a bound, the gradient goes to `x`. A bound that is NaN gives NaN.
+/// Where `x` equals a bound, the gradient goes to `x`. A bound that is NaN gives NaN.
 Tensor clamp(const Tensor& x, const Operand& low, const Operand& high);
 
-/// Keeps what is on and below, or on and above, a diagonal of the last two dimensions, and zeroes the rest. Diagonals
-/// above the main one are positive.
+/// In the last two dimensions, `tril` keeps what is on and below a diagonal, and `triu` what is on and above it. The
+/// rest is zeroed. Diagonal 0 is the main one, and positive ones lie above it.
 Tensor tril(const Tensor& x, int64_t diagonal = 0);
 Tensor triu(const Tensor& x, int64_t diagonal = 0);
 

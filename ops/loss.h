@@ -8,8 +8,8 @@ enum class Reduction { mean, sum, none };
 
 struct CrossEntropyOptions {
   double label_smoothing = 0;             ///< the share of each target that is spread over all the classes
-  int64_t ignore_index = -100;            ///< a target that counts for nothing, as at padding
-  Reduction reduction = Reduction::mean;  ///< the mean is over the targets that count, and is 0 if none does
+  int64_t ignore_index = -100;            ///< targets with this value, such as padding, add no loss
+  Reduction reduction = Reduction::mean;  ///< the mean is over the targets not ignored, and is 0 if there are none
   Tensor weight{};  ///< [classes]: scales each class's term; the mean then divides by the weights of the targets
 };
 
@@ -17,9 +17,9 @@ struct CrossEntropyOptions {
 /// with the shape and dtype of the logits.
 Tensor cross_entropy(const Tensor& logits, const Tensor& targets, const CrossEntropyOptions& options = {});
 
-/// cross_entropy(linear(x, weight, bias), targets), in blocks of rows: without class weights the logits never exist
-/// whole, and an ignored target costs nothing. x [..., in], weight [classes, in], bias [classes] or undefined, targets
-/// [...]
+/// cross_entropy(linear(x, weight, bias), targets), computed in blocks of rows. Without class weights, the logits are
+/// never all in memory at once, and an ignored target takes no time.
+/// x [..., in], weight [classes, in], bias [classes] or undefined, targets [...]
 Tensor linear_cross_entropy(const Tensor& x, const Tensor& weight, const Tensor& bias, const Tensor& targets,
                             const CrossEntropyOptions& options = {});
 
@@ -29,15 +29,15 @@ Tensor nll_loss(const Tensor& log_probs, const Tensor& targets, const CrossEntro
 /// p (log p - log_q), element by element. Give Reduction::sum, and divide by the batch, for the divergence itself.
 Tensor kl_div(const Tensor& log_q, const Tensor& p, Reduction reduction = Reduction::mean);
 
-// In the rest, the input and the target have one shape: [n] against [n, 1] is an error, and does not broadcast.
+// The losses below do not broadcast: an input [n] with a target [n, 1] is an error.
 
 Tensor mse_loss(const Tensor& x, const Tensor& target, Reduction reduction = Reduction::mean);
 Tensor l1_loss(const Tensor& x, const Tensor& target, Reduction reduction = Reduction::mean);
 
-/// Half the squared error up to `delta`, and a line beyond. PyTorch's smooth_l1_loss is this divided by `delta`.
+/// Half the squared error up to `delta`, and linear beyond. PyTorch's smooth_l1_loss is this divided by `delta`.
 Tensor huber_loss(const Tensor& x, const Tensor& target, Reduction reduction = Reduction::mean, double delta = 1);
 
-/// Of probabilities. Each logarithm is held to at least -100.
+/// `p` holds probabilities. Each logarithm is clamped to at least -100.
 Tensor binary_cross_entropy(const Tensor& p, const Tensor& target, Reduction reduction = Reduction::mean);
 
 /// `pos_weight`, which broadcasts, scales the term of the positive class.

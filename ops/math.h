@@ -17,7 +17,7 @@ Tensor sin(const Tensor& x);
 Tensor cos(const Tensor& x);
 Tensor erf(const Tensor& x);
 
-/// Steps, whose gradient is 0. `round` takes a half to the even neighbour.
+/// Step functions, whose gradient is 0. `round` rounds halves to even.
 Tensor floor(const Tensor& x);
 Tensor ceil(const Tensor& x);
 Tensor round(const Tensor& x);

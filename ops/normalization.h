@@ -24,14 +24,14 @@ struct BatchNormOptions {
 };
 
 /// Normalises each channel of x [batch, channels, ...]; the other tensors are [channels], or left out. In training mode
-/// it uses the batch's moments, and updates the running ones. Outside it, it uses those, if there are any.
+/// it uses the batch's moments, and updates the running ones. Otherwise it uses the running ones, if given.
 Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& running_var, const Tensor& weight = {},
                   const Tensor& bias = {}, const BatchNormOptions& options = {});
 
 /// x / max(its Euclidean norm along `dim`, eps)
 Tensor normalize(const Tensor& x, int64_t dim = -1, double eps = 1e-12);
 
-/// PyTorch's takes the norm's order before `dim`.
+/// Rejects PyTorch's normalize(x, p, dim), whose second argument is the norm's order.
 template <class T, std::enable_if_t<std::is_integral_v<T>, int> = 0>
 Tensor normalize(const Tensor&, int64_t, T) = delete;
 

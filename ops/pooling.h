@@ -12,7 +12,7 @@ struct MaxPoolOptions {
   bool ceil_mode = false;  ///< the last window may hang over the end
 };
 
-/// A NaN wins. Of equals, the first gets the whole gradient.
+/// A window that holds a NaN gives NaN. At a tie, the first element gets the whole gradient.
 Tensor max_pool1d(const Tensor& x, const Sizes& kernel, const MaxPoolOptions& options = {});
 Tensor max_pool2d(const Tensor& x, const Sizes& kernel, const MaxPoolOptions& options = {});
 
@@ -26,7 +26,7 @@ struct AvgPoolOptions {
 Tensor avg_pool1d(const Tensor& x, const Sizes& kernel, const AvgPoolOptions& options = {});
 Tensor avg_pool2d(const Tensor& x, const Sizes& kernel, const AvgPoolOptions& options = {});
 
-/// The means over as many windows as `output` asks for, which cover the input evenly.
+/// Averages over windows that cover the input evenly, so that the result has the size `output`.
 Tensor adaptive_avg_pool1d(const Tensor& x, const Sizes& output);
 Tensor adaptive_avg_pool2d(const Tensor& x, const Sizes& output);
 

@@ -19,7 +19,8 @@ Tensor tile(const Tensor& x, const Shape& counts);
 /// Each slice along `dim`, `count` times in a row.
 Tensor repeat_interleave(const Tensor& x, int64_t count, int64_t dim);
 
-/// Removes two dimensions, and adds a diagonal of theirs as the last: the main one, or one `offset` above it.
+/// Takes a diagonal of dimensions `a` and `b`: the main one, or the one `offset` above it. Those two dimensions are
+/// removed, and the diagonal becomes the last.
 Tensor diagonal(const Tensor& x, int64_t offset = 0, int64_t a = 0, int64_t b = 1);
 
 enum class Padding { constant, reflect, replicate, circular };

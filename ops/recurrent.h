@@ -4,10 +4,11 @@
 
 #include <vector>
 
-// LSTM, GRU and the plain RNN, with PyTorch's equations. The gates' rows are in its order: i, f, g, o and r, z, n.
+// LSTM, GRU and the plain RNN, with PyTorch's equations. The gates' rows are in PyTorch's order too: i, f, g, o for an
+// LSTM, and r, z, n for a GRU.
 namespace reel {
 
-/// One layer in one direction. An LSTM has four gates, a GRU three, and a plain RNN one.
+/// One layer in one direction. An LSTM has 4 gates, a GRU 3, and a plain RNN 1.
 struct RecurrentWeights {
   Tensor weight_ih;  ///< [gates * hidden, input]
   Tensor weight_hh;  ///< [gates * hidden, hidden]

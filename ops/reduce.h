@@ -2,7 +2,7 @@
 
 #include <reel/core/tensor.h>
 
-// Reductions. With `keepdim`, the reduced dimensions stay, with size 1. Sums are carried in f64.
+// Reductions. With `keepdim`, the reduced dimensions stay, with size 1. Sums are accumulated in f64.
 namespace reel {
 
 /// One dimension, a list of them, or by default all. Negative ones count from the end.
@@ -26,7 +26,7 @@ Tensor norm(const Tensor& x, const Dims& dims = {}, bool keepdim = false);
 /// (sum of |x|^p)^(1 / p), for a p above 0, or infinity for the greatest |x|.
 Tensor vector_norm(const Tensor& x, double p, const Dims& dims = {}, bool keepdim = false);
 
-/// A NaN wins, ties share the gradient equally, and having no element is an error.
+/// Any NaN makes the result NaN. Ties share the gradient equally. Reducing over no elements is an error.
 Tensor amax(const Tensor& x, const Dims& dims = {}, bool keepdim = false);
 Tensor amin(const Tensor& x, const Dims& dims = {}, bool keepdim = false);
 inline Tensor max(const Tensor& x) { return amax(x); }
@@ -36,11 +36,11 @@ inline Tensor min(const Tensor& x) { return amin(x); }
 Tensor any(const Tensor& x, const Dims& dims = {}, bool keepdim = false);
 Tensor all(const Tensor& x, const Dims& dims = {}, bool keepdim = false);
 
-/// Of nothing but -inf it is -inf, with a gradient of 0.
+/// If every element is -inf, the result is -inf and the gradient is 0.
 Tensor logsumexp(const Tensor& x, const Dims& dims = {}, bool keepdim = false);
 
 struct VarianceOptions {
-  double correction = 1;  ///< the divisor is the count less this
+  double correction = 1;  ///< the divisor is count - correction
   bool keepdim = false;
 };
 

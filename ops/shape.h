@@ -2,7 +2,7 @@
 
 #include <reel/core/tensor.h>
 
-// The same elements in another arrangement or dtype. The results are views, except where a copy is named.
+// The same elements in another arrangement or dtype. Each op returns a view, unless its comment says that it copies.
 namespace reel {
 
 /// One size may be -1, for whatever is left. Copies if `x` is not contiguous, unless it only splits the last dimension

@@ -7,7 +7,7 @@
 // Taking tensors apart, as views, and joining them. Negative dimensions and positions count from the end.
 namespace reel {
 
-/// Python's x[start:end:step] along `dim`: positions past either end are moved to it. The step is positive.
+/// Python's x[start:end:step] along `dim`: positions out of range are clamped. The step is positive.
 Tensor slice(const Tensor& x, int64_t dim, int64_t start, int64_t end = INT64_MAX, int64_t step = 1);
 
 /// Position `index` of `dim`, without that dimension.
@@ -16,7 +16,7 @@ Tensor select(const Tensor& x, int64_t dim, int64_t index);
 /// Every `select` along `dim`.
 std::vector<Tensor> unbind(const Tensor& x, int64_t dim = 0);
 
-/// Slices of one size, the least that makes at most `count` of them. The last may be shorter.
+/// At most `count` slices, each of size ceil(x.size(dim) / count). The last may be shorter.
 std::vector<Tensor> chunk(const Tensor& x, int64_t count, int64_t dim = 0);
 
 /// Slices of these sizes, which add up to that of `dim`.

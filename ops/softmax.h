@@ -2,7 +2,7 @@
 
 #include <reel/core/tensor.h>
 
-// A boolean `mask` broadcasts to `x`, and is true at the positions that take part. A row with none, or with nothing but
+// A boolean `mask` broadcasts to `x`, and is true at the positions that take part. A row that is all masked, or all
 // -inf, has probability 0 throughout, and a gradient of 0.
 namespace reel {
 

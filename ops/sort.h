@@ -2,7 +2,7 @@
 
 #include <reel/core/tensor.h>
 
-// Ops that rank elements. A NaN counts as the greatest, and of equals the first comes first.
+// Ops that rank elements. A NaN counts as the greatest, and equal elements keep their order.
 namespace reel {
 
 struct Ranked {
@@ -19,11 +19,11 @@ Ranked topk(const Tensor& x, int64_t k, int64_t dim = -1, bool largest = true);
 /// topk(log_softmax(x, -1), k), reading `x` once and storing nothing else.
 Ranked topk_log_softmax(const Tensor& x, int64_t k);
 
-/// The position of the first greatest, or least, along `dim`. A NaN wins in both.
+/// The position of the first greatest, or least, along `dim`. Both choose a NaN if there is one.
 Tensor argmax(const Tensor& x, int64_t dim, bool keepdim = false);
 Tensor argmin(const Tensor& x, int64_t dim, bool keepdim = false);
 
-// A switch cannot take the place of `dim`.
+// Rejects calls such as sort(x, true), where a bool would be taken for `dim`.
 template <detail::NotAnInteger T>
 Ranked sort(const Tensor&, T) = delete;
 template <detail::NotAnInteger T>

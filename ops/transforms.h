@@ -2,8 +2,8 @@
 
 #include <reel/core/function.h>
 
-// Derivatives of a function with respect to its arguments. They need no tape. Under one that is recording they are ops
-// like any other, so their results have gradients, with respect to parameters too; and so they nest.
+// Derivatives of a function with respect to its arguments. They need no tape. Under a tape that is recording they act
+// like any other op: their results have gradients, with respect to parameters too, and so they can be nested.
 namespace reel {
 
 template <class T>
@@ -12,7 +12,7 @@ struct ValueAndProduct {
   T product;
 };
 
-/// v^T J, for a `v` with the shape of the value. Where that has one element, leave `v` out to get the gradient.
+/// v^T J, for a `v` with the shape of the value. If the value has 1 element, leave `v` out to get the gradient.
 ValueAndProduct<Tensor> vjp(const Function& f, const Tensor& x, const Tensor& v = {});
 ValueAndProduct<std::vector<Tensor>> vjp(const FunctionOfMany& f, TensorList x, const Tensor& v = {});
 

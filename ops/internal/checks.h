@@ -22,7 +22,7 @@ inline void check_dtype(const char* op, const char* role, const Tensor& x, DType
   if (x.dtype() != dtype) throw Error("{}: {} must be {}, not {}", op, role, dtype, x.dtype());
 }
 
-/// An undefined tensor passes, as an option left out.
+/// An undefined tensor passes: it stands for an optional argument that was left out.
 inline void check_shape(const char* op, const char* role, const Tensor& x, const Shape& shape) {
   if (x.defined() && x.shape() != shape) throw Error("{}: {} must have shape {}, not {}", op, role, shape, x.shape());
 }

@@ -21,7 +21,7 @@ void add_broadcast(Backward& b, size_t input, const Compute& compute) {
   }
 }
 
-/// Adds the product `left` @ `right` to an input's gradient: with no temporary, unless it is recorded.
+/// Adds the product `left` @ `right` to an input's gradient. It needs no temporary unless backward is being recorded.
 void add_product(Backward& b, size_t input, const Tensor& left, const Tensor& right);
 
 }  // namespace reel

@@ -7,7 +7,7 @@
 
 namespace reel {
 
-/// There is one target for each row of `x`, which `role` describes, and each is a class or ignored.
+/// Each row of `x` must have one target: a class, or the ignored index. `role` describes `x` in the error message.
 inline void check_targets(const char* op, const char* role, const Tensor& x, int64_t classes, const Tensor& targets,
                           const CrossEntropyOptions& options) {
   check_floats(op, {x, options.weight});

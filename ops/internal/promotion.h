@@ -14,7 +14,7 @@ struct Promoted {
   Promoted(const Promoted&) = delete;
   Promoted& operator=(const Promoted&) = delete;
 
-  /// The lowest dtype in which to compare the two: f32 would round integers beside a real number.
+  /// The `lowest` for a comparison. It is f64 for an i64 tensor and a real number, since f32 would round the integers.
   static DType exact_dtype(const Operand& left, const Operand& right);
 
   static bool is_negative_number(const Operand& x);

@@ -3,11 +3,11 @@
 #include <reel/core/internal/anomaly.h>
 #include <reel/core/internal/setting.h>
 
-// Ops whose result is all of their input.
+// Helpers for ops that return a view of their whole input.
 namespace reel {
 
 /// Tells the tape that `y`, which an op has just returned, is the op's only input, as it is or with its last two
-/// dimensions swapped. Backward may then pass the op by.
+/// dimensions swapped. Backward may then skip the op.
 inline void note_view(const Tensor& y, bool is_transposed) {
   detail::TapeState* tape = detail::TapeState::recording();
   if (!tape || !y.is_tracked()) return;

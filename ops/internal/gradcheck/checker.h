@@ -12,7 +12,7 @@ class Checker {
  public:
   Checker(Objective objective, const GradcheckOptions& options);
 
-  /// At the tensors' present values. Returns whether other values could still tell more.
+  /// Checks at the tensors' present values. Returns whether other values could still tell more.
   bool check();
 
   GradcheckReport report() const;
@@ -20,8 +20,8 @@ class Checker {
  private:
   /// What is known of one order's derivatives.
   struct Progress {
-    std::vector<Finding> findings;                   ///< the most that any point has told of each tensor
-    std::optional<std::set<size_t>> inconclusive{};  ///< the records that no audit has seen into
+    std::vector<Finding> findings;                   ///< for each tensor, the strongest finding at any point
+    std::optional<std::set<size_t>> inconclusive{};  ///< the records that no audit could judge
   };
 
   bool check_in_f64();
@@ -39,9 +39,9 @@ class Checker {
   std::vector<Progress> orders_;
   std::vector<bool> is_reached_;
   std::vector<int64_t> kinks_;
-  std::string obstacle_;   // at the first point
-  std::string unsettled_;  // why some tensor was
-  int points_ = 0;         // at which the function could be evaluated
+  std::string obstacle_;   // why the function could not be checked, the first time that happened
+  std::string unsettled_;  // why the differences of some tensor did not settle
+  int points_ = 0;         // how many points the function could be evaluated at
   double cost_ = 0;        // of one evaluation, roughly in nanoseconds
 };
 

@@ -11,17 +11,18 @@ struct Change {
   double rounding;  ///< how much of that the rounding of its outputs could be
 };
 
-/// A line through the objective's tensors, and what backward claims of it.
+/// A line through the objective's tensors, and the slope that backward gives along it.
 struct Line {
   std::function<Change(double step)> at;
   double analytic = 0;
   double atol = 0;
   double rtol = 0;
-  double size = 0;  ///< what the slope would be if its terms did not cancel. `rtol` is of this, if the slope is smaller
+  double size = 0;  ///< the slope if its terms did not cancel; `rtol` applies to this where the slope is smaller
 
   bool agrees(double value, double numeric, double slack = 0) const;
 };
 
+/// A central difference.
 struct Central {
   double step;
   double slope;
@@ -42,8 +43,8 @@ struct Judgement {
   Central numeric;
 };
 
-/// Tries the steps in turn. One that agrees with backward makes it right, and two that agree with each other but not
-/// with it make it wrong. A kink may be called wrong too.
+/// Tries the steps in turn. Backward is right if one step agrees with it, and wrong if two steps agree with each other
+/// but not with it. At a kink, a right gradient may be judged wrong.
 Judgement judge_slope(const Line& line, const std::vector<double>& steps);
 
 /// The same, but where central differences fail, it looks at the slope of each side.

@@ -9,15 +9,15 @@ using detail::Sweep;
 using detail::TapeState;
 using Tensors = std::vector<Tensor>;
 
-/// The ways for a backward pass to go, in each of which a derivative may run other code.
+/// The kinds of backward pass. A derivative may run different code in each.
 enum class Route {
   plain,
   accumulating,  ///< the inputs have gradients already, to add to
   recorded,      ///< as under create_graph
 };
 
-/// The scalar that gradcheck differentiates: a sum of outputs with fixed random weights, or the only one. At order 1
-/// they are the function's, and at each further order the gradients of the order before.
+/// The scalar that gradcheck differentiates: the only output, or a sum of the outputs with fixed random weights. At
+/// order 1 the outputs are the function's. At each higher order they are the gradients of the order below.
 struct Objective {
   std::function<Tensor(const Tensors&)> call;  ///< given the tensors below, perhaps watched
   Tensors tensors;                             ///< contiguous floats, which the check changes in place
@@ -25,12 +25,12 @@ struct Objective {
   int order = 1;
   detail::Modes modes{};  ///< of every call
 
-  /// With no tape, if the order allows.
+  /// Evaluates the outputs. At order 1 that takes no tape.
   Tensor outputs() const;
 
   static Tensor weights_for(const Tensor& outputs);
 
-  /// What the backward pass is scaled by, since an op that ignored its upstream gradient would get away with 1.
+  /// Scales the backward pass. With a scale of 1, an op that ignored its upstream gradient could pass.
   static constexpr double upstream_scale = -2;
 };
 
@@ -39,7 +39,7 @@ class Pass {
  public:
   explicit Pass(const Objective& objective, TapeState::Tracer tracer = {});
 
-  /// One for each of the objective's tensors, and undefined where none arrived. It can be asked for once.
+  /// One for each of the objective's tensors, undefined if backward never reached it. Call this only once.
   Tensors gradients(Route route, const Sweep::Inspector& inspector = {});
 
   const TapeState& tape() const { return state_; }
@@ -61,8 +61,8 @@ inline bool holds_floats(const Tensor& x) { return x.defined() && is_floating(x.
 /// f64 values from [-1, -0.5) and [0.5, 1), so that no element counts for little.
 Tensor random_direction(const Shape& shape, Generator& generator);
 
-/// How far to move each element of `x`, in units of the step: by its own size, but no less than is usual in `x`. Past 1
-/// that grows as a square root, since a large element may feed a sine as well as a square.
+/// How far to move each element of `x`, in units of the step: its own magnitude, but at least the mean magnitude in `x`
+/// (capped at 1). Past 1 the scale grows as a square root, since a large element may feed a sine as well as a square.
 Tensor scales_of(const Tensor& x);
 
 /// Moves some tensors along a line, and puts them back at the end of the scope.

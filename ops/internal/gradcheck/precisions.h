@@ -6,8 +6,8 @@
 // Training in f32 or bf16 runs kernels that f64 never touches. These are called outside any Widening.
 namespace reel::checking {
 
-/// Holds the gradients in `precision` against those in f64. Rounding alone is no fault, however far it has spread:
-/// there has to be one op at which the two part.
+/// Compares the gradients in `precision` with those in f64. Rounding that builds up gradually is not a fault, however
+/// large it gets: there has to be one op at which the error jumps.
 std::optional<GradcheckMismatch> compare_with_f64(Objective objective, Precision precision);
 
 }  // namespace reel::checking

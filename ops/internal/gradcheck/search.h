@@ -8,7 +8,7 @@
 
 namespace reel::checking {
 
-/// What finite differences say of one tensor's gradient, from the least that they can say to the most.
+/// What finite differences say of one tensor's gradient, from the weakest finding to the strongest.
 enum class Finding {
   unsettled,  ///< they could not be trusted
   zero,       ///< both methods give 0, which proves nothing of the ops on the way
@@ -20,7 +20,7 @@ struct Outcome {
   Finding finding = Finding::right;
   int64_t kinks = 0;
 
-  // Of the wrong elements.
+  // How many elements are wrong, and the worst of them.
   int64_t count = 0;
   int64_t worst = 0;  ///< its row-major position
   double analytic = 0;
@@ -68,7 +68,7 @@ class Search {
   Generator generator_{4};
   std::map<size_t, Outcome> outcomes_;
   int64_t evaluations_ = 0;
-  int64_t last_evaluation_ = 0;  // that the present tensor may have
+  int64_t last_evaluation_ = 0;  // the count of evaluations at which to give up on the present tensor
 };
 
 }  // namespace reel::checking

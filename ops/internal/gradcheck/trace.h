@@ -7,7 +7,7 @@
 
 namespace reel::checking {
 
-/// The values of one evaluation, which later changes to the objective's tensors leave alone.
+/// The values of one evaluation, kept safe from later changes to the objective's tensors.
 class Trace {
  public:
   /// An op on the tape.
@@ -22,7 +22,7 @@ class Trace {
   /// Without `copies`, the trace is good only while the objective's tensors have their present values.
   Trace(const Objective& objective, bool copies);
 
-  /// Give this to a Pass, and then `finish` with that.
+  /// Give the tracer to a Pass, and then call `finish` with that Pass.
   TapeState::Tracer tracer();
   void finish(const Pass& pass);
 
@@ -32,7 +32,7 @@ class Trace {
   /// Undefined for a node that is not of floats, or came later.
   const Tensor& value(size_t node) const;
 
-  /// The first op after a detach that the constant `x` came through.
+  /// If the constant `x` was computed from a detached value, the first op that read that value.
   std::optional<TapeState::Note> cut_behind(const Tensor& x) const;
 
   std::vector<Op> ops;  ///< one for each record
@@ -54,7 +54,7 @@ class Trace {
   Tensors values_;
 };
 
-/// The trace of an evaluation that is not needed any further.
+/// Evaluates the objective, and keeps only the trace, with copies.
 Trace trace_of(const Objective& objective);
 
 }  // namespace reel::checking
