@@ -7,7 +7,7 @@ target_include_directories(reel-workloads PUBLIC bench)
 target_link_libraries(reel-workloads PUBLIC reel::models)
 
 add_executable(reel-bench bench/main.cpp bench/peak.cpp)
-target_compile_definitions(reel-bench PRIVATE $<TARGET_PROPERTY:reel,COMPILE_DEFINITIONS>)
+target_compile_definitions(reel-bench PRIVATE $<TARGET_PROPERTY:reel_settings,INTERFACE_COMPILE_DEFINITIONS>)
 target_link_libraries(reel-bench PRIVATE reel-workloads CLI11::CLI11 hwy::hwy nlohmann_json::nlohmann_json)
 
 foreach(name checkpoint pretrained)

@@ -21,6 +21,17 @@ To convert(From value) {
   return static_cast<To>(value);
 }
 
+/// The absolute value of an IEEE 16-bit float, which has 5 bits of exponent and 10 of fraction.
+float magnitude_of_half(uint16_t bits) {
+  constexpr uint32_t least_normal = 0x400;
+  constexpr uint32_t infinite = 0x7C00;
+  const uint32_t unsigned_bits = bits & 0x7FFFU;
+  // An exponent moves from a bias of 15 to one of 127, but for that of infinity and NaN, which stays all ones.
+  const uint32_t exponent_gain = unsigned_bits < infinite ? 127 - 15 : 255 - 31;
+  const auto normal = std::bit_cast<float>((unsigned_bits << 13) + (exponent_gain << 23));
+  return unsigned_bits < least_normal ? static_cast<float>(unsigned_bits) * 0x1p-24F : normal;
+}
+
 }  // namespace
 
 void fill(const Tensor& out, detail::Number value) {
@@ -28,16 +39,20 @@ void fill(const Tensor& out, detail::Number value) {
     const T element = value.is_integer() ? convert<T>(value.integer()) : convert<T>(static_cast<double>(value));
     for_each_row(out, {}, 1, [element](const Row& row) {
       const auto y = row.out<T>();
-      if (y.stride == 1) return void(std::fill_n(y.data, row.size, element));
-      for (int64_t i = 0; i < row.size; ++i) y[i] = element;
+      if (y.stride == 1) {
+        std::fill_n(y.data, row.size, element);
+      } else {
+        for (int64_t i = 0; i < row.size; ++i) y[i] = element;
+      }
     });
   });
 }
 
 void fill_range(const Tensor& out, int64_t start, int64_t step) {
   auto* y = writable<int64_t>(out);
-  for (int64_t i = 0, size = out.numel(); i < size; ++i)
+  for (int64_t i = 0, size = out.numel(); i < size; ++i) {
     y[i] = static_cast<int64_t>(start + static_cast<uint64_t>(i) * step);
+  }
 }
 
 void copy(const Tensor& x, const Tensor& out) {
@@ -47,7 +62,10 @@ void copy(const Tensor& x, const Tensor& out) {
         const auto from = row.in<From>(0);
         const auto to = row.out<To>();
         if constexpr (std::is_same_v<From, To>) {
-          if (from.stride == 1 && to.stride == 1) return void(std::copy_n(from.data, row.size, to.data));
+          if (from.stride == 1 && to.stride == 1) {
+            std::copy_n(from.data, row.size, to.data);
+            return;
+          }
         }
         for (int64_t i = 0, size = row.size; i < size; ++i) to[i] = convert<To>(from[i]);
       });
@@ -85,7 +103,8 @@ Worst worst_element(const Tensor& x) {
   const Tensor values = dense(x);
   Worst worst = Worst::finite;
   with_float(x.dtype(), [&]<class T>() {
-    const T *begin = values.data<T>(), *end = begin + values.numel();
+    const T* begin = values.data<T>();
+    const T* end = begin + values.numel();
     if (std::any_of(begin, end, [](T v) { return std::isinf(v); })) worst = Worst::infinity;
     if (std::any_of(begin, end, [](T v) { return std::isnan(v); })) worst = Worst::nan;
   });
@@ -98,10 +117,7 @@ void widen_halves(const char* bytes, bool is_bf16, const Tensor& out) {
       uint16_t bits = 0;
       std::memcpy(&bits, bytes + 2 * i, 2);
       const auto as_bf16 = std::bit_cast<float>(uint32_t{bits} << 16);
-      const uint32_t size = bits & 0x7FFFU, exponent = size < 0x7C00 ? 127 - 15 : 255 - 31;  // what its field gains
-      const float magnitude =
-          size < 0x400 ? static_cast<float>(size) * 0x1p-24F : std::bit_cast<float>((size << 13) + (exponent << 23));
-      y[i] = is_bf16 ? as_bf16 : std::copysign(magnitude, as_bf16);
+      y[i] = is_bf16 ? as_bf16 : std::copysign(magnitude_of_half(bits), as_bf16);
     }
   });
 }

@@ -16,7 +16,7 @@ struct Loops {
   std::array<Strides, Shape::max_size> strides;
 
   Loops(const Tensor& out, TensorList inputs) : operands(inputs.size() + 1) {
-    for (int64_t d = out.dim(); d-- > 0;) {
+    for (int64_t d = out.dim() - 1; d >= 0; --d) {
       if (out.shape()[d] == 1) continue;
       Strides next{out.strides()[d]};
       for (size_t k = 1; k < operands; ++k) next[k] = view::broadcast_stride(inputs[k - 1], d, out.dim());
@@ -32,7 +32,8 @@ struct Loops {
       sizes[depth - 1] *= size;
     } else {
       sizes[depth] = size;
-      strides[depth++] = next;
+      strides[depth] = next;
+      ++depth;
     }
   }
 };
@@ -54,17 +55,23 @@ void for_each_row(const Tensor& out, TensorList inputs, int64_t cost, detail::Fu
       index[level] += by;
       for (size_t k = 0; k < loops.operands; ++k) row.data[k] += by * loops.strides[level][k] * widths[k];
     };
-    for (int64_t level = 0, rest = begin; rest > 0; rest /= loops.sizes[level++])
+    // Go to element `begin`.
+    int64_t rest = begin;
+    for (int64_t level = 0; rest > 0; ++level) {
       move(level, rest % loops.sizes[level]);
+      rest /= loops.sizes[level];
+    }
     for (;;) {
       row.size = std::min(loops.sizes[0] - index[0], end - begin);
       body(row);
       begin += row.size;
       if (begin == end) return;
+      // Go to the next row, as an odometer does: rewind each loop that has ended, and advance the one outside them.
       int64_t level = 0;
       do {
         move(level, -index[level]);
-      } while (++level, index[level] + 1 == loops.sizes[level]);
+        ++level;
+      } while (index[level] + 1 == loops.sizes[level]);
       move(level, 1);
     }
   });

@@ -12,14 +12,16 @@ namespace reel::kernels {
 /// Calls `f.operator()<T>()` with float or double.
 template <class F>
 void with_float(DType dtype, const F& f) {
-  dtype == DType::f64 ? f.template operator()<double>() : f.template operator()<float>();
+  if (dtype == DType::f64) return f.template operator()<double>();
+  f.template operator()<float>();
 }
 
 /// Calls `f.operator()<T>()` with the type of any dtype.
 template <class F>
 void with_element(DType dtype, const F& f) {
   if (is_floating(dtype)) return with_float(dtype, f);
-  dtype == DType::i64 ? f.template operator()<int64_t>() : f.template operator()<bool>();
+  if (dtype == DType::i64) return f.template operator()<int64_t>();
+  f.template operator()<bool>();
 }
 
 template <class T>

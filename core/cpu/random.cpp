@@ -38,7 +38,8 @@ void fill_normal(const Tensor& out, uint64_t key, double mean, double std) {
 }
 
 void fill_integers(const Tensor& out, uint64_t key, int64_t low, int64_t high) {
-  const auto first = static_cast<uint64_t>(low), range = static_cast<uint64_t>(high) - first;
+  const auto first = static_cast<uint64_t>(low);
+  const auto range = static_cast<uint64_t>(high) - first;
   generate<int64_t>(out, 16, [=](uint64_t i) { return first + random_word(key, i) % range; });
 }
 

@@ -8,12 +8,13 @@
 #include <cstring>
 #include <mutex>
 #include <type_traits>
-#include <utility>
 
 namespace reel::kernels::blas {
 namespace {
 
-/// Highway's name for the vectors of OpenBLAS's kernel, or 0 for any narrower than AVX2's.
+/// Highway's name for the vectors of OpenBLAS's kernel, or 0 for any narrower than AVX2's. OpenBLAS tells only the
+/// kernel's name, and falls back to SSE3 on a CPU that it does not know. A wide kernel that is missing here goes
+/// unused, which costs little, since Reel's own tiles take its place.
 int64_t wide_target() {
   const std::string core = openblas_get_corename();
   if (core == "SkylakeX" || core == "Cooperlake" || core == "SapphireRapids") return HWY_AVX3;
@@ -46,10 +47,12 @@ class Gate {
     if (most_inside_ == 0) most_inside_ = most_callers();
     while (inside_ >= most_inside_) std::this_thread::yield();
     const std::lock_guard counting(counting_);
-    if (inside_++ == 0) hosts_threads_ = openblas_get_num_threads();
+    if (inside_ == 0) hosts_threads_ = openblas_get_num_threads();
+    ++inside_;
     // The OpenMP build keeps the count for each thread, and the pthread build for the process.
     thread_local bool has_entered = false;
-    if (!std::exchange(has_entered, true) || openblas_get_num_threads() != 1) openblas_set_num_threads(1);
+    if (!has_entered || openblas_get_num_threads() != 1) openblas_set_num_threads(1);
+    has_entered = true;
   }
 
   void leave() {

@@ -12,7 +12,8 @@ double difference(double a, double b) { return a == b || (std::isnan(a) && std::
 }  // namespace
 
 void move_along(const Tensor& centre, const Tensor& direction, double step, const Tensor& out) {
-  const auto *from = centre.data<double>(), *along = direction.data<double>();
+  const auto* from = centre.data<double>();
+  const auto* along = direction.data<double>();
   parallel_for(out.numel(), 2, [=, to = writable<double>(out)](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) to[i] = from[i] + step * along[i];
   });
@@ -20,8 +21,10 @@ void move_along(const Tensor& centre, const Tensor& direction, double step, cons
 
 Flow flow(const Tensor& gradient, const Tensor& below, const Tensor& centre, const Tensor& above) {
   const std::array all{dense(gradient), dense(below), dense(centre), dense(above)};
-  const auto *g = all[0].data<double>(), *low = all[1].data<double>();
-  const auto *middle = all[2].data<double>(), *high = all[3].data<double>();
+  const auto* g = all[0].data<double>();
+  const auto* low = all[1].data<double>();
+  const auto* middle = all[2].data<double>();
+  const auto* high = all[3].data<double>();
   constexpr int64_t piece = 4096;
   const int64_t count = gradient.numel();
   std::vector<Flow> pieces((count + piece - 1) / piece);

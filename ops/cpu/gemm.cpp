@@ -20,29 +20,38 @@ namespace {
 
 using detail::Access;
 
-/// A stack of matrices in a layout that the kernels take. Any other, such as a broadcast matrix, is copied.
+// Which kernel gets a product [m, k] x [k, n].
+constexpr int64_t narrowest_weight = 5;   // columns. Fewer would leave most of a packed panel empty
+constexpr int64_t least_large = 1 << 18;  // m * n * k. Below this, neither OpenBLAS nor bf16 repays its setup
+constexpr int64_t widest_thin = 32;       // on a product this thin, OpenBLAS is well behind Reel's tiles
+
+// A product by a weight is shared out by rows if the weight is small, and each thread gets enough of them.
+constexpr int64_t least_large_weight = 1 << 20;  // elements
+constexpr int64_t least_rows_per_thread = 12;
+
+/// The matrices of a tensor [..., rows, columns], in a layout that the kernels take. Any other layout is copied.
 template <class T>
 class Matrices {
  public:
-  /// A single row or column fits both layouts, and gets the `preferred`.
-  Matrices(const Tensor& x, bool preferred) : x_(&x) {
-    while (!describe(preferred) && !describe(!preferred)) x_ = &copy_.emplace(clone(x));
+  /// A single row or column fits both layouts. It counts as transposed if that is preferred.
+  Matrices(const Tensor& x, bool prefer_transposed) : x_(&x) {
+    while (!try_layout(prefer_transposed) && !try_layout(!prefer_transposed)) x_ = &copy_.emplace(clone(x));
     first_.data = reinterpret_cast<T*>(std::is_const_v<T> ? Access::bytes(*x_) : Access::mutable_bytes(*x_));
   }
 
   Matrix<T> operator[](int64_t index) const {
     Matrix<T> matrix = first_;
-    for (int64_t d = x_->dim() - 3; index > 0; index /= x_->shape()[d--]) {
-      matrix.data += index % x_->shape()[d] * x_->strides()[d];
-    }
+    matrix.data += offset_of_matrix(*x_, index);
     return matrix;
   }
 
   bool is_weight() const { return Access::is_weight(*x_); }
 
  private:
-  bool describe(bool transposed) {
-    const int64_t along = x_->dim() - (transposed ? 2 : 1), across = x_->dim() - (transposed ? 1 : 2);
+  /// Sets `first_` to a layout, and tells whether the tensor has it.
+  bool try_layout(bool transposed) {
+    const int64_t along = x_->dim() - (transposed ? 2 : 1);
+    const int64_t across = x_->dim() - (transposed ? 1 : 2);
     const int64_t length = x_->shape()[along];
     first_ = {nullptr, x_->shape()[across] == 1 ? length : x_->strides()[across], transposed};
     return (length == 1 || x_->strides()[along] == 1) && first_.leading >= length;
@@ -53,6 +62,7 @@ class Matrices {
   Matrix<T> first_{};
 };
 
+/// The packed form of a weight b [k, n], which its storage keeps until the weight changes.
 template <class T>
 Tensor panels_of(const Tensor& weight, Matrix<const T> b, int64_t k, int64_t n, const PackedKernel<T>& kernel) {
   const detail::Storage& storage = Access::elements(weight);
@@ -73,77 +83,127 @@ Tensor panels_of(const Tensor& weight, Matrix<const T> b, int64_t k, int64_t n, 
   return panels;
 }
 
-/// A stack of products, as a list of strips: each product cut across one side. A thread's neighbouring strips go in one
-/// call of `multiply(part, its first column)`, since they share a factor.
-template <class T, class Stack, class Multiply>
-void share_out(int64_t count, const Stack& stack, int64_t rows, int64_t columns, const Multiply& multiply,
-               bool prefer_rows = false) {
-  const Product<T> first = stack(0);
-  const bool by_rows = prefer_rows || 2 * first.m > first.n;
-  const int64_t side = by_rows ? first.m : first.n, other = by_rows ? first.n : first.m;
-  const int64_t width = by_rows ? rows : columns, strips = (side + width - 1) / width;
-  const int64_t cost = (std::min(side, width) + (by_rows ? 8 / strips : 0)) * first.k * (other + 8) / 16;
+/// The smallest part of a product that a thread takes.
+struct Strip {
+  int64_t rows;     ///< if the product is cut by rows
+  int64_t columns;  ///< if it is cut by columns
+  bool prefer_rows = false;
+};
+
+/// Cuts each of `count` products into strips, and shares those among the threads. A thread's neighbouring strips go in
+/// one call of `multiply(part, its first column)`, since they share a factor.
+template <class T, class ProductAt, class Multiply>
+void share_out(int64_t count, const ProductAt& product_at, Strip strip, const Multiply& multiply) {
+  const Product<T> first = product_at(0);
+  const bool by_rows = strip.prefer_rows || 2 * first.m > first.n;
+  const int64_t cut_side = by_rows ? first.m : first.n;
+  const int64_t whole_side = by_rows ? first.n : first.m;
+  const int64_t width = by_rows ? strip.rows : strip.columns;
+  const int64_t strips = (cut_side + width - 1) / width;
+
+  // A strip costs its multiply-adds, and the reading of its factors, which counts as a few more rows and columns.
+  constexpr int64_t multiply_adds_per_addition = 16;
+  constexpr int64_t lines_for_reading = 8;
+  const int64_t lines = std::min(cut_side, width) + (by_rows ? lines_for_reading / strips : 0);
+  const int64_t cost = lines * first.k * (whole_side + lines_for_reading) / multiply_adds_per_addition;
+
   parallel_for(count * strips, cost, [&](int64_t begin, int64_t end) {
     [[maybe_unused]] const WithoutSubnormals mode;
     for (int64_t i = begin == 0 ? 0 : begin / strips; i * strips < end; ++i) {
       const int64_t at = std::max<int64_t>(begin - i * strips, 0) * width;
-      const int64_t size = std::min((end - i * strips) * width, side) - at;
-      const Product<T> whole = i == 0 ? first : stack(i);
-      multiply(by_rows ? whole.part(at, size, 0, other) : whole.part(0, other, at, size), by_rows ? 0 : at);
+      const int64_t size = std::min((end - i * strips) * width, cut_side) - at;
+      const Product<T> whole = i == 0 ? first : product_at(i);
+      if (by_rows) {
+        multiply(whole.part(at, size, 0, whole_side), 0);
+      } else {
+        multiply(whole.part(0, whole_side, at, size), at);
+      }
     }
   });
 }
 
 template <class T>
+void multiply_by_weight(const Product<T>& product, const Tensor& weight) {
+  const PackedKernel<T>& kernel = packed_kernel<T>(precision());
+  const Tensor panels = panels_of(weight, product.b, product.k, product.n, kernel);
+  // The ops around a product share out rows, so doing the same leaves each row in one core's cache.
+  const bool prefer_rows =
+      product.n * product.k < least_large_weight && product.m >= least_rows_per_thread * num_threads();
+  const auto by_panels = [&](const Product<T>& p, int64_t column) {
+    const int64_t panel = column == 0 ? 0 : column / kernel.panel_columns;  // most products need no division
+    kernel.multiply(p, panels.data<T>() + panel * panels.shape()[1]);
+  };
+  const auto only_product = [&](int64_t) { return product; };
+  share_out<T>(1, only_product, {kernel.tile_rows, kernel.panel_columns, prefer_rows}, by_panels);
+}
+
+template <class T>
+bool is_large(const Product<T>& p) {
+  return p.m * p.n * p.k >= least_large;
+}
+
+template <class T>
+bool suits_bf16(const Product<T>& p) {
+  return std::is_same_v<T, float> && is_large(p) && std::min({p.m, p.n, p.k}) >= least_bf16_side;
+}
+
+/// A transposed left factor is that of a weight's gradient, where OpenBLAS is a little behind Reel's tiles.
+template <class T>
+bool suits_blas(const Product<T>& p) {
+  const bool is_vector = std::min(p.m, p.n) == 1;
+  const bool is_wide = std::min(p.m, p.n) > widest_thin && !p.a.transposed;
+  const bool fits_32_bits = std::max({p.m, p.n, p.k, p.a.leading, p.b.leading, p.c.leading}) <= INT32_MAX;
+  return is_large(p) && (is_vector || is_wide) && fits_32_bits && blas::is_fit();
+}
+
+template <class T>
+bool suits_dots(const Product<T>& p) {
+  return !p.a.transposed && p.b.transposed && (p.m <= most_dot_rows || p.n <= most_dot_columns);
+}
+
+template <class T>
 void multiply(const Tensor& a, const Tensor& b, const Tensor& out, bool accumulate, const Tensor& bias) {
-  const int64_t rank = out.dim(), m = out.shape()[rank - 2], n = out.shape()[rank - 1], k = a.shape()[rank - 1];
+  const int64_t rank = out.dim();
+  const int64_t m = out.shape()[rank - 2];
+  const int64_t n = out.shape()[rank - 1];
+  const int64_t k = a.shape()[rank - 1];
   const int64_t count = rank == 2 ? 1 : out.numel() / (m * n);
   detail::work.flops += 2 * count * m * n * k;
 
-  const Precision asked = precision();
   const Matrices<const T> right(b, n == 1);
-  const bool is_weight = count == 1 && n > 4 && right.is_weight();
+  const bool is_weight = count == 1 && n >= narrowest_weight && right.is_weight();
   const Matrices<const T> left(a, false);
   const Matrices<T> results(out, false);
   const Matrix<const T> start{bias.defined() ? bias.data<T>() : nullptr, 0};
-  const auto stack = [&](int64_t i) {
+  const auto product_at = [&](int64_t i) {
     const Matrix<T> c = results[i];
     return Product<T>{m, n, k, left[i], right[i], c, accumulate ? Matrix<const T>{c.data, c.leading} : start};
   };
 
-  if (is_weight) {
-    const PackedKernel<T>& kernel = packed_kernel<T>(asked);
-    const Tensor panels = panels_of(b, right[0], k, n, kernel);
-    const auto by_panels = [&](const Product<T>& p, int64_t column) {
-      kernel.multiply(p, panels.data<T>() + (column == 0 ? 0 : column / kernel.panel_columns * panels.shape()[1]));
-    };
-    // The ops around a product share out rows, so doing the same leaves each row in one core's cache.
-    const bool prefer_rows = n * k < 1 << 20 && m >= 12 * num_threads();
-    return share_out<T>(1, stack, kernel.tile_rows, kernel.panel_columns, by_panels, prefer_rows);
+  const Product<T> first = product_at(0);
+  if (is_weight) return multiply_by_weight(first, b);
+  const bool in_bf16 = suits_bf16(first) && precision() == Precision::bf16;
+  if (!in_bf16 && suits_blas(first)) {
+    const auto by_blas = [](const Product<T>& p, int64_t) { blas::multiply(p); };
+    return share_out<T>(count, product_at, {.rows = 16, .columns = 16}, by_blas);
   }
-
-  const bool is_large = m * n * k >= 1 << 18;
-  const bool in_bf16 = asked == Precision::bf16 && sizeof(T) == 4 && is_large && std::min({m, n, k}) >= 32;
-  // OpenBLAS is well behind our own tiles on a thin product, and a little on a weight's gradient.
-  const bool suits_blas = std::min(m, n) == 1 || (std::min(m, n) > 32 && !left[0].transposed);
-  if (is_large && !in_bf16 && suits_blas && blas::is_fit() &&
-      std::max({m, n, k, left[0].leading, right[0].leading, results[0].leading}) <= INT32_MAX) {
-    return share_out<T>(count, stack, 16, 16, [](const Product<T>& p, int64_t) { blas::multiply(p); });
-  }
-  if (!left[0].transposed && right[0].transposed && (m <= 12 || n <= 4)) {
-    return share_out<T>(count, stack, 4, 4, [](const Product<T>& p, int64_t) { multiply_by_dots(p); });
+  if (suits_dots(first)) {
+    const auto by_dots = [](const Product<T>& p, int64_t) { multiply_by_dots(p); };
+    return share_out<T>(count, product_at, {.rows = 4, .columns = 4}, by_dots);
   }
   const PackedKernel<T>& kernel = packed_kernel<T>(in_bf16 ? Precision::bf16 : Precision::f32);
-  share_out<T>(count, stack, kernel.tile_rows, kernel.panel_columns,
-               [&](const Product<T>& p, int64_t) { kernel.multiply(p, nullptr); });
+  const auto by_tiles = [&](const Product<T>& p, int64_t) { kernel.multiply(p, nullptr); };
+  share_out<T>(count, product_at, {kernel.tile_rows, kernel.panel_columns}, by_tiles);
 }
 
 void multiply(const Tensor& a, const Tensor& b, const Tensor& out, bool accumulate, const Tensor& bias) {
   if (out.numel() > 0 && a.numel() > 0) {
-    with_float(out.dtype(), [&]<class T>() { multiply<T>(a, b, out, accumulate, bias); });
-  } else if (!accumulate) {
-    bias.defined() ? copy(bias, out) : fill(out, 0);
+    return with_float(out.dtype(), [&]<class T>() { multiply<T>(a, b, out, accumulate, bias); });
   }
+  // The product is empty, or all zeros.
+  if (accumulate) return;
+  if (bias.defined()) return copy(bias, out);
+  fill(out, 0);
 }
 
 }  // namespace

@@ -35,8 +35,14 @@ Tensor where(const Tensor& condition, const Tensor& a, const Tensor& b, const Sh
     for_each_row(y, {condition, a, b}, 2, [](const Row row) {
       if (row.in<bool>(0).stride == 0 && row.out<T>().stride == 1) {  // one choice for the row, as at a padded step
         const auto chosen = row.in<T>(row.in<bool>(0)[0] ? 1 : 2);
-        if (chosen.stride == 1) return void(std::copy_n(chosen.data, row.size, row.out<T>().data));
-        if (chosen.stride == 0) return void(std::fill_n(row.out<T>().data, row.size, chosen[0]));
+        if (chosen.stride == 1) {
+          std::copy_n(chosen.data, row.size, row.out<T>().data);
+          return;
+        }
+        if (chosen.stride == 0) {
+          std::fill_n(row.out<T>().data, row.size, chosen[0]);
+          return;
+        }
       }
       for (int64_t i = 0; i < row.size; ++i) {
         const std::array<T, 2> choices{row.in<T>(2)[i], row.in<T>(1)[i]};  // indexed: a branch would be mispredicted

@@ -6,6 +6,9 @@
 // Reel's own products, which run a tile of registers over panels of the right factor.
 namespace reel::kernels {
 
+/// For a product with a side below this, rounding both factors to bf16 costs more than it saves.
+constexpr int64_t least_bf16_side = 32;
+
 /// The kernel for one instruction set and one precision.
 template <class T>
 struct PackedKernel {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <reel/core/tensor.h>
+
 #include <cstdint>
 
 #ifdef __x86_64__
@@ -21,6 +23,16 @@ struct Matrix {
   Matrix from(int64_t row, int64_t column) const { return {at(row, column), leading, transposed}; }
   Matrix flipped() const { return {data, leading, !transposed}; }
 };
+
+/// Where matrix `index` of x [..., rows, columns] starts, in elements. The leading dimensions count in row-major order.
+inline int64_t offset_of_matrix(const Tensor& x, int64_t index) {
+  int64_t offset = 0;
+  for (int64_t d = x.dim() - 3; index > 0; --d) {
+    offset += index % x.shape()[d] * x.strides()[d];
+    index /= x.shape()[d];
+  }
+  return offset;
+}
 
 /// c [m, n] = start + a [m, k] @ b [k, n], for one thread. The sizes are positive.
 template <class T>
@@ -44,7 +56,10 @@ struct Product {
 /// Subnormal factors slow a product a hundredfold on some x86 CPUs, so they count as zero while this lives.
 struct WithoutSubnormals {
 #ifdef __x86_64__
-  WithoutSubnormals() { _mm_setcsr(callers_mode | 0x8040); }
+  static constexpr unsigned flush_to_zero = 0x8000;
+  static constexpr unsigned denormals_are_zero = 0x0040;
+
+  WithoutSubnormals() { _mm_setcsr(callers_mode | flush_to_zero | denormals_are_zero); }
   ~WithoutSubnormals() { _mm_setcsr(callers_mode); }
   unsigned callers_mode = _mm_getcsr();
 #endif

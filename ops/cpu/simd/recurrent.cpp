@@ -3,10 +3,11 @@
 #include <reel/ops/cpu/gemm.h>
 #include <reel/ops/cpu/recurrent.h>
 
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "reel/ops/cpu/recurrent.cpp"
+#ifndef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "reel/ops/cpu/simd/recurrent.cpp"
+#endif
 #include <hwy/foreach_target.h>
-#include <reel/ops/cpu/rows.h>
+#include <reel/ops/cpu/simd/rows.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace reel::kernels::HWY_NAMESPACE {
@@ -18,10 +19,15 @@ template <class T>
 void lstm_row(int64_t n, const T* from_x, const T* carried, T* gates, T* h, T* c) {
   for (auto at : Blocks<T>(n)) {
     const auto input = [&](int64_t k) { return at.load(from_x + k * n) + at.load(gates + k * n); };
-    const auto i = vec::sigmoid(input(0)), f = vec::sigmoid(input(1)), g = vec::tanh(input(2)),
-               o = vec::sigmoid(input(3));
+    const auto i = vec::sigmoid(input(0));
+    const auto f = vec::sigmoid(input(1));
+    const auto g = vec::tanh(input(2));
+    const auto o = vec::sigmoid(input(3));
     const auto cell = f * at.load(carried) + i * g;
-    at.store(gates, i), at.store(gates + n, f), at.store(gates + 2 * n, g), at.store(gates + 3 * n, o);
+    at.store(gates, i);
+    at.store(gates + n, f);
+    at.store(gates + 2 * n, g);
+    at.store(gates + 3 * n, o);
     at.store(c, cell);
     at.store(h, o * vec::tanh(cell));
   }
@@ -31,9 +37,14 @@ template <class T>
 void gru_row(int64_t n, const T* from_x, const T* bias, const T* carried, T* gates, T* h) {
   for (auto at : Blocks<T>(n)) {
     const auto from_h = [&](int64_t k) { return at.load(gates + k * n) + at.load(bias + k * n); };
-    const auto r = vec::sigmoid(at.load(from_x) + from_h(0)), z = vec::sigmoid(at.load(from_x + n) + from_h(1));
-    const auto term = from_h(2), candidate = vec::tanh(at.load(from_x + 2 * n) + r * term);
-    at.store(gates, r), at.store(gates + n, z), at.store(gates + 2 * n, term), at.store(gates + 3 * n, candidate);
+    const auto r = vec::sigmoid(at.load(from_x) + from_h(0));
+    const auto z = vec::sigmoid(at.load(from_x + n) + from_h(1));
+    const auto term = from_h(2);
+    const auto candidate = vec::tanh(at.load(from_x + 2 * n) + r * term);
+    at.store(gates, r);
+    at.store(gates + n, z);
+    at.store(gates + 2 * n, term);
+    at.store(gates + 3 * n, candidate);
     at.store(h, candidate + z * (at.load(carried) - candidate));
   }
 }
@@ -43,8 +54,12 @@ void lstm_row_gradient(int64_t n, const T* gates, const T* carried, const T* c, 
                        T* d_carried) {
   const auto one = splat<T>(1);
   for (auto at : Blocks<T>(n)) {
-    const auto i = at.load(gates), f = at.load(gates + n), g = at.load(gates + 2 * n), o = at.load(gates + 3 * n);
-    const auto squashed = vec::tanh(at.load(c)), dh = at.load(d_h);
+    const auto i = at.load(gates);
+    const auto f = at.load(gates + n);
+    const auto g = at.load(gates + 2 * n);
+    const auto o = at.load(gates + 3 * n);
+    const auto squashed = vec::tanh(at.load(c));
+    const auto dh = at.load(d_h);
     const auto dc = at.load(d_c) + dh * o * (one - squashed * squashed);
     at.store(d_gates, dc * g * i * (one - i));
     at.store(d_gates + n, dc * at.load(carried) * f * (one - f));
@@ -59,12 +74,20 @@ void gru_row_gradient(int64_t n, const T* gates, const T* carried, const T* d_h,
                       T* d_carried) {
   const auto one = splat<T>(1);
   for (auto at : Blocks<T>(n)) {
-    const auto r = at.load(gates), z = at.load(gates + n), term = at.load(gates + 2 * n);
-    const auto candidate = at.load(gates + 3 * n), dh = at.load(d_h);
+    const auto r = at.load(gates);
+    const auto z = at.load(gates + n);
+    const auto term = at.load(gates + 2 * n);
+    const auto candidate = at.load(gates + 3 * n);
+    const auto dh = at.load(d_h);
     const auto dn = dh * (one - z) * (one - candidate * candidate);
-    const auto dr = dn * term * r * (one - r), dz = dh * (at.load(carried) - candidate) * z * (one - z);
-    at.store(d_from_x, dr), at.store(d_from_x + n, dz), at.store(d_from_x + 2 * n, dn);
-    at.store(d_from_h, dr), at.store(d_from_h + n, dz), at.store(d_from_h + 2 * n, dn * r);
+    const auto dr = dn * term * r * (one - r);
+    const auto dz = dh * (at.load(carried) - candidate) * z * (one - z);
+    at.store(d_from_x, dr);
+    at.store(d_from_x + n, dz);
+    at.store(d_from_x + 2 * n, dn);
+    at.store(d_from_h, dr);
+    at.store(d_from_h + n, dz);
+    at.store(d_from_h + 2 * n, dn * r);
     at.store(d_carried, at.load(d_carried) + dh * z);
   }
 }
@@ -84,11 +107,15 @@ struct Step {
 template <class T>
 RecurrenceTrace run(const Recurrence& r, const Tensor& from_x) {
   const bool is_lstm = r.cell == Cell::lstm;
-  const int64_t rows = from_x.size(0), width = from_x.size(1), n = r.weight.size(1);
+  const int64_t rows = from_x.size(0);
+  const int64_t width = from_x.size(1);
+  const int64_t n = r.weight.size(1);
   const auto make = [&](int64_t columns) { return empty({rows, columns}, from_x.type()); };
   RecurrenceTrace trace{make(n), is_lstm ? make(n) : Tensor(), make(4 * n)};
-  const Tensor bias = is_lstm ? Tensor() : dense(r.bias), carried0 = dense(is_lstm ? r.c0 : r.h0);
-  T *gates = writable<T>(trace.gates), *h = writable<T>(trace.h);
+  const Tensor bias = is_lstm ? Tensor() : dense(r.bias);
+  const Tensor carried0 = dense(is_lstm ? r.c0 : r.h0);
+  T* gates = writable<T>(trace.gates);
+  T* h = writable<T>(trace.h);
   T* c = is_lstm ? writable<T>(trace.c) : nullptr;
 
   Step step{0, 0, -1};
@@ -99,7 +126,8 @@ RecurrenceTrace run(const Recurrence& r, const Tensor& from_x) {
     const Tensor carried = step.before(carried0, is_lstm ? trace.c : trace.h);
     each_row(carried, 24, [=, &bias, inputs = from_x.data<T>(), states = carried.data<T>()](int64_t i) {
       const int64_t row = step.first + i;
-      const T *x = inputs + row * width, *state = states + i * n;
+      const T* x = inputs + row * width;
+      const T* state = states + i * n;
       if (is_lstm) return lstm_row(n, x, state, gates + row * 4 * n, h + row * n, c + row * n);
       gru_row(n, x, bias.data<T>(), state, gates + row * 4 * n, h + row * n);
     });
@@ -113,27 +141,39 @@ template <class T>
 RecurrenceGradients run_back(const Recurrence& r, const RecurrenceTrace& trace, const Tensor& d_h, const Tensor& d_c,
                              const Tensor& d_h0, const Tensor& d_c0) {
   const bool is_lstm = r.cell == Cell::lstm;
-  const int64_t rows = d_h.size(0), width = r.weight.size(0), n = r.weight.size(1);
+  const int64_t rows = d_h.size(0);
+  const int64_t width = r.weight.size(0);
+  const int64_t n = r.weight.size(1);
   const auto make = [&](int64_t columns) { return empty({rows, columns}, d_h.type()); };
   RecurrenceGradients d{make(width), {}, make(n)};
   d.from_h = is_lstm ? d.from_x : make(width);
-  T *d_from_x = writable<T>(d.from_x), *d_from_h = writable<T>(d.from_h);
-  const T *all_gates = trace.gates.data<T>(), *all_dh = d_h.data<T>();
-  const T *all_c = is_lstm ? trace.c.data<T>() : nullptr, *all_dc = is_lstm ? d_c.data<T>() : nullptr;
-  const Tensor carried0 = dense(is_lstm ? r.c0 : r.h0), &wanted = is_lstm ? d_c0 : d_h0;
+  T* d_from_x = writable<T>(d.from_x);
+  T* d_from_h = writable<T>(d.from_h);
+  const T* all_gates = trace.gates.data<T>();
+  const T* all_dh = d_h.data<T>();
+  const T* all_c = is_lstm ? trace.c.data<T>() : nullptr;
+  const T* all_dc = is_lstm ? d_c.data<T>() : nullptr;
+  const Tensor carried0 = dense(is_lstm ? r.c0 : r.h0);
+  const Tensor& wanted = is_lstm ? d_c0 : d_h0;
   const Tensor d_carried0 = wanted.defined() ? wanted : zeros_like(carried0);
 
-  for (int64_t t = std::ssize(r.sizes) - 1, end = rows; t >= 0; end -= r.sizes[t--]) {
-    const Step step{end - r.sizes[t], r.sizes[t], t == 0 ? -1 : end - r.sizes[t] - r.sizes[t - 1]};
+  int64_t first = rows;
+  for (int64_t t = std::ssize(r.sizes) - 1; t >= 0; --t) {
+    first -= r.sizes[t];
+    const Step step{first, r.sizes[t], t == 0 ? -1 : first - r.sizes[t - 1]};
     const Tensor carried = step.before(carried0, is_lstm ? trace.c : trace.h);
     T* d_carried = writable<T>(step.before(d_carried0, is_lstm ? d_c : d_h));
     each_row(carried, 12, [=, states = carried.data<T>()](int64_t i) {
       const int64_t row = step.first + i;
-      const T *gates = all_gates + row * 4 * n, *state = states + i * n, *dh = all_dh + row * n;
-      if (!is_lstm)
-        return gru_row_gradient(n, gates, state, dh, d_from_x + row * width, d_from_h + row * width, d_carried + i * n);
-      lstm_row_gradient(n, gates, state, all_c + row * n, dh, all_dc + row * n, d_from_x + row * width,
-                        d_carried + i * n);
+      const T* gates = all_gates + row * 4 * n;
+      const T* state = states + i * n;
+      const T* dh = all_dh + row * n;
+      T* d_gates = d_from_x + row * width;
+      if (is_lstm) {
+        lstm_row_gradient(n, gates, state, all_c + row * n, dh, all_dc + row * n, d_gates, d_carried + i * n);
+      } else {
+        gru_row_gradient(n, gates, state, dh, d_gates, d_from_h + row * width, d_carried + i * n);
+      }
     });
     if (t > 0 || d_h0.defined()) gemm(step.of(d.from_h), r.weight, step.before(d_h0, d_h), true);
     copy(step.before(r.h0, trace.h), step.of(d.previous_h));

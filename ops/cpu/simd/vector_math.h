@@ -1,9 +1,9 @@
 // Functions of vectors that are right for every input. Highway's give finite, wrong answers outside their ranges.
-#if defined(REEL_OPS_CPU_VECTOR_MATH_H) == defined(HWY_TARGET_TOGGLE)
-#ifdef REEL_OPS_CPU_VECTOR_MATH_H
-#undef REEL_OPS_CPU_VECTOR_MATH_H
+#if defined(REEL_OPS_CPU_SIMD_VECTOR_MATH_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef REEL_OPS_CPU_SIMD_VECTOR_MATH_H
+#undef REEL_OPS_CPU_SIMD_VECTOR_MATH_H
 #else
-#define REEL_OPS_CPU_VECTOR_MATH_H
+#define REEL_OPS_CPU_SIMD_VECTOR_MATH_H
 #endif
 
 #include <reel/core/cpu/simd.h>
@@ -33,7 +33,8 @@ HWY_INLINE V min(V a, V b) {
 template <class V, class T = hn::TFromV<V>>
 HWY_INLINE V exp(V x) {
   // Just past the points where the result overflows, and where it rounds to zero.
-  const V high = splat<T>(sizeof(T) == 4 ? 89 : 710), low = splat<T>(sizeof(T) == 4 ? -105 : -746);
+  const V high = splat<T>(sizeof(T) == 4 ? 89 : 710);
+  const V low = splat<T>(sizeof(T) == 4 ? -105 : -746);
   return keep_nan(x, hn::Exp(Tag<T>(), hn::Max(hn::Min(x, high), low)));
 }
 
@@ -44,10 +45,12 @@ struct Exponential {
   V scale, rest;
 
   HWY_INLINE explicit Exponential(V x) {
-    constexpr int fraction_bits = std::numeric_limits<T>::digits - 1, degree = sizeof(T) == 4 ? 7 : 13;
+    constexpr int fraction_bits = std::numeric_limits<T>::digits - 1;
+    constexpr int degree = sizeof(T) == 4 ? 7 : 13;
     // Adding this rounds to an integer n, and leaves the exponent field of 2^n in the lowest bits.
     const V shifter = splat<T>(1.5 * (1LL << fraction_bits) + std::numeric_limits<T>::max_exponent - 1);
-    const V shifted = hn::MulAdd(x, splat<T>(std::numbers::log2e), shifter), n = shifted - shifter;
+    const V shifted = hn::MulAdd(x, splat<T>(std::numbers::log2e), shifter);
+    const V n = shifted - shifter;
     scale = hn::BitCast(Tag<T>(), hn::ShiftLeft<fraction_bits>(hn::BitCast(hn::RebindToUnsigned<Tag<T>>(), shifted)));
     // r = x - n ln 2, with ln 2 in two parts, of which the first is short enough to multiply exactly.
     const V r = hn::NegMulAdd(n, splat<T>(1.4286068203094172321e-6), hn::NegMulAdd(n, splat<T>(45426.0 / 65536), x));
@@ -94,7 +97,9 @@ HWY_INLINE V log(V x) {
 
 template <class V, class T = hn::TFromV<V>>
 HWY_INLINE V tanh(V x) {
-  const V size = hn::Abs(x), flat = splat<T>(20), one = splat<T>(1);
+  const V size = hn::Abs(x);
+  const V flat = splat<T>(20);
+  const V one = splat<T>(1);
   const Exponential<V> e(hn::IfThenElse(size > flat, flat, size) * splat<T>(2));
   const V less_one = hn::MulAdd(e.scale, e.rest, e.scale - one);
   return hn::CopySignToAbs(less_one / (less_one + splat<T>(2)), x);
@@ -102,7 +107,9 @@ HWY_INLINE V tanh(V x) {
 
 template <class V, class T = hn::TFromV<V>>
 HWY_INLINE V sigmoid(V x) {
-  const V low = splat<T>(sizeof(T) == 4 ? -88.8 : -709.8), high = splat<T>(50), one = splat<T>(1);
+  const V low = splat<T>(sizeof(T) == 4 ? -88.8 : -709.8);
+  const V high = splat<T>(50);
+  const V one = splat<T>(1);
   const V within = hn::IfThenElse(x < low, low, hn::IfThenElse(x > high, high, x));
   return one / (one + Exponential<V>(hn::Neg(within)).value());
 }
@@ -113,8 +120,10 @@ struct Normal {
   V density, cumulative;
 
   HWY_INLINE explicit Normal(V x) {
-    const V one = splat<T>(1), bell = exp_nonpositive(x * x * splat<T>(-0.5));
-    const V t = one / hn::MulAdd(hn::Abs(x), splat<T>(0.25), one), u = t + t - one;
+    const V one = splat<T>(1);
+    const V bell = exp_nonpositive(x * x * splat<T>(-0.5));
+    const V t = one / hn::MulAdd(hn::Abs(x), splat<T>(0.25), one);
+    const V u = t + t - one;
     V sum = splat<T>(0);
 #pragma GCC unroll 24
     for (double coefficient : coefficients()) sum = hn::MulAdd(sum, u, splat<T>(coefficient));
@@ -148,7 +157,8 @@ struct NearlyNormal {
   V density, cumulative;
 
   HWY_INLINE explicit NearlyNormal(V x) {
-    constexpr double linear = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi, cubic = 0.044715 * linear;
+    constexpr double linear = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+    constexpr double cubic = 0.044715 * linear;
     const V squared = hn::Min(x * x, splat<T>(900));  // it is flat long before the cube could overflow
     cumulative = sigmoid(x * hn::MulAdd(squared, splat<T>(cubic), splat<T>(linear)));
     density = cumulative * (splat<T>(1) - cumulative) * hn::MulAdd(squared, splat<T>(3 * cubic), splat<T>(linear));

@@ -1,10 +1,10 @@
 // The number formats of the packed products. To a tile, both factors are made of words the size of a T, and each word
 // holds `depth` numbers that are neighbours along the inner dimension.
-#if defined(REEL_OPS_CPU_PACKED_FORMATS_H) == defined(HWY_TARGET_TOGGLE)
-#ifdef REEL_OPS_CPU_PACKED_FORMATS_H
-#undef REEL_OPS_CPU_PACKED_FORMATS_H
+#if defined(REEL_OPS_CPU_SIMD_PACKED_FORMATS_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef REEL_OPS_CPU_SIMD_PACKED_FORMATS_H
+#undef REEL_OPS_CPU_SIMD_PACKED_FORMATS_H
 #else
-#define REEL_OPS_CPU_PACKED_FORMATS_H
+#define REEL_OPS_CPU_SIMD_PACKED_FORMATS_H
 #endif
 
 #include <reel/core/cpu/simd.h>

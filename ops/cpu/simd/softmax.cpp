@@ -4,10 +4,11 @@
 
 #include <cmath>
 
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "reel/ops/cpu/softmax.cpp"
+#ifndef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "reel/ops/cpu/simd/softmax.cpp"
+#endif
 #include <hwy/foreach_target.h>
-#include <reel/ops/cpu/rows.h>
+#include <reel/ops/cpu/simd/rows.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace reel::kernels::HWY_NAMESPACE {
@@ -46,7 +47,11 @@ void rows_in_place(DType dtype, void* x, const void* probabilities, int64_t rows
     const T* y = static_cast<const T*>(probabilities);
     for (int64_t at = 0; at < rows * stride; at += stride) {
       T* row = static_cast<T*>(x) + at;
-      y ? softmax_gradient_of_row(row, y + at, n, row) : softmax_of_row<false>(row, n, row);
+      if (y) {
+        softmax_gradient_of_row(row, y + at, n, row);
+      } else {
+        softmax_of_row<false>(row, n, row);
+      }
     }
   });
 }
@@ -54,7 +59,8 @@ void rows_in_place(DType dtype, void* x, const void* probabilities, int64_t rows
 void log_softmax(const Tensor& input, const Tensor& output) {
   with_float(input.dtype(), [&]<class T>() {
     each_row(input, 6, [n = input.size(-1), in = input.data<T>(), out = writable<T>(output)](int64_t row) {
-      const T *x = in + row * n, shift = shift_of(x, n);
+      const T* x = in + row * n;
+      const T shift = shift_of(x, n);
       const double total = sum_over<T>(n, [=](Block<T> block) { return shifted_exp(block, x, shift); });
       const auto log_total = splat<T>(std::log(nonzero(total)));
       for (auto block : Blocks<T>(n)) block.store(out + row * n, block.load(x) - splat<T>(shift) - log_total);
@@ -85,7 +91,8 @@ void cross_entropy(const Tensor& logits, const Tensor& targets, CrossEntropy opt
     auto* normalisers = writable<double>(result.normalisers);
     each_row(logits, 6, [&, n = logits.size(1), target = targets.data<int64_t>()](int64_t row) {
       if (target[row] == options.ignored) return;
-      const T *x = logits.data<T>() + row * n, shift = shift_of(x, n);
+      const T* x = logits.data<T>() + row * n;
+      const T shift = shift_of(x, n);
       const double total = sum_over<T>(n, [=](Block<T> block) { return shifted_exp(block, x, shift); });
       losses[row] =
           static_cast<T>(std::log(nonzero(total)) - expected_logit(x, n, shift, target[row], options.smoothing));
@@ -98,9 +105,11 @@ void cross_entropy(const Tensor& logits, const Tensor& targets, CrossEntropy opt
 void cross_entropy_in_place(const Tensor& logits, const Tensor& targets, const Tensor& upstream, double smoothing,
                             const Tensor& output) {
   with_float(logits.dtype(), [&]<class T>() {
-    T *rows = writable<T>(logits), *losses = writable<T>(output);
+    T* rows = writable<T>(logits);
+    T* losses = writable<T>(output);
     each_row(logits, 8, [&, n = logits.size(1), target = targets.data<int64_t>()](int64_t row) {
-      T *x = rows + row * n, shift = shift_of(x, n);
+      T* x = rows + row * n;
+      T shift = shift_of(x, n);
       const double expected = expected_logit(x, n, shift, target[row], smoothing);
       const double total = sum_over<T>(n, [=](Block<T> block) {
         const auto e = shifted_exp<T>(block, x, shift);
@@ -110,7 +119,8 @@ void cross_entropy_in_place(const Tensor& logits, const Tensor& targets, const T
       losses[row] = static_cast<T>(std::log(nonzero(total)) - expected);
       if (!upstream.defined() || total == 0) return;
       const double g = upstream.data<T>()[row];
-      const auto scale = splat<T>(g / total), uniform = splat<T>(g * smoothing / static_cast<double>(n));
+      const auto scale = splat<T>(g / total);
+      const auto uniform = splat<T>(g * smoothing / static_cast<double>(n));
       for (auto block : Blocks<T>(n)) block.store(x, scale * block.load(x) - uniform);
       x[target[row]] -= static_cast<T>(g * (1 - smoothing));
     });
@@ -121,11 +131,17 @@ void cross_entropy_gradient(const Tensor& upstream, const Tensor& logits, const 
                             const Tensor& normalisers, CrossEntropy options, const Tensor& output) {
   with_float(logits.dtype(), [&]<class T>() {
     each_row(logits, 6, [&, n = logits.size(1), out = writable<T>(output)](int64_t row) {
-      const T *x = logits.data<T>() + row * n, shift = static_cast<T>(normalisers.data<double>()[2 * row]);
+      const T* x = logits.data<T>() + row * n;
+      const T shift = static_cast<T>(normalisers.data<double>()[2 * row]);
       T* dx = out + row * n;
-      const double g = upstream.data<T>()[row], total = normalisers.data<double>()[2 * row + 1];
-      if (total == 0) return void(std::fill_n(dx, n, 0));  // ignored, or all -inf
-      const auto scale = splat<T>(g / total), uniform = splat<T>(g * options.smoothing / static_cast<double>(n));
+      const double g = upstream.data<T>()[row];
+      const double total = normalisers.data<double>()[2 * row + 1];
+      if (total == 0) {  // ignored, or all -inf
+        std::fill_n(dx, n, 0);
+        return;
+      }
+      const auto scale = splat<T>(g / total);
+      const auto uniform = splat<T>(g * options.smoothing / static_cast<double>(n));
       for (auto block : Blocks<T>(n)) block.store(dx, scale * shifted_exp(block, x, shift) - uniform);
       dx[targets.data<int64_t>()[row]] -= static_cast<T>(g * (1 - options.smoothing));
     });

@@ -1,13 +1,13 @@
 // Lays the factors of a product out as the words that a tile reads.
-#if defined(REEL_OPS_CPU_PACKED_LAYOUT_H) == defined(HWY_TARGET_TOGGLE)
-#ifdef REEL_OPS_CPU_PACKED_LAYOUT_H
-#undef REEL_OPS_CPU_PACKED_LAYOUT_H
+#if defined(REEL_OPS_CPU_SIMD_PACKED_LAYOUT_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef REEL_OPS_CPU_SIMD_PACKED_LAYOUT_H
+#undef REEL_OPS_CPU_SIMD_PACKED_LAYOUT_H
 #else
-#define REEL_OPS_CPU_PACKED_LAYOUT_H
+#define REEL_OPS_CPU_SIMD_PACKED_LAYOUT_H
 #endif
 
-#include <reel/ops/cpu/packed_formats.h>
 #include <reel/ops/cpu/product.h>
+#include <reel/ops/cpu/simd/packed_formats.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace reel::kernels::HWY_NAMESPACE {
@@ -61,8 +61,9 @@ HWY_NOINLINE void copy_strip(Matrix<const T> x, int64_t k, int64_t n, int64_t wi
         for (int64_t i = 0; i < lanes<T>; ++i) hn::StoreU(square[i], Tag<T>(), to + i * width);
       } else {
         Square<T> edge{};
-        for (int64_t i = 0; i < lanes<T>; ++i)
+        for (int64_t i = 0; i < lanes<T>; ++i) {
           edge[i] = i < columns.count ? rows.load(from + i * x.leading) : splat<T>(0);
+        }
         edge = transposed<T>(edge);
         for (int64_t i = 0; i < rows.count; ++i) hn::StoreU(edge[i], Tag<T>(), to + i * width);
       }
@@ -102,14 +103,16 @@ constexpr int64_t words_with_scales(int64_t k) {
 template <class F>
 requires(F::depth == 2) HWY_NOINLINE
     void encode_columns(Matrix<const float> x, int64_t k, int64_t n, int64_t width, float* out) {
-  for (int64_t row = 0; row < k; row += 2, out += width) {
-    const float *first = x.data + row * x.leading, *second = first + x.leading;
+  for (int64_t row = 0; row < k; row += 2) {
+    const float* first = x.data + row * x.leading;
+    const float* second = first + x.leading;
     for (auto block : Blocks<float>(n)) {
       __builtin_prefetch(first + 8 * x.leading + block.at, 0, 2);
       __builtin_prefetch(second + 8 * x.leading + block.at, 0, 2);
       const Floats words = F::pair(block.load(first), row + 1 < k ? block.load(second) : splat<float>(0));
       hn::StoreU(words, Tag<float>(), out + block.at);
     }
+    out += width;
   }
 }
 

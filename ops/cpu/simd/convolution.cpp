@@ -9,24 +9,27 @@
 #include <reel/ops/cpu/packed.h>
 #include <reel/ops/cpu/reduce.h>
 
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "reel/ops/cpu/convolution.cpp"
+#ifndef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "reel/ops/cpu/simd/convolution.cpp"
+#endif
 #include <hwy/foreach_target.h>
 #include <reel/core/cpu/simd.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace reel::kernels::HWY_NAMESPACE {
 
-constexpr int64_t block_columns = 256;
-constexpr int64_t pitch = block_columns + 16;  // between rows: an odd number of cache lines, to spread over the cache
+constexpr int64_t block_positions = 256;
+constexpr int64_t least_share = 16;              // positions: threads take whole vectors of them
+constexpr int64_t pitch = block_positions + 16;  // between rows: an odd number of cache lines, to spread over the cache
 
 /// The output positions [first, first + count), numbered through the whole batch, of one group.
 struct Columns {
   int64_t group, first, count;
 };
 
+/// The sizes of one convolution, and the copies between its tensors and the factors of its products.
 template <class T>
-struct Job {
+struct Unfolding {
   Window window;
   int64_t groups, batch;
   int64_t in, out;  ///< channels of one group
@@ -36,11 +39,12 @@ struct Job {
   /// Calls `body(image, offset, column, count)` for each part of `columns` that stays within a stretch of `size`.
   template <class Body>
   HWY_INLINE void each_stretch(Columns columns, int64_t size, const Body& body) const {
-    for (int64_t column = 0, count = 0; column < columns.count; column += count) {
-      const int64_t image = (columns.first + column) / window.outputs(),
-                    offset = (columns.first + column) % window.outputs();
-      count = std::min(size - offset % size, columns.count - column);
+    for (int64_t column = 0; column < columns.count;) {
+      const int64_t image = (columns.first + column) / window.outputs();
+      const int64_t offset = (columns.first + column) % window.outputs();
+      const int64_t count = std::min(size - offset % size, columns.count - column);
       body(image * groups + columns.group, offset, column, count);
+      column += count;
     }
   }
 
@@ -48,12 +52,14 @@ struct Job {
   /// run is the first channel's; the patches of the next are `taps` rows on.
   template <class Body>
   HWY_INLINE void each_run(Columns columns, const Body& body) const {
-    const Axis &down = window.height, &across = window.width;
+    const Axis& down = window.height;
+    const Axis& across = window.width;
     each_stretch(columns, across.output, [&](int64_t image, int64_t offset, int64_t column, int64_t count) {
-      const int64_t row = offset / across.output, left = offset % across.output;
+      const int64_t row = offset / across.output;
+      const int64_t left = offset % across.output;
       for (int64_t j = 0; j < across.kernel; ++j) {
-        const int64_t begin = std::max(left, across.first_inside(j)),
-                      end = std::min(left + count, across.end_inside(j));
+        const int64_t begin = std::max(left, across.first_inside(j));
+        const int64_t end = std::min(left + count, across.end_inside(j));
         for (int64_t i = 0; i < down.kernel && begin < end; ++i) {
           if (!down.holds(down.at(row, i))) continue;
           body((i * across.kernel + j) * pitch + column + begin - left,
@@ -64,8 +70,10 @@ struct Job {
   }
 
   void unfold(Columns columns, const T* x, T* patches) const {
-    const int64_t channels = in, patch_step = window.taps() * pitch, plane = window.inputs(),
-                  stride = window.width.stride;
+    const int64_t channels = in;
+    const int64_t patch_step = window.taps() * pitch;
+    const int64_t plane = window.inputs();
+    const int64_t stride = window.width.stride;
     std::fill_n(patches, depth() * pitch, 0);
     each_run(columns, [&](int64_t patch, int64_t input, int64_t count) {
       for (auto block : Blocks<T>(count)) {
@@ -78,8 +86,10 @@ struct Job {
 
   /// The adjoint: adds the patches to the positions that they lie on.
   void fold(Columns columns, const T* patches, T* x) const {
-    const int64_t channels = in, patch_step = window.taps() * pitch, plane = window.inputs(),
-                  stride = window.width.stride;
+    const int64_t channels = in;
+    const int64_t patch_step = window.taps() * pitch;
+    const int64_t plane = window.inputs();
+    const int64_t stride = window.width.stride;
     each_run(columns, [&](int64_t patch, int64_t input, int64_t count) {
       for (auto block : Blocks<T>(count)) {
         for (int64_t c = 0; c < channels; ++c) {
@@ -113,25 +123,31 @@ struct Job {
 
   /// Into how many shares to cut the positions, in whole `units`.
   int64_t shares(int64_t unit) const {
-    const int64_t positions = batch * window.outputs(), work = positions * groups * depth() * (out + 8);
-    return std::max<int64_t>(std::min<int64_t>({num_threads(), positions / unit, work >> 18}), 1);
+    constexpr int64_t unfolding_as_channels = 8;  // the copy costs as much as this many more outputs
+    constexpr int64_t least_work = 1 << 18;       // multiply-adds that are worth a thread
+    const int64_t positions = batch * window.outputs();
+    const int64_t work = positions * groups * depth() * (out + unfolding_as_channels);
+    return std::max<int64_t>(std::min<int64_t>({num_threads(), positions / unit, work / least_work}), 1);
   }
 
   /// Calls `body(columns, share, patches, rows)` for each block, with room for its patches and its results.
   template <class Body>
   void each_block(int64_t unit, const Body& body) const {
-    const int64_t positions = batch * window.outputs(), units = (positions + unit - 1) / unit, count = shares(unit);
+    const int64_t positions = batch * window.outputs();
+    const int64_t units = (positions + unit - 1) / unit;
+    const int64_t count = shares(unit);
     detail::work.flops += 2 * positions * groups * depth() * out;
     const Tensor room = empty({count, depth() + out, pitch}, dtype_of<T>);
-    parallel_for(count, 1 << 20, [&, first_room = writable<T>(room)](int64_t first_share, int64_t end_share) {
+    constexpr int64_t worth_a_thread = 1 << 20;
+    parallel_for(count, worth_a_thread, [&, first_room = writable<T>(room)](int64_t first_share, int64_t end_share) {
       [[maybe_unused]] const WithoutSubnormals mode;
       for (int64_t share = first_share; share < end_share; ++share) {
         T* patches = first_room + share * (depth() + out) * pitch;
-        const int64_t begin = units * share / count * unit,
-                      end = std::min(units * (share + 1) / count * unit, positions);
+        const int64_t begin = units * share / count * unit;
+        const int64_t end = std::min(units * (share + 1) / count * unit, positions);
         for (int64_t group = 0; group < groups; ++group) {
-          for (int64_t first = begin; first < end; first += block_columns) {
-            body(Columns{group, first, std::min(block_columns, end - first)}, share, patches,
+          for (int64_t first = begin; first < end; first += block_positions) {
+            body(Columns{group, first, std::min(block_positions, end - first)}, share, patches,
                  patches + depth() * pitch);
           }
         }
@@ -139,23 +155,23 @@ struct Job {
     });
   }
 
-  /// As in gemm, a small product gains nothing from bf16.
   const PackedKernel<T>& kernel() const {
-    return packed_kernel<T>(precision() == Precision::bf16 && std::min(depth(), out) >= 32 ? Precision::bf16
-                                                                                           : Precision::f32);
+    const bool in_bf16 = precision() == Precision::bf16 && std::min(depth(), out) >= least_bf16_side;
+    return packed_kernel<T>(in_bf16 ? Precision::bf16 : Precision::f32);
   }
 };
 
 void to_output(const Convolution& c, const Tensor& x, const Tensor& weight, const Tensor& bias, const Tensor& y) {
   with_float(x.dtype(), [&]<class T>() {
-    const Job<T> job{c.window, c.groups, x.size(0), weight.size(1), weight.size(0) / c.groups};
-    const PackedKernel<T>& kernel = job.kernel();
-    job.each_block(16, [&, results = writable<T>(y)](Columns columns, int64_t, T* patches, T* rows) {
-      job.unfold(columns, x.data<T>(), patches);
-      const T* weights = weight.data<T>() + columns.group * job.out * job.depth();
+    const Unfolding<T> conv{c.window, c.groups, x.size(0), weight.size(1), weight.size(0) / c.groups};
+    const PackedKernel<T>& kernel = conv.kernel();
+    conv.each_block(least_share, [&, results = writable<T>(y)](Columns columns, int64_t, T* patches, T* rows) {
+      conv.unfold(columns, x.data<T>(), patches);
+      const T* weights = weight.data<T>() + columns.group * conv.out * conv.depth();
       kernel.multiply(
-          {job.out, columns.count, job.depth(), {weights, job.depth()}, {patches, pitch}, {rows, pitch}, {}}, nullptr);
-      job.write_results(columns, rows, bias.defined() ? bias.data<T>() : nullptr, results);
+          {conv.out, columns.count, conv.depth(), {weights, conv.depth()}, {patches, pitch}, {rows, pitch}, {}},
+          nullptr);
+      conv.write_results(columns, rows, bias.defined() ? bias.data<T>() : nullptr, results);
     });
   });
 }
@@ -163,14 +179,14 @@ void to_output(const Convolution& c, const Tensor& x, const Tensor& weight, cons
 /// `turned` is the weight as [groups, depth, out]. Neighbouring patches overlap, so threads share out whole images.
 void to_input(const Convolution& c, const Tensor& y, const Tensor& turned, const Tensor& x) {
   with_float(x.dtype(), [&]<class T>() {
-    const Job<T> job{c.window, c.groups, x.size(0), x.size(1) / c.groups, turned.size(2)};
-    const PackedKernel<T>& kernel = job.kernel();
-    job.each_block(c.window.outputs(), [&, sums = writable<T>(x)](Columns columns, int64_t, T* patches, T* rows) {
-      job.read_results(columns, y.data<T>(), rows);
-      const T* weights = turned.data<T>() + columns.group * job.depth() * job.out;
-      kernel.multiply({job.depth(), columns.count, job.out, {weights, job.out}, {rows, pitch}, {patches, pitch}, {}},
+    const Unfolding<T> conv{c.window, c.groups, x.size(0), x.size(1) / c.groups, turned.size(2)};
+    const PackedKernel<T>& kernel = conv.kernel();
+    conv.each_block(c.window.outputs(), [&, sums = writable<T>(x)](Columns columns, int64_t, T* patches, T* rows) {
+      conv.read_results(columns, y.data<T>(), rows);
+      const T* weights = turned.data<T>() + columns.group * conv.depth() * conv.out;
+      kernel.multiply({conv.depth(), columns.count, conv.out, {weights, conv.out}, {rows, pitch}, {patches, pitch}, {}},
                       nullptr);
-      job.fold(columns, patches, sums);
+      conv.fold(columns, patches, sums);
     });
   });
 }
@@ -179,16 +195,17 @@ void to_input(const Convolution& c, const Tensor& y, const Tensor& turned, const
 Tensor to_weight(const Convolution& c, const Tensor& x, const Tensor& y) {
   Tensor partial;
   with_float(x.dtype(), [&]<class T>() {
-    const Job<T> job{c.window, c.groups, x.size(0), x.size(1) / c.groups, y.size(1) / c.groups};
-    const PackedKernel<T>& kernel = job.kernel();
-    partial = zeros({1, job.shares(16), c.groups * job.depth() * job.out}, x.type());
-    job.each_block(16, [&, sums = writable<T>(partial)](Columns columns, int64_t share, T* patches, T* rows) {
-      job.unfold(columns, x.data<T>(), patches);
-      job.read_results(columns, y.data<T>(), rows);
-      T* sum = sums + (share * c.groups + columns.group) * job.depth() * job.out;
-      const Product<T> product{job.depth(),         job.out,        columns.count, {patches, pitch},
-                               {rows, pitch, true}, {sum, job.out}, {sum, job.out}};
-      job.out <= 4 ? multiply_by_dots(product) : kernel.multiply(product, nullptr);
+    const Unfolding<T> conv{c.window, c.groups, x.size(0), x.size(1) / c.groups, y.size(1) / c.groups};
+    const PackedKernel<T>& kernel = conv.kernel();
+    partial = zeros({1, conv.shares(least_share), c.groups * conv.depth() * conv.out}, x.type());
+    conv.each_block(least_share, [&, sums = writable<T>(partial)](Columns columns, int64_t share, T* patches, T* rows) {
+      conv.unfold(columns, x.data<T>(), patches);
+      conv.read_results(columns, y.data<T>(), rows);
+      T* sum = sums + (share * c.groups + columns.group) * conv.depth() * conv.out;
+      const Product<T> product{conv.depth(),        conv.out,        columns.count,  {patches, pitch},
+                               {rows, pitch, true}, {sum, conv.out}, {sum, conv.out}};
+      if (conv.out <= most_dot_columns) return multiply_by_dots(product);
+      kernel.multiply(product, nullptr);
     });
   });
   return partial;

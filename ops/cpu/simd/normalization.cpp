@@ -4,10 +4,11 @@
 
 #include <cmath>
 
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "reel/ops/cpu/normalization.cpp"
+#ifndef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "reel/ops/cpu/simd/normalization.cpp"
+#endif
 #include <hwy/foreach_target.h>
-#include <reel/ops/cpu/rows.h>
+#include <reel/ops/cpu/simd/rows.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace reel::kernels::HWY_NAMESPACE {
@@ -54,7 +55,9 @@ const T* data_or_null(const Tensor& x) {
 void standardize(const Tensor& input, const Tensor& weights, const Tensor& biases, Standardization how,
                  const Tensor& output) {
   with_float(input.dtype(), [&]<class T>() {
-    const T *x = input.data<T>(), *weight = data_or_null<T>(weights), *bias = data_or_null<T>(biases);
+    const T* x = input.data<T>();
+    const T* weight = data_or_null<T>(weights);
+    const T* bias = data_or_null<T>(biases);
     each_row(input, 6, [=, n = input.size(-1), out = writable<T>(output)](int64_t row) {
       const Standardized<T> y(x + row * n, n, how);
       for (auto block : Blocks<double>(n)) {
@@ -81,16 +84,25 @@ HWY_INLINE void row_gradient(const T* g, const Standardized<T> y, const T* weigh
 void standardize_gradient(const Tensor& upstream, const Tensor& input, const Tensor& weights, Standardization how,
                           int64_t group, const StandardizeGradients& d) {
   with_float(input.dtype(), [&]<class T>() {
-    const int64_t n = input.size(-1), rows = input.numel() / n;
-    const T *g = upstream.data<T>(), *x = input.data<T>(), *weight = data_or_null<T>(weights);
-    T *dx = writable<T>(d.x), *d_weight = nullptr, *d_bias = nullptr;
-    if (d.weight.defined()) d_weight = writable<T>(d.weight), d_bias = writable<T>(d.bias);
+    const int64_t n = input.size(-1);
+    const int64_t rows = input.numel() / n;
+    const T* g = upstream.data<T>();
+    const T* x = input.data<T>();
+    const T* weight = data_or_null<T>(weights);
+    T* dx = writable<T>(d.x);
+    T* d_weight = nullptr;
+    T* d_bias = nullptr;
+    if (d.weight.defined()) {
+      d_weight = writable<T>(d.weight);
+      d_bias = writable<T>(d.bias);
+    }
     parallel_for((rows + group - 1) / group, 12 * group * n, [=](int64_t begin, int64_t end) {
       for (int64_t row = begin * group; row < std::min(end * group, rows); ++row) {
         const Standardized<T> y(x + row * n, n, how);
         row_gradient(g + row * n, y, weight, n, how.centres, dx + row * n);
         if (!d_weight) continue;
-        T *weight_sum = d_weight + row / group * n, *bias_sum = d_bias + row / group * n;
+        T* weight_sum = d_weight + row / group * n;
+        T* bias_sum = d_bias + row / group * n;
         for (auto block : Blocks<double>(n)) {
           block.store(weight_sum, hn::MulAdd(block.load(g + row * n), y.at(block), block.load(weight_sum)));
           block.store(bias_sum, block.load(g + row * n) + block.load(bias_sum));
@@ -121,9 +133,14 @@ Tensor standardize(const Tensor& x, const Tensor& weight, const Tensor& bias, St
 HWY_EXPORT(standardize_gradient);
 StandardizeGradients standardize_gradient(const Tensor& g, const Tensor& x, const Tensor& weight, Standardization how,
                                           bool affine) {
-  const int64_t n = x.size(-1), rows = n == 0 ? 0 : x.numel() / n, group = affine ? 32 : 1;
+  const int64_t n = x.size(-1);
+  const int64_t rows = n == 0 ? 0 : x.numel() / n;
+  const int64_t group = affine ? 32 : 1;
   StandardizeGradients d{empty(x.shape(), x.type())};
-  if (affine) d.weight = zeros({(rows + group - 1) / group, n}, x.type()), d.bias = zeros_like(d.weight);
+  if (affine) {
+    d.weight = zeros({(rows + group - 1) / group, n}, x.type());
+    d.bias = zeros_like(d.weight);
+  }
   if (rows > 0) REEL_DISPATCH(standardize_gradient)(dense(g), dense(x), dense_or_none(weight), how, group, d);
   return d;
 }

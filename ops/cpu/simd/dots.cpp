@@ -1,7 +1,8 @@
 #include <reel/ops/cpu/dots.h>
 
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "reel/ops/cpu/dots.cpp"
+#ifndef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "reel/ops/cpu/simd/dots.cpp"
+#endif
 #include <hwy/foreach_target.h>
 #include <reel/core/cpu/simd.h>
 

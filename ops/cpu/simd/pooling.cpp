@@ -2,8 +2,9 @@
 #include <reel/core/creation.h>
 #include <reel/ops/cpu/pooling.h>
 
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "reel/ops/cpu/pooling.cpp"
+#ifndef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "reel/ops/cpu/simd/pooling.cpp"
+#endif
 #include <hwy/foreach_target.h>
 #include <reel/core/cpu/simd.h>
 
@@ -21,16 +22,18 @@ std::vector<Index> tap_positions(const Window& window) {
     }
     throw Error("max_pool: with a dilation of {}, a window misses all {} positions", axis.dilation, axis.input);
   };
-  const Axis &down = window.height, &across = window.width;
+  const Axis& down = window.height;
+  const Axis& across = window.width;
+  constexpr int64_t most_lanes = 16;
   std::vector<Index> positions;
-  positions.reserve(window.taps() * window.outputs() + 16);
+  positions.reserve(window.taps() * window.outputs() + most_lanes);
   for (int64_t tap = 0; tap < window.taps(); ++tap) {
     for (int64_t row = 0; row < down.output; ++row) {
       const int64_t start = on_input(down, row, tap / across.kernel) * across.input;
       for (int64_t o = 0; o < across.output; ++o) positions.push_back(start + on_input(across, o, tap % across.kernel));
     }
   }
-  positions.resize(positions.size() + 16);  // for the lanes past the end
+  positions.resize(positions.size() + most_lanes);  // for the lanes past the end
   return positions;
 }
 
@@ -58,7 +61,8 @@ struct Greatest {
 
 template <class T, class Index>
 void pool_plane(const Window& window, const Index* positions, const T* x, T* values, Index* places) {
-  const int64_t outputs = window.outputs(), end = window.taps() * outputs;
+  const int64_t outputs = window.outputs();
+  const int64_t end = window.taps() * outputs;
   for (int64_t o = 0; o < outputs; o += lanes<T>) {
     Greatest<T> greatest(positions + o);
     for (int64_t at = o; at < end; at += outputs) {
@@ -72,10 +76,13 @@ void pool_plane(const Window& window, const Index* positions, const T* x, T* val
 template <class T, class Index>
 void pool_pairs(const Window& window, const Index* positions, const T* x, T* values, Index* places) {
   constexpr int64_t n = lanes<T>;
-  const int64_t outputs = window.outputs(), width = window.width.output, end = window.taps() * outputs;
+  const int64_t outputs = window.outputs();
+  const int64_t width = window.width.output;
+  const int64_t end = window.taps() * outputs;
   for (int64_t row = 0; row < outputs; row += width) {
     for (auto block : Blocks<T>(width)) {
-      const int64_t o = row + block.at, count = 2 * block.count;
+      const int64_t o = row + block.at;
+      const int64_t count = 2 * block.count;
       Greatest<T> greatest(positions + o);
       for (int64_t at = o; at < end; at += 2 * outputs) {
         const Vec<T> low = Block<T>{0, std::min(count, n)}.load(x + positions[at]);
@@ -98,6 +105,7 @@ void pool_maxima(const Window& window, const Tensor& x, const Tensor& y, const T
     const Axis& across = window.width;
     const bool in_pairs = lanes<T> > 1 && across.span() == 2 && across.stride == 2 && across.padding == 0 &&
                           2 * across.output <= across.input;
+    const auto pool = in_pairs ? pool_pairs<T, Index> : pool_plane<T, Index>;
     const int64_t outputs = window.outputs();
     T* all_values = writable<T>(y);
     auto* all_places = writable<int64_t>(chosen);
@@ -106,8 +114,7 @@ void pool_maxima(const Window& window, const Tensor& x, const Tensor& y, const T
       std::vector<Index> places(outputs + lanes<T>);
       for (int64_t plane = begin; plane < end; ++plane) {
         const T* in = x.data<T>() + plane * window.inputs();
-        (in_pairs ? pool_pairs<T, Index> : pool_plane<T, Index>)(window, positions.data(), in, values.data(),
-                                                                 places.data());
+        pool(window, positions.data(), in, values.data(), places.data());
         std::copy_n(values.data(), outputs, all_values + plane * outputs);
         std::copy_n(places.data(), outputs, all_places + plane * outputs);
       }
@@ -124,7 +131,8 @@ namespace reel::kernels {
 HWY_EXPORT(pool_maxima);
 std::pair<Tensor, Tensor> max_pool(const Window& window, const Tensor& x) {
   const Shape shape{x.size(0), x.size(1), window.height.output, window.width.output};
-  const Tensor y = empty(shape, x.type()), positions = empty(shape, {DType::i64, x.device()});
+  const Tensor y = empty(shape, x.type());
+  const Tensor positions = empty(shape, {DType::i64, x.device()});
   REEL_DISPATCH(pool_maxima)(window, dense(x), y, positions);
   return {y, positions};
 }
@@ -132,7 +140,8 @@ std::pair<Tensor, Tensor> max_pool(const Window& window, const Tensor& x) {
 Tensor max_pool_gradient(const Tensor& g, const Tensor& positions, const Shape& shape) {
   const Tensor upstream = dense(g);
   Tensor dx = empty(shape, g.type());
-  const int64_t inputs = shape[2] * shape[3], outputs = g.size(2) * g.size(3);
+  const int64_t inputs = shape[2] * shape[3];
+  const int64_t outputs = g.size(2) * g.size(3);
   with_float(g.dtype(), [&]<class T>() {
     const T* from = upstream.data<T>();
     const auto* at = positions.data<int64_t>();

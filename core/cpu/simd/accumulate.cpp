@@ -1,7 +1,8 @@
 #include <reel/core/cpu/basic.h>
 
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "reel/core/cpu/accumulate.cpp"
+#ifndef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "reel/core/cpu/simd/accumulate.cpp"
+#endif
 #include <hwy/foreach_target.h>
 #include <reel/core/cpu/simd.h>
 

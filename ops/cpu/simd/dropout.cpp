@@ -2,8 +2,9 @@
 #include <reel/core/creation.h>
 #include <reel/ops/cpu/dropout.h>
 
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "reel/ops/cpu/dropout.cpp"
+#ifndef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "reel/ops/cpu/simd/dropout.cpp"
+#endif
 #include <hwy/foreach_target.h>
 #include <reel/core/cpu/simd.h>
 
@@ -16,16 +17,17 @@ void drop(const Tensor& input, const Coin* coin, const Tensor& mask, double scal
   auto* drawn = coin ? reinterpret_cast<uint8_t*>(writable<bool>(mask)) : nullptr;
   const auto* kept = reinterpret_cast<const uint8_t*>(mask.data<bool>());
   with_float(input.dtype(), [&]<class T>() {
-    parallel_for(input.numel(), coin ? 6 : 1,
-                 [&, in = input.data<T>(), out = writable<T>(output)](int64_t begin, int64_t end) {
-                   if (coin) {
-                     const Coin toss = *coin;
-                     uint8_t* HWY_RESTRICT outcomes = drawn;
-                     for (int64_t i = begin; i < end; ++i) outcomes[i] = toss(i);
-                   }
-                   const auto factor = static_cast<T>(scale);
-                   for (int64_t i = begin; i < end; ++i) out[i] = in[i] * (factor * static_cast<T>(kept[i]));
-                 });
+    const T* in = input.data<T>();
+    T* out = writable<T>(output);
+    parallel_for(input.numel(), coin ? 6 : 1, [&, in, out](int64_t begin, int64_t end) {
+      if (coin) {
+        const Coin toss = *coin;
+        uint8_t* HWY_RESTRICT outcomes = drawn;
+        for (int64_t i = begin; i < end; ++i) outcomes[i] = toss(i);
+      }
+      const auto factor = static_cast<T>(scale);
+      for (int64_t i = begin; i < end; ++i) out[i] = in[i] * (factor * static_cast<T>(kept[i]));
+    });
   });
 }
 

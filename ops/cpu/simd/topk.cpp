@@ -6,10 +6,11 @@
 #include <cmath>
 #include <numeric>
 
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "reel/ops/cpu/topk.cpp"
+#ifndef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "reel/ops/cpu/simd/topk.cpp"
+#endif
 #include <hwy/foreach_target.h>
-#include <reel/ops/cpu/rows.h>
+#include <reel/ops/cpu/simd/rows.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace reel::kernels::HWY_NAMESPACE {
@@ -41,11 +42,13 @@ void top_of_row(const T* x, int64_t n, int64_t* best, int64_t k) {
 
 template <class T>
 void top_of_rows(const Tensor& x, const Tensor& y) {
-  const int64_t n = x.size(-1), k = y.size(-1);
-  parallel_for(k == 0 ? 0 : y.numel() / k, n,
-               [=, in = x.data<T>(), out = writable<int64_t>(y)](int64_t begin, int64_t end) {
-                 for (int64_t row = begin; row < end; ++row) top_of_row(in + row * n, n, out + row * k, k);
-               });
+  const int64_t n = x.size(-1);
+  const int64_t k = y.size(-1);
+  const T* in = x.data<T>();
+  auto* out = writable<int64_t>(y);
+  parallel_for(k == 0 ? 0 : y.numel() / k, n, [=](int64_t begin, int64_t end) {
+    for (int64_t row = begin; row < end; ++row) top_of_row(in + row * n, n, out + row * k, k);
+  });
 }
 
 void top_indices(const Tensor& x, const Tensor& y) {
@@ -84,7 +87,8 @@ Tensor top_indices(const Tensor& x, int64_t k) {
 HWY_EXPORT(top_log_softmax);
 std::pair<Tensor, Tensor> top_log_softmax(const Tensor& x, int64_t k) {
   const Shape shape = resized(x.shape(), x.dim() - 1, k);
-  const Tensor values = empty(shape, x.type()), indices = empty(shape, {DType::i64, x.device()});
+  const Tensor values = empty(shape, x.type());
+  const Tensor indices = empty(shape, {DType::i64, x.device()});
   if (k > 0) REEL_DISPATCH(top_log_softmax)(dense(x), values, indices);
   return {values, indices};
 }

@@ -4,10 +4,11 @@
 #include <array>
 #include <utility>
 
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "reel/ops/cpu/packed.cpp"
+#ifndef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "reel/ops/cpu/simd/packed.cpp"
+#endif
 #include <hwy/foreach_target.h>
-#include <reel/ops/cpu/packed_layout.h>
+#include <reel/ops/cpu/simd/packed_layout.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace reel::kernels::HWY_NAMESPACE {
@@ -19,13 +20,16 @@ constexpr int64_t tile_vectors = HWY_TARGET <= HWY_AVX3 || HWY_TARGET == HWY_NEO
 // The product goes by blocks, of which one from each factor fits the second-level cache.
 constexpr int64_t block_words = 256, block_rows = 264, block_columns = 256;
 
+constexpr int64_t cache_line = 64;  // bytes
+
 template <class T>
 constexpr int64_t panel_columns = tile_vectors* lanes<T>;
 
+/// c = start + a @ b, for as much of c as fits the registers. Each pointer is followed by its strides.
 template <class T>
 struct Tile {
   const T* a;
-  int64_t a_row, a_word;  ///< strides
+  int64_t a_row, a_word;
   const T* b;
   int64_t b_word;
   int64_t words;
@@ -47,7 +51,9 @@ void multiply_tile(const Tile<typename F::T>& tile) {
     sums[i] = hn::Zero(tag);
     __builtin_prefetch(tile.c + i / Vectors * tile.c_row + i % Vectors * lanes<T>, 1, 2);
   }
-  const T *a = tile.a, *b = tile.b, *ahead = tile.ahead;
+  const T* a = tile.a;
+  const T* b = tile.b;
+  const T* ahead = tile.ahead;
   int64_t words = tile.words;
   do {
     __builtin_prefetch(ahead, 0, 2);
@@ -63,13 +69,17 @@ void multiply_tile(const Tile<typename F::T>& tile) {
         for (int64_t v = 0; v < Vectors; ++v) sums[r * Vectors + v] = F::step(sums[r * Vectors + v], left, right[v]);
       }
     }
-    a += tile.a_word, b += tile.b_word, ahead += tile.ahead_word;
-  } while (--words > 0);
+    a += tile.a_word;
+    b += tile.b_word;
+    ahead += tile.ahead_word;
+    --words;
+  } while (words > 0);
 
   const Tile<T> t = tile;  // the stores below could alias the original
 #pragma GCC unroll 24
   for (int64_t i = 0; i < Rows * Vectors; ++i) {
-    const int64_t r = i / Vectors, column = i % Vectors * lanes<T>;
+    const int64_t r = i / Vectors;
+    const int64_t column = i % Vectors * lanes<T>;
     Vec<T> sum = sums[i];
     if constexpr (F::is_scaled) {
       const Integers exact = as_integers(sum) - as_integers(hn::LoadU(tag, b + t.b_word + column));
@@ -93,12 +103,15 @@ HWY_INLINE void multiply_tile(const Tile<T>& tile, int64_t rows, int64_t columns
   std::array<T, tile_rows * panel_columns<T>> buffer;
   copy_strip<T>({tile.start, tile.start_row}, rows, columns, panel_columns<T>, buffer.data());
   Tile<T> buffered = tile;
-  buffered.start = buffered.c = buffer.data();
-  buffered.start_row = buffered.c_row = panel_columns<T>;
+  buffered.start = buffer.data();
+  buffered.start_row = panel_columns<T>;
+  buffered.c = buffer.data();
+  buffered.c_row = panel_columns<T>;
   multiply(buffered);
   for (int64_t r = 0; r < rows; ++r) {
-    for (auto block : Blocks<T>(columns))
+    for (auto block : Blocks<T>(columns)) {
       block.store(tile.c + r * tile.c_row, block.load(&buffer[r * panel_columns<T>]));
+    }
   }
 }
 
@@ -122,7 +135,8 @@ struct Scratch {
     thread_local const struct Owner {
       ~Owner() { delete std::exchange(instance, nullptr); }
     } owner;
-    return *(instance ? instance : instance = new Scratch);
+    if (!instance) instance = new Scratch;
+    return *instance;
   }
 };
 
@@ -145,14 +159,16 @@ void pack(Matrix<const T> b, int64_t k, int64_t n, T* panels) {
   constexpr int64_t width = panel_columns<T>;
   const int64_t depth = block_depth<F>(k);
   for (int64_t column = 0; column < n; column += width) {
-    for (int64_t at = 0; at < k; at += depth, panels += words_with_scales<F>(depth) * width) {
-      const int64_t rows = std::min(depth, k - at), columns = std::min(width, n - column);
+    for (int64_t at = 0; at < k; at += depth) {
+      const int64_t rows = std::min(depth, k - at);
+      const int64_t columns = std::min(width, n - column);
       const Matrix<const T> strip = b.from(at, column);
       if constexpr (F::depth == 1) {
         copy_strip(strip, rows, columns, width, panels);
       } else {
         encode_columns<F>(Scratch<T>::mine().upright(strip, rows, columns, width), rows, columns, width, panels);
       }
+      panels += words_with_scales<F>(depth) * width;
     }
   }
 }
@@ -161,8 +177,10 @@ void pack(Matrix<const T> b, int64_t k, int64_t n, T* panels) {
 /// cache.
 template <class F, class T = typename F::T>
 Matrix<const T> left_block(Matrix<const T> a, int64_t m, int64_t k) {
-  if (F::depth == 1 && (!a.transposed || a.leading <= 64 || m <= tile_rows)) return a;
-  constexpr int64_t line = 64 / sizeof(T);
+  constexpr int64_t nearest_far_stride = 65;  // from here on, a transposed factor misses the cache at each word
+  const bool reads_well = !a.transposed || a.leading < nearest_far_stride || m <= tile_rows;
+  if (F::depth == 1 && reads_well) return a;
+  constexpr int64_t line = cache_line / sizeof(T);
   const auto padded = [](int64_t size) { return (divide_up(size, line) | 1) * line; };
   Scratch<T>& scratch = Scratch<T>::mine();
   T* copy = scratch.left.data();
@@ -190,45 +208,74 @@ void multiply_block(const Product<T>& p, const T* strips, int64_t strip_stride, 
   constexpr int64_t width = panel_columns<T>;
   static constexpr std::array<T, width> zeros{};
   const Matrix<const T> left = left_block<F>(p.a, p.m, p.k);
-  const int64_t words = divide_up(p.k, F::depth), share = divide_up(width, divide_up(p.m, tile_rows));
+  const int64_t words = divide_up(p.k, F::depth);
+  const int64_t share = divide_up(width, divide_up(p.m, tile_rows));
   for (int64_t column = 0; column < p.n; column += width) {
     const T* b = strips ? strips + column / width * strip_stride : p.b.data + column;
     // The tiles of one strip share out the fetching of the next.
-    const T* next = column + width < p.n ? b + strip_stride : next_block ? next_block : b;
-    for (int64_t row = 0; row < p.m; row += tile_rows, next += share * words) {
-      multiply_tile<F>(
-          Tile<T>{left.at(row, 0), left.row_stride(), left.column_stride(), b, strips ? width : p.b.leading, words,
-                  p.start.data ? p.start.at(row, column) : zeros.data(), p.start.data ? p.start.leading : 0,
-                  p.c.at(row, column), p.c.leading, next, share},
-          std::min(tile_rows, p.m - row), std::min(width, p.n - column));
+    const T* after_last = next_block ? next_block : b;
+    const T* next = column + width < p.n ? b + strip_stride : after_last;
+    for (int64_t row = 0; row < p.m; row += tile_rows) {
+      const Tile<T> tile{.a = left.at(row, 0),
+                         .a_row = left.row_stride(),
+                         .a_word = left.column_stride(),
+                         .b = b,
+                         .b_word = strips ? width : p.b.leading,
+                         .words = words,
+                         .start = p.start.data ? p.start.at(row, column) : zeros.data(),
+                         .start_row = p.start.data ? p.start.leading : 0,
+                         .c = p.c.at(row, column),
+                         .c_row = p.c.leading,
+                         .ahead = next,
+                         .ahead_word = share};
+      multiply_tile<F>(tile, std::min(tile_rows, p.m - row), std::min(width, p.n - column));
+      next += share * words;
     }
   }
 }
 
+/// Whether the tiles can and should read the right factor where it lies. Packing it pays only if many tiles read each
+/// panel, and its rows do not already lie well: near each other, and an odd number of cache lines apart.
+template <class F, class T = typename F::T>
+bool reads_in_place(const Product<T>& p) {
+  if (F::depth > 1 || p.b.transposed || p.n % lanes<T> != 0) return false;
+  constexpr int64_t few_tiles = 4;
+  constexpr int64_t shallow = 32;
+  constexpr int64_t near = 512;
+  const bool lies_well = p.b.leading <= near && p.b.leading * sizeof(T) % (2 * cache_line) == cache_line;
+  return p.m <= few_tiles * tile_rows || p.k <= shallow || lies_well;
+}
+
 template <class F, class T = typename F::T>
 void multiply(const Product<T>& p, const T* panels) {
-  const int64_t depth = block_depth<F>(p.k), strip_size = words_with_scales<F>(depth) * panel_columns<T>;
-  // Packing on the way pays only where several tiles read each panel, and its rows do not already lie well: near each
-  // other, and an odd number of cache lines apart.
-  const bool lies_well = p.b.leading <= 512 && p.b.leading * sizeof(T) % 128 == 64;
-  const bool in_place =
-      F::depth == 1 && !p.b.transposed && p.n % lanes<T> == 0 && (p.m <= 4 * tile_rows || p.k <= 32 || lies_well);
+  const int64_t depth = block_depth<F>(p.k);
+  const int64_t strip_size = words_with_scales<F>(depth) * panel_columns<T>;
+  const bool in_place = reads_in_place<F>(p);
   const int64_t columns = panels || in_place ? p.n : block_columns;
   for (int64_t column = 0; column < p.n; column += columns) {
     for (int64_t at = 0; at < p.k; at += depth) {
+      // One block along k. Each after the first adds to the result so far.
       Product<T> slab = p.part(0, p.m, column, std::min(columns, p.n - column));
-      slab.k = std::min(depth, p.k - at), slab.a = slab.a.from(0, at), slab.b = slab.b.from(at, 0);
+      slab.k = std::min(depth, p.k - at);
+      slab.a = slab.a.from(0, at);
+      slab.b = slab.b.from(at, 0);
       if (at > 0) slab.start = {slab.c.data, slab.c.leading};
-      const T *strips = nullptr, *next_block = nullptr;
+
+      // Find its strips of the right factor among the panels, or pack them now.
+      const T* strips = nullptr;
+      const T* next_block = nullptr;
       int64_t strip_stride = 0;
       if (panels) {
-        strips = panels + at / depth * strip_size, strip_stride = panel_size<F>(p.k);
+        strips = panels + at / depth * strip_size;
+        strip_stride = panel_size<F>(p.k);
         if (at + depth < p.k) next_block = strips + strip_size;
       } else if (!in_place) {
         T* room = Scratch<T>::mine().right.data();
         pack<F>(slab.b, slab.k, slab.n, room);
-        strips = room, strip_stride = panel_size<F>(slab.k);
+        strips = room;
+        strip_stride = panel_size<F>(slab.k);
       }
+
       for (int64_t row = 0; row < p.m; row += block_rows) {
         multiply_block<F>(slab.part(row, std::min(block_rows, p.m - row), 0, slab.n), strips, strip_stride, next_block);
       }

@@ -2,8 +2,9 @@
 
 #include <cmath>
 
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "reel/ops/cpu/optimizer.cpp"
+#ifndef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "reel/ops/cpu/simd/optimizer.cpp"
+#endif
 #include <hwy/foreach_target.h>
 #include <reel/core/cpu/simd.h>
 
@@ -17,10 +18,14 @@ HWY_INLINE Vec<T> flushed(Vec<T> v) {
 
 void sgd(const SgdStep& step, const Tensor& parameter, const Tensor& gradient, const Tensor& velocity) {
   with_float(parameter.dtype(), [&]<class T>() {
-    T *weights = writable<T>(parameter), *velocities = velocity.defined() ? writable<T>(velocity) : nullptr;
+    T* weights = writable<T>(parameter);
+    T* velocities = velocity.defined() ? writable<T>(velocity) : nullptr;
     parallel_for(parameter.numel(), 2, [=, grads = gradient.data<T>()](int64_t begin, int64_t end) {
-      const auto scale = splat<T>(step.gradient_scale), decay = splat<T>(step.weight_decay), lr = splat<T>(step.lr);
-      const auto momentum = splat<T>(step.momentum), weight = splat<T>(step.gradient_weight);
+      const auto scale = splat<T>(step.gradient_scale);
+      const auto decay = splat<T>(step.weight_decay);
+      const auto lr = splat<T>(step.lr);
+      const auto momentum = splat<T>(step.momentum);
+      const auto weight = splat<T>(step.gradient_weight);
       for (auto at : Blocks<T>(end - begin)) {
         const auto w = at.load(weights + begin);
         auto g = scale * at.load(grads + begin) + decay * w;
@@ -37,17 +42,26 @@ void sgd(const SgdStep& step, const Tensor& parameter, const Tensor& gradient, c
 
 void adam(const AdamStep& step, const Tensor& parameter, const Tensor& gradient, const Tensor& mean,
           const Tensor& mean_square) {
-  const double correction1 = 1 - std::pow(step.beta1, step.count), correction2 = 1 - std::pow(step.beta2, step.count);
+  const double correction1 = 1 - std::pow(step.beta1, step.count);
+  const double correction2 = 1 - std::pow(step.beta2, step.count);
   with_float(parameter.dtype(), [&]<class T>() {
-    T *weights = writable<T>(parameter), *means = writable<T>(mean), *squares = writable<T>(mean_square);
+    T* weights = writable<T>(parameter);
+    T* means = writable<T>(mean);
+    T* squares = writable<T>(mean_square);
     parallel_for(parameter.numel(), 4, [=, grads = gradient.data<T>()](int64_t begin, int64_t end) {
-      const auto scale = splat<T>(step.gradient_scale), decay = splat<T>(step.weight_decay);
-      const auto beta1 = splat<T>(step.beta1), rest1 = splat<T>(1 - step.beta1);
-      const auto beta2 = splat<T>(step.beta2), rest2 = splat<T>(1 - step.beta2);
-      const auto size = splat<T>(step.lr / correction1), unbias = splat<T>(1 / std::sqrt(correction2));
-      const auto shrink = splat<T>(step.parameter_scale), eps = splat<T>(step.eps);
+      const auto scale = splat<T>(step.gradient_scale);
+      const auto decay = splat<T>(step.weight_decay);
+      const auto beta1 = splat<T>(step.beta1);
+      const auto rest1 = splat<T>(1 - step.beta1);
+      const auto beta2 = splat<T>(step.beta2);
+      const auto rest2 = splat<T>(1 - step.beta2);
+      const auto size = splat<T>(step.lr / correction1);
+      const auto unbias = splat<T>(1 / std::sqrt(correction2));
+      const auto shrink = splat<T>(step.parameter_scale);
+      const auto eps = splat<T>(step.eps);
       for (auto at : Blocks<T>(end - begin)) {
-        const auto w = at.load(weights + begin), g = scale * at.load(grads + begin) + decay * w;
+        const auto w = at.load(weights + begin);
+        const auto g = scale * at.load(grads + begin) + decay * w;
         const auto m = flushed<T>(beta1 * at.load(means + begin) + rest1 * g);
         const auto v = flushed<T>(beta2 * at.load(squares + begin) + rest2 * g * g);
         at.store(means + begin, m);
@@ -62,11 +76,15 @@ void rms(const RmsStep& step, const Tensor& parameter, const Tensor& gradient, c
          const Tensor& mean, const Tensor& velocity) {
   with_float(parameter.dtype(), [&]<class T>() {
     const auto elements = [](const Tensor& x) { return x.defined() ? writable<T>(x) : nullptr; };
-    T *weights = elements(parameter), *totals = elements(squares), *means = elements(mean),
-      *velocities = elements(velocity);
+    T* weights = elements(parameter);
+    T* totals = elements(squares);
+    T* means = elements(mean);
+    T* velocities = elements(velocity);
     parallel_for(parameter.numel(), 4, [=, grads = gradient.data<T>()](int64_t begin, int64_t end) {
-      const auto kept = splat<T>(step.kept), taken = splat<T>(step.taken), eps = splat<T>(step.eps),
-                 lr = splat<T>(step.lr);
+      const auto kept = splat<T>(step.kept);
+      const auto taken = splat<T>(step.taken);
+      const auto eps = splat<T>(step.eps);
+      const auto lr = splat<T>(step.lr);
       for (auto at : Blocks<T>(end - begin)) {
         const auto w = at.load(weights + begin);
         const auto g = splat<T>(step.gradient_scale) * at.load(grads + begin) + splat<T>(step.weight_decay) * w;

@@ -1,13 +1,15 @@
 #include <reel/core/cpu/basic.h>
 #include <reel/core/creation.h>
 #include <reel/ops/cpu/elementwise.h>
+#include <reel/ops/cpu/scalar_math.h>
 
 #include <cmath>
 
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "reel/ops/cpu/elementwise.cpp"
+#ifndef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "reel/ops/cpu/simd/elementwise.cpp"
+#endif
 #include <hwy/foreach_target.h>
-#include <reel/ops/cpu/vector_math.h>
+#include <reel/ops/cpu/simd/vector_math.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace reel::kernels::HWY_NAMESPACE {
@@ -28,7 +30,7 @@ void map(const Tensor& y, const Tensor& a, const Tensor& b, F f, int64_t cost = 
   });
 }
 
-/// For integers, and for functions that Highway lacks or has for small arguments only.
+/// A plain loop, which the compiler may still turn into this instruction set's vectors.
 template <class T, class F>
 void map_scalars(const Tensor& y, const Tensor& a, const Tensor& b, int64_t cost, F f) {
   for_each_row(y, {a, b}, cost, [f](const Row row) {
@@ -43,19 +45,6 @@ HWY_INLINE V gelu_slope(V x) {
   return hn::MulAdd(x, at.density, at.cumulative);
 }
 
-/// By repeated squaring.
-int64_t integer_power(int64_t base, int64_t exponent) {
-  int64_t result = 1;
-  int64_t square = base;
-  bool fits = exponent >= 0 || base == 1 || base == -1;
-  for (auto bits = static_cast<uint64_t>(exponent); fits && bits > 0; bits >>= 1) {
-    if (bits & 1) fits = !__builtin_mul_overflow(result, square, &result);
-    if (fits && bits > 1) fits = !__builtin_mul_overflow(square, square, &square);
-  }
-  if (!fits) throw Error("pow: i64 cannot hold {} to the power of {}; cast one of them to floats", base, exponent);
-  return result;
-}
-
 // clang-format off
 void unary(Unary op, const Tensor& x, const Tensor& y) {
   with_float(x.dtype(), [&]<class T>() {
@@ -65,11 +54,6 @@ void unary(Unary op, const Tensor& x, const Tensor& y) {
       case Unary::sqrt:    return map<T>(y, x, 2, [](V v) { return hn::Sqrt(v); });
       case Unary::exp:     return map<T>(y, x, 4, [](V v) { return vec::exp(v); });
       case Unary::log:     return map<T>(y, x, 4, [](V v) { return vec::log(v); });
-      case Unary::expm1:   return map_scalars<T>(y, x, x, 32, [](T v, T) { return std::expm1(v); });
-      case Unary::log1p:   return map_scalars<T>(y, x, x, 32, [](T v, T) { return std::log1p(v); });
-      case Unary::sin:     return map_scalars<T>(y, x, x, 32, [](T v, T) { return std::sin(v); });
-      case Unary::cos:     return map_scalars<T>(y, x, x, 32, [](T v, T) { return std::cos(v); });
-      case Unary::erf:     return map_scalars<T>(y, x, x, 32, [](T v, T) { return std::erf(v); });
       case Unary::floor:   return map<T>(y, x, 1, [](V v) { return hn::Floor(v); });
       case Unary::ceil:    return map<T>(y, x, 1, [](V v) { return hn::Ceil(v); });
       case Unary::round:   return map_scalars<T>(y, x, x, 8, [](T v, T) { return std::nearbyint(v); });
@@ -78,6 +62,7 @@ void unary(Unary op, const Tensor& x, const Tensor& y) {
       case Unary::relu:    return map<T>(y, x, 1, [](V v) { return vec::max(v, splat<T>(0)); });
       case Unary::gelu:    return map<T>(y, x, 6, [](V v) { return v * vec::Normal<V>(v).cumulative; });
       case Unary::gelu_tanh: return map<T>(y, x, 6, [](V v) { return v * vec::NearlyNormal<V>(v).cumulative; });
+      default:             return unary_by_libm(op, x, y);
     }
   });
 }
@@ -91,7 +76,7 @@ void integer_binary(Binary op, const Tensor& a, const Tensor& b, const Tensor& y
     case Binary::multiply: return map_scalars<T>(y, a, b, 2, [](uint64_t u, uint64_t v) { return u * v; });
     case Binary::maximum:  return map_scalars<T>(y, a, b, 2, [](T u, T v) { return std::max(u, v); });
     case Binary::minimum:  return map_scalars<T>(y, a, b, 2, [](T u, T v) { return std::min(u, v); });
-    case Binary::pow:      return map_scalars<T>(y, a, b, 16, integer_power);
+    case Binary::pow:      return power(a, b, y);
     default:               throw Error("this op has no kernel for i64");
   }
 }
@@ -107,7 +92,7 @@ void binary(Binary op, const Tensor& a, const Tensor& b, const Tensor& y) {
       case Binary::maximum:  return map<T>(y, a, b, [](V u, V v) { return vec::max(u, v); });
       case Binary::minimum:  return map<T>(y, a, b, [](V u, V v) { return vec::min(u, v); });
       case Binary::divide:   return map<T>(y, a, b, [](V u, V v) { return u / v; });
-      case Binary::pow:      return map_scalars<T>(y, a, b, 32, [](T u, T v) { return std::pow(u, v); });
+      case Binary::pow:      return power(a, b, y);
       case Binary::tanh_gradient:    return map<T>(y, a, b, [](V g, V v) { return g * (splat<T>(1) - v * v); });
       case Binary::sigmoid_gradient: return map<T>(y, a, b, [](V g, V v) { return g * v * (splat<T>(1) - v); });
       case Binary::relu_gradient:    return map<T>(y, a, b, [](V g, V v) { return hn::IfThenZeroElse(v == splat<T>(0), g); });

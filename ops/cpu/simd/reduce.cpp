@@ -5,10 +5,11 @@
 
 #include <cmath>
 
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "reel/ops/cpu/reduce.cpp"
+#ifndef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "reel/ops/cpu/simd/reduce.cpp"
+#endif
 #include <hwy/foreach_target.h>
-#include <reel/ops/cpu/vector_math.h>
+#include <reel/ops/cpu/simd/vector_math.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace reel::kernels::HWY_NAMESPACE {
@@ -43,12 +44,18 @@ struct Min {
 template <class Fold, class T>
 double fold_row(const T* x, int64_t size) {
   constexpr int64_t n = lanes<double>;
-  Wide total = splat<double>(Fold::identity), second = total, third = total,
-       fourth = total;  // to overlap their latency
-  for (; size >= 4 * n; x += 4 * n, size -= 4 * n) {
+  // Four totals, so that no step waits for the one before.
+  Wide total = splat<double>(Fold::identity);
+  Wide second = total;
+  Wide third = total;
+  Wide fourth = total;
+  for (; size >= 4 * n; size -= 4 * n) {
     constexpr Block<double> block{0, n};
-    total = Fold::step(total, block.load(x)), second = Fold::step(second, block.load(x + n));
-    third = Fold::step(third, block.load(x + 2 * n)), fourth = Fold::step(fourth, block.load(x + 3 * n));
+    total = Fold::step(total, block.load(x));
+    second = Fold::step(second, block.load(x + n));
+    third = Fold::step(third, block.load(x + 2 * n));
+    fourth = Fold::step(fourth, block.load(x + 3 * n));
+    x += 4 * n;
   }
   total = Fold::Merge::step(Fold::Merge::step(total, second), Fold::Merge::step(third, fourth));
   for (auto block : Blocks<double>(size)) total = Fold::step(total, block.load(x, Fold::identity));
@@ -63,15 +70,18 @@ double fold_row(const T* x, int64_t size) {
 template <class Fold, class T>
 Tensor fold_rows(const Tensor& x) {
   constexpr int64_t piece = 16384;
-  const int64_t outer = x.size(0), n = x.size(1), pieces = std::max<int64_t>((n + piece - 1) / piece, 1);
+  const int64_t outer = x.size(0);
+  const int64_t n = x.size(1);
+  const int64_t pieces = std::max<int64_t>((n + piece - 1) / piece, 1);
   Tensor y = empty({outer, pieces, 1}, DType::f64);
-  parallel_for(outer * pieces, n / pieces + 8,
-               [=, in = x.data<T>(), out = writable<double>(y)](int64_t begin, int64_t end) {
-                 for (int64_t i = begin; i < end; ++i) {
-                   const int64_t start = i % pieces * piece;
-                   out[i] = fold_row<Fold>(in + i / pieces * n + start, std::min(piece, n - start));
-                 }
-               });
+  const T* in = x.data<T>();
+  auto* out = writable<double>(y);
+  parallel_for(outer * pieces, n / pieces + 8, [=](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      const int64_t start = i % pieces * piece;
+      out[i] = fold_row<Fold>(in + i / pieces * n + start, std::min(piece, n - start));
+    }
+  });
   return pieces == 1 ? y : fold_rows<typename Fold::Merge, double>(y);
 }
 
@@ -88,13 +98,17 @@ HWY_INLINE void fold_into(double* totals, int64_t size, const T* x, int64_t stri
 /// Runs down strips of columns, whose totals stay in the first-level cache.
 template <class Fold, class T>
 Tensor fold_columns(const Tensor& x) {
-  const int64_t outer = x.size(0), n = x.size(1), inner = x.size(2);
-  const int64_t strip = inner >= 1024 ? 512 : 128, strips = (inner + strip - 1) / strip;
+  const int64_t outer = x.size(0);
+  const int64_t n = x.size(1);
+  const int64_t inner = x.size(2);
+  const int64_t strip = inner >= 1024 ? 512 : 128;
+  const int64_t strips = (inner + strip - 1) / strip;
   Tensor y = full({outer, 1, inner}, Fold::identity, DType::f64);
   auto* out = writable<double>(y);
   parallel_for(outer * strips, n * std::min(strip, inner), [=, in = x.data<T>()](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
-      const int64_t start = i % strips * strip, size = std::min(strip, inner - start);
+      const int64_t start = i % strips * strip;
+      const int64_t size = std::min(strip, inner - start);
       double* totals = out + i / strips * inner + start;
       int64_t row = i / strips * n;
       const int64_t last = row + n;
@@ -115,7 +129,8 @@ Tensor fold(const Tensor& x) {
 /// The elements that result `i` of a reduction comes from.
 template <class T>
 Strided<const T> reduced_into(const Tensor& x, int64_t i) {
-  const int64_t n = x.shape()[1], inner = x.shape()[2];
+  const int64_t n = x.shape()[1];
+  const int64_t inner = x.shape()[2];
   return {x.data<T>() + i / inner * n * inner + i % inner, inner};
 }
 
@@ -123,9 +138,11 @@ Tensor norms(const Tensor& x) {
   Tensor y = fold<SumOfSquares>(x);
   auto* out = writable<double>(y);
   for (int64_t i = 0, count = y.numel(), n = x.size(1); i < count; ++i) {
-    const double squares = std::exchange(out[i], std::sqrt(out[i]));
-    if (x.dtype() == DType::f32 || !(std::isinf(squares) || squares < 1e-290)) continue;
-    out[i] = 0;  // the squares left the range of f64: again, the slow way
+    constexpr double least_accurate = 1e-290;  // in a smaller sum, squares may have underflowed
+    const bool is_out_of_range = std::isinf(out[i]) || out[i] < least_accurate;
+    out[i] = std::sqrt(out[i]);
+    if (x.dtype() == DType::f32 || !is_out_of_range) continue;
+    out[i] = 0;  // again, the slow way, which squares nothing
     for (int64_t k = 0; k < n; ++k) out[i] = std::hypot(out[i], reduced_into<double>(x, i)[k]);
   }
   return y;

@@ -1,12 +1,12 @@
 // For kernels that make several passes over each row of a contiguous tensor.
-#if defined(REEL_OPS_CPU_ROWS_H) == defined(HWY_TARGET_TOGGLE)
-#ifdef REEL_OPS_CPU_ROWS_H
-#undef REEL_OPS_CPU_ROWS_H
+#if defined(REEL_OPS_CPU_SIMD_ROWS_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef REEL_OPS_CPU_SIMD_ROWS_H
+#undef REEL_OPS_CPU_SIMD_ROWS_H
 #else
-#define REEL_OPS_CPU_ROWS_H
+#define REEL_OPS_CPU_SIMD_ROWS_H
 #endif
 
-#include <reel/ops/cpu/vector_math.h>
+#include <reel/ops/cpu/simd/vector_math.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace reel::kernels::HWY_NAMESPACE {
@@ -15,7 +15,8 @@ namespace reel::kernels::HWY_NAMESPACE {
 template <class Body>
 void each_row(const Tensor& x, int64_t cost, const Body& body) {
   if (x.numel() == 0) return;
-  parallel_for(x.numel() / x.size(-1), cost * x.size(-1) + 64, [&](int64_t begin, int64_t end) {
+  constexpr int64_t cost_of_a_row = 64;  // before its first element
+  parallel_for(x.numel() / x.size(-1), cost * x.size(-1) + cost_of_a_row, [&](int64_t begin, int64_t end) {
     for (int64_t row = begin; row < end; ++row) body(row);
   });
 }
@@ -23,7 +24,8 @@ void each_row(const Tensor& x, int64_t cost, const Body& body) {
 /// The sum of `term(block)` over a row of `size`. The lanes empty into a double often enough to keep it accurate.
 template <class T, class Term>
 HWY_INLINE double sum_over(int64_t size, const Term& term) {
-  constexpr int64_t n = lanes<T>, run = 64 * n;
+  constexpr int64_t n = lanes<T>;
+  constexpr int64_t run = 64 * n;
   double total = 0;
   for (int64_t at = 0; at < size;) {
     Vec<T> partial = splat<T>(0);
@@ -39,9 +41,12 @@ HWY_INLINE double sum_over(int64_t size, const Term& term) {
 /// What to subtract before exponentiating: the row's maximum, or 0 for a row of -inf. A NaN shows later, in the sum.
 template <class T>
 T shift_of(const T* x, int64_t n) {
-  Vec<T> best = splat<T>(-infinity<T>), other = best;
-  for (; n >= 2 * lanes<T>; x += 2 * lanes<T>, n -= 2 * lanes<T>) {
-    best = hn::Max(best, hn::LoadU(Tag<T>(), x)), other = hn::Max(other, hn::LoadU(Tag<T>(), x + lanes<T>));
+  Vec<T> best = splat<T>(-infinity<T>);
+  Vec<T> other = best;
+  for (; n >= 2 * lanes<T>; n -= 2 * lanes<T>) {
+    best = hn::Max(best, hn::LoadU(Tag<T>(), x));
+    other = hn::Max(other, hn::LoadU(Tag<T>(), x + lanes<T>));
+    x += 2 * lanes<T>;
   }
   for (auto block : Blocks<T>(n)) best = hn::Max(best, block.load(x, -infinity<T>));
   const T shift = hn::GetLane(hn::MaxOfLanes(Tag<T>(), hn::Max(best, other)));
