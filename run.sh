@@ -6,8 +6,8 @@ usage() {
   cat <<'END'
 Usage: ./run.sh COMMAND
 
-  build            install the system packages that are missing, and build into build/
-  test [OPTIONS]   build, then run the tests; the options go to ctest
+  build            install the system packages that are missing, and build the programs into build/bin/
+  test [OPTIONS]   build the tests too, and run them; the options go to ctest
   demo             train a letters-to-sounds model for about a minute, and try it
   demo attention   train it with and without attention, and compare by input length
   parity [SUITES]  compare with PyTorch, transformers and others, which go into build/venv; --help lists more
@@ -64,22 +64,28 @@ need() {
 }
 
 libraries=(libopenblas-dev libhwy-dev libfmt-dev nlohmann-json3-dev libsentencepiece-dev libutf8proc-dev zlib1g-dev
-  libcli11-dev libtomlplusplus-dev catch2)
+  libcli11-dev libtomlplusplus-dev)
+tools=(g++ cmake make ninja-build pkg-config)
 
-# configure FOLDER [CMAKE OPTIONS]
-configure() {
-  need g++ cmake make ninja-build pkg-config "${libraries[@]}" libopenmpi-dev openmpi-bin
+# run_cmake FOLDER [CMAKE OPTIONS]
+run_cmake() {
   local generator=()
   if [[ ! -f $1/CMakeCache.txt ]] && command -v ninja >/dev/null; then generator=(-G Ninja); fi
-  local mpi=OFF
-  if pkg-config --exists ompi-c || pkg-config --exists mpich; then mpi=ON; fi
-  cmake -S . -B "$@" "${generator[@]}" -DREEL_MPI=$mpi -DCMAKE_EXPORT_COMPILE_COMMANDS=ON --log-level=WARNING >&2
+  cmake -S . -B "$@" "${generator[@]}" -DCMAKE_EXPORT_COMPILE_COMMANDS=ON --log-level=WARNING >&2
 }
 
-# build [TARGETS]
+# configure FOLDER [CMAKE OPTIONS]: with the tests, and with MPI where there is one
+configure() {
+  need "${tools[@]}" "${libraries[@]}" catch2 libopenmpi-dev openmpi-bin
+  local mpi=OFF
+  if pkg-config --exists ompi-c || pkg-config --exists mpich; then mpi=ON; fi
+  run_cmake "$1" -DREEL_TESTS=ON -DREEL_MPI=$mpi "${@:2}"
+}
+
+# build TARGETS
 build() {
   configure build
-  cmake --build build --parallel "$cpus" --target "${@:-all}" >&2
+  cmake --build build --parallel "$cpus" --target "$@" >&2
 }
 
 # python_with [PIP ARGUMENTS]: makes build/venv, and installs into it
@@ -97,16 +103,17 @@ verb=${1:-}
 shift || true
 case $verb in
   build)
-    build
+    build programs
     ;;
   test)
     need dataset-fashion-mnist
-    build
+    build all
     ctest --test-dir build --parallel "$cpus" --output-on-failure "$@"
     ;;
   demo)
-    need pocketsphinx-en-us
-    build reel-demo
+    need "${tools[@]}" "${libraries[@]}" pocketsphinx-en-us
+    [[ -f build/build.ninja || -f build/Makefile ]] || run_cmake build -DREEL_TESTS=OFF
+    cmake --build build --parallel "$cpus" --target reel-demo >&2
     build/bin/reel-demo /usr/share/pocketsphinx/model/en-us/cmudict-en-us.dict "$@"
     ;;
   parity)
@@ -179,7 +186,7 @@ case $verb in
   emulate)
     need qemu-user g++-aarch64-linux-gnu
     build reel-tests
-    tests/emulate.sh "${libraries[@]}"
+    tests/emulate.sh "${libraries[@]}" catch2
     ;;
   help | -h | --help)
     usage

@@ -15,7 +15,7 @@ void ignore_error(void*, const char*, int) {}
 
 /// libbacktrace's own locking is invisible to ThreadSanitizer, so it runs as if in one thread, under this lock.
 std::mutex mutex;
-[[maybe_unused]] const bool is_fork_safe = hold_across_fork<mutex>();
+[[maybe_unused]] const bool is_backtrace_fork_safe = hold_across_fork<mutex>();
 
 backtrace_state* state() {
   static backtrace_state* const instance = backtrace_create_state(nullptr, 0, ignore_error, nullptr);

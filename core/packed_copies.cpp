@@ -11,7 +11,7 @@ constexpr size_t most_copies = 8;  // a weight cut into four gates, forward and 
 
 // Freeing a tensor takes the allocator's lock, so each function lets go of its dropped copies after this one.
 constinit SpinLock copies_lock;
-[[maybe_unused]] const bool is_fork_safe = hold_across_fork<copies_lock>();
+[[maybe_unused]] const bool are_copies_fork_safe = hold_across_fork<copies_lock>();
 
 }  // namespace
 

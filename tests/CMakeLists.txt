@@ -8,6 +8,9 @@ target_link_libraries(reel-workloads PUBLIC reel::models)
 
 add_executable(reel-bench bench/main.cpp bench/peak.cpp)
 target_compile_definitions(reel-bench PRIVATE $<TARGET_PROPERTY:reel_settings,INTERFACE_COMPILE_DEFINITIONS>)
+set_source_files_properties(bench/main.cpp PROPERTIES COMPILE_OPTIONS -O0)  # it is mostly CLI11, and is not timed
+reel_optimize(reel-bench -O3)
+add_dependencies(programs reel-bench)
 target_link_libraries(reel-bench PRIVATE reel-workloads CLI11::CLI11 hwy::hwy nlohmann_json::nlohmann_json)
 
 foreach(name checkpoint pretrained)
@@ -55,7 +58,8 @@ target_link_libraries(reel-tests PRIVATE reel-records reel::models $<TARGET_NAME
 add_dependencies(reel-tests reel-seq2seq reel-faults)
 if(Catch2_VERSION VERSION_LESS 3)
   add_library(reel-tests-main OBJECT support/main.cpp)
-  target_compile_options(reel-tests-main PRIVATE -O0 -fno-sanitize=all)
+  # ThreadSanitizer stays on: the linker may take this file's copy of shared_ptr's counting, which it has to see.
+  target_compile_options(reel-tests-main PRIVATE -O0 -fno-sanitize=address,undefined)
   target_link_libraries(reel-tests PRIVATE reel-tests-main Catch2::Catch2)
 else()
   target_link_libraries(reel-tests PRIVATE Catch2::Catch2WithMain)

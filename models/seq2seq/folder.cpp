@@ -15,7 +15,7 @@
 namespace reel::seq2seq {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 using Path = std::filesystem::path;
 
 constexpr auto format_name = "reel-seq2seq";
@@ -25,13 +25,13 @@ using Files = std::map<std::string, std::string_view>;
 
 std::string tokenizer_file(const std::string& side) { return side + ".tokenizer"; }
 
-Json save_side(const Path& folder, const std::string& side, const text::Tokenizer& tokenizer) {
+OrderedJson save_side(const Path& folder, const std::string& side, const text::Tokenizer& tokenizer) {
   const std::string bytes = tokenizer.serialize();
   write_file(folder / tokenizer_file(side), bytes);
   return {{"crc32", checksum(bytes)}};
 }
 
-std::shared_ptr<const text::Tokenizer> load_side(const Files& files, const std::string& side, const Json& json) {
+std::shared_ptr<const text::Tokenizer> load_side(const Files& files, const std::string& side, const OrderedJson& json) {
   const std::string_view bytes = files.at(tokenizer_file(side));
   if (json.at("crc32") != checksum(bytes))
     throw Error("{} is damaged, or belongs to another model", tokenizer_file(side));
@@ -40,8 +40,8 @@ std::shared_ptr<const text::Tokenizer> load_side(const Files& files, const std::
 }
 
 /// It is read before any other file, which a later version may not have.
-Json parse_config(std::string_view bytes) try {
-  Json json = Json::parse(bytes, [](int depth, Json::parse_event_t, const Json&) {
+OrderedJson parse_config(std::string_view bytes) try {
+  OrderedJson json = OrderedJson::parse(bytes, [](int depth, OrderedJson::parse_event_t, const OrderedJson&) {
     if (depth > 8) throw Error("{} nests too deeply", config_file);
     return true;
   });
@@ -51,11 +51,11 @@ Json parse_config(std::string_view bytes) try {
                 format_version);
   }
   return json;
-} catch (const Json::exception& error) {
+} catch (const OrderedJson::exception& error) {
   throw Error("{} is damaged: {}", config_file, error.what());
 }
 
-Json config_of(const Translator::Parts& parts, const Json& source, const Json& target) {
+OrderedJson config_of(const Translator::Parts& parts, const OrderedJson& source, const OrderedJson& target) {
   return {{"format", format_name},
           {"version", format_version},
           {"model", to_json(parts.config)},
@@ -66,12 +66,12 @@ Json config_of(const Translator::Parts& parts, const Json& source, const Json& t
           {"prefix", parts.prefix},
           {"longest_sentence", parts.longest_sentence},
           {"fold_spaces", parts.fold_spaces},
-          {"split_sentences", parts.split_sentences ? Json(*parts.split_sentences) : Json()}};
+          {"split_sentences", parts.split_sentences ? OrderedJson(*parts.split_sentences) : OrderedJson()}};
 }
 
 /// `weights_name` is the file that the weights are to come from.
 Translator::Parts load_parts(const Files& files, const std::string& weights_name, size_t weights_bytes) try {
-  const Json json = parse_config(files.at(config_file));
+  const OrderedJson json = parse_config(files.at(config_file));
   check_keys(json, config_of({}, {}, {}));
   Translator::Parts parts{
       {}, load_side(files, "source", json.at("source")), load_side(files, "target", json.at("target"))};
@@ -80,7 +80,7 @@ Translator::Parts load_parts(const Files& files, const std::string& weights_name
   parts.prefix = json.value("prefix", parts.prefix);
   parts.longest_sentence = json.value("longest_sentence", parts.longest_sentence);
   parts.fold_spaces = json.value("fold_spaces", parts.fold_spaces);
-  const Json splits = json.value("split_sentences", Json());
+  const OrderedJson splits = json.value("split_sentences", OrderedJson());
   parts.split_sentences =
       splits.is_null() ? vocabularies_translate_sentences(*parts.source, *parts.target) : splits.get<bool>();
   parts.config = with_vocabularies(config_from(json.at("model")), parts.source->size(), parts.target->size());
@@ -89,7 +89,7 @@ Translator::Parts load_parts(const Files& files, const std::string& weights_name
     throw Error("{} is too short for the sizes in {}; one of them is damaged", weights_name, config_file);
   }
   return parts;
-} catch (const Json::exception& error) {
+} catch (const OrderedJson::exception& error) {
   throw Error("{} is damaged: {}", config_file, error.what());
 }
 
@@ -104,7 +104,8 @@ void Translator::save(const std::string& folder) const {
   std::filesystem::create_directories(folder, error);
   if (error) throw Error("cannot make the folder {}: {}", folder, error.message());
   reel::save(params_, Path(folder) / weights_file);
-  const Json source = save_side(folder, "source", *parts_.source), target = save_side(folder, "target", *parts_.target);
+  const OrderedJson source = save_side(folder, "source", *parts_.source),
+                    target = save_side(folder, "target", *parts_.target);
   write_file(Path(folder) / config_file, config_of(parts_, source, target).dump(2) + '\n');
 }
 

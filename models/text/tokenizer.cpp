@@ -14,7 +14,7 @@
 namespace reel::text {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 
 constexpr int format_version = 1;
 constexpr std::array kind_names{"subword", "char", "word"};
@@ -69,7 +69,7 @@ class Vocabulary : public Tokenizer {
     return cut(rules().kind, rules().kind == Tokens::word ? nfc(text) : rules().normalize(text));
   }
 
-  std::string contents() const override { return Json(tokens_).dump(0) + '\n'; }
+  std::string contents() const override { return OrderedJson(tokens_).dump(0) + '\n'; }
 
  private:
   std::vector<std::string> tokens_;
@@ -115,10 +115,10 @@ bool Tokenizer::knows(std::string_view text) const { return std::ranges::count(e
 
 /// A line of JSON that says what it is, and then its contents.
 std::string Tokenizer::serialize() const {
-  const Json json{{"version", format_version},
-                  {"kind", is_pretrained_ ? "pretrained" : kind_names.at(static_cast<size_t>(rules_.kind))},
-                  {"lowercase", rules_.lowercase},
-                  {"decompose", rules_.decompose}};
+  const OrderedJson json{{"version", format_version},
+                         {"kind", is_pretrained_ ? "pretrained" : kind_names.at(static_cast<size_t>(rules_.kind))},
+                         {"lowercase", rules_.lowercase},
+                         {"decompose", rules_.decompose}};
   return json.dump() + '\n' + contents();
 }
 
@@ -180,7 +180,7 @@ std::unique_ptr<Tokenizer> load_tokenizer(std::string_view bytes) try {
   const TokenRules rules{static_cast<Tokens>(name - kind_names.begin()), json.at("lowercase"), json.at("decompose")};
   if (rules.kind == Tokens::subword) return load_subwords(rules, contents);
   return std::make_unique<Vocabulary>(rules, nlohmann::json::parse(contents));
-} catch (const Json::exception& error) {
+} catch (const OrderedJson::exception& error) {
   throw Error("the tokenizer is damaged: {}", error.what());
 }
 

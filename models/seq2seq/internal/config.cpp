@@ -8,7 +8,7 @@
 namespace reel::seq2seq {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 
 /// The least that training takes: the weight, its gradient, Adam's two moments, and copies of the best and the last.
 constexpr double training_bytes_per_weight = 24;
@@ -99,8 +99,8 @@ const std::map<std::string, text::Tokens>& token_names() {
   return names;
 }
 
-Json to_json(const Config& config) {
-  Json json{{"architecture", holds_alternative<RecurrentConfig>(config) ? "recurrent" : "transformer"}};
+OrderedJson to_json(const Config& config) {
+  OrderedJson json{{"architecture", holds_alternative<RecurrentConfig>(config) ? "recurrent" : "transformer"}};
   const auto write = [&]<class T>(const char* name, const T& value) {
     if constexpr (std::is_arithmetic_v<T>) {
       json[name] = value;
@@ -112,13 +112,13 @@ Json to_json(const Config& config) {
   return json;
 }
 
-void check_keys(const Json& json, const Json& known) {
+void check_keys(const OrderedJson& json, const OrderedJson& known) {
   for (const auto& [name, value] : json.items()) {
     if (!known.contains(name)) refuse_setting(name);
   }
 }
 
-Config config_from(const Json& json) {
+Config config_from(const OrderedJson& json) {
   auto config =
       named<Config>({{"recurrent", RecurrentConfig()}, {"transformer", TransformerConfig()}}, json.at("architecture"));
   const auto read = [&]<class T>(const char* name, T& value) {
@@ -136,7 +136,7 @@ Config config_from(const Json& json) {
 
 std::map<std::string, std::string> settings_of(const Config& config) {
   std::map<std::string, std::string> settings;
-  const Json json = to_json(config);
+  const OrderedJson json = to_json(config);
   for (const auto& [name, value] : json.items())
     settings[name] = value.is_string() ? value.get<std::string>() : value.dump();
   return settings;

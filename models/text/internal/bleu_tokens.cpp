@@ -31,7 +31,7 @@ bool counts_as_chinese(char32_t c) {
   return std::ranges::any_of(ranges, [&](const auto& range) { return c >= range.first && c <= range.second; });
 }
 
-Text replaced(const Text& text, std::u32string_view from, std::u32string_view to) {
+Text with_replaced(const Text& text, std::u32string_view from, std::u32string_view to) {
   Text result;
   for (size_t first = 0, end = 0; end < text.size(); first = end + from.size()) {
     end = std::min(text.find(from, first), text.size());
@@ -71,7 +71,7 @@ Text without_markup(Text text) {
   using Rule = std::pair<std::u32string_view, std::u32string_view>;
   for (const auto& [from, to] : {Rule{U"<skipped>", U""}, Rule{U"-\n", U""}, Rule{U"&quot;", U"\""},
                                  Rule{U"&amp;", U"&"}, Rule{U"&lt;", U"<"}, Rule{U"&gt;", U">"}}) {
-    text = replaced(text, from, to);
+    text = with_replaced(text, from, to);
   }
   return text;
 }

@@ -8,16 +8,16 @@
 namespace reel::text {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 
 /// Not an object if the line is none. What lies deeper than a field of "translation" is left out.
-Json fields_in(const std::string& line) {
-  const auto is_shallow = [](int depth, Json::parse_event_t, const Json&) { return depth <= 2; };
-  const Json row = Json::parse(line, is_shallow, false);
+OrderedJson fields_in(const std::string& line) {
+  const auto is_shallow = [](int depth, OrderedJson::parse_event_t, const OrderedJson&) { return depth <= 2; };
+  const OrderedJson row = OrderedJson::parse(line, is_shallow, false);
   return row.contains("translation") && row["translation"].is_object() ? row["translation"] : row;
 }
 
-std::string as_text(const Json& value) {
+std::string as_text(const OrderedJson& value) {
   if (value.is_null()) return {};
   std::string text = value.is_string() ? replaced(value.get_ref<const std::string&>(), "\r\n", " ") : value.dump();
   std::ranges::replace_if(
@@ -28,7 +28,7 @@ std::string as_text(const Json& value) {
 }  // namespace
 
 std::vector<std::string> json_fields(const std::string& line) {
-  const Json row = fields_in(line);
+  const OrderedJson row = fields_in(line);
   if (!row.is_object()) return {};
   std::vector<std::string> names;
   for (const auto& [name, value] : row.items()) {
@@ -39,7 +39,7 @@ std::vector<std::string> json_fields(const std::string& line) {
 
 std::vector<std::string> json_cells(const std::string& line, const std::vector<std::string>& fields) {
   if (trim(line).empty()) return {};
-  const Json row = fields_in(line);
+  const OrderedJson row = fields_in(line);
   if (!row.is_object()) throw Error("it is not a JSON object, as each line of JSON Lines must be");
   std::vector<std::string> cells;
   for (const std::string& name : fields) {

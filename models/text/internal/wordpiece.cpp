@@ -8,7 +8,7 @@
 namespace reel::text {
 namespace {
 
-constexpr size_t longest_word = 100;
+constexpr size_t longest_split_word = 100;
 
 utf8proc_category_t category(char32_t c) { return utf8proc_category(static_cast<utf8proc_int32_t>(c)); }
 
@@ -70,7 +70,7 @@ void WordPiece::cut_word(std::u32string_view word, std::vector<int64_t>& ids) co
   const size_t before = ids.size();
   for (size_t at = 0; at < word.size();) {
     const size_t mark = at == 0 ? 0 : 2;
-    std::u32string piece = std::u32string(mark, '#').append(word.size() > longest_word ? U"" : word.substr(at));
+    std::u32string piece = std::u32string(mark, '#').append(word.size() > longest_split_word ? U"" : word.substr(at));
     while (piece.size() > mark && !ids_.contains(piece)) piece.pop_back();
     if (piece.size() == mark) {
       ids.resize(before);
