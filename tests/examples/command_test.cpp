@@ -153,6 +153,20 @@ TEST_CASE_METHOD(Shell, "the command trains and translates in each precision and
   CHECK_THAT(run("reel --version").out, Says(instruction_set(), "OpenBLAS", "thread"));
 }
 
+TEST_CASE_METHOD(Shell, "OpenBLAS is used only where its vectors are as wide as Reel's") {
+  const auto is_used = [&](const std::string& ours, const std::string& theirs) {
+    const std::string version = run(fmt::format("REEL_ISA={} OPENBLAS_CORETYPE={} reel --version", ours, theirs)).out;
+    CHECK_THAT(version, Says(ours, "OpenBLAS"));
+    return version.find("(unused)") == std::string::npos;
+  };
+  const std::map<std::string, std::string> kernel_for{{"avx512", "SkylakeX"}, {"avx2", "Haswell"}};
+  for (const std::string& ours : instruction_sets()) {
+    if (!kernel_for.contains(ours)) continue;
+    CHECK(is_used(ours, kernel_for.at(ours)));
+    CHECK_FALSE(is_used(ours, "Prescott"));  // its fallback on a CPU that it does not know
+  }
+}
+
 TEST_CASE_METHOD(Shell, "one long line stops neither training nor translation") {
   scratch.write("a.src", fmt::format("one\n{}\n{}\ntwo\n", std::string(600, 'x'), std::string(1 << 20, 'y')));
   scratch.write("a.tgt", "eins\nx\ny\nzwei\n");

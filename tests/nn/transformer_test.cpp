@@ -128,3 +128,13 @@ TEST_CASE("the Transformer's layers name what does not fit") {
   CHECK_THROWS_WITH(state.keep(i64({1, 0})), Says("row 1", "memory"));
   CHECK_THROWS_WITH(nn::LearnedPositions(params.root() / "positions", 4, 4)(x, 2), Says("5 positions", "the 4"));
 }
+
+TEST_CASE("every matrix of a Transformer layer starts within Xavier's bound") {
+  ParameterStore params;
+  const nn::TransformerEncoderLayer layer(params.root(), 128, 4, {.feed_forward = 512});
+  for (const char* name : {"self_attn.out_proj.weight", "linear2.weight"}) {
+    const Tensor weight = params[name];
+    const double bound = std::sqrt(6.0 / static_cast<double>(weight.size(0) + weight.size(1)));
+    CHECK(max(abs(weight)).item<double>() == Approx(bound).epsilon(0.001));
+  }
+}
