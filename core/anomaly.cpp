@@ -32,7 +32,8 @@ DetectAnomaly::~DetectAnomaly() { detail::detecting_anomalies = outer_; }
 
 void detail::check_forward(const char* op, TensorList inputs, std::span<const Tensor> outputs) {
   if (is_in_derivative) return;
-  Worst made = Worst::finite, given = Worst::finite;
+  Worst made = Worst::finite;
+  Worst given = Worst::finite;
   for (const Tensor& y : outputs) made = std::max(made, worst_in(y));
   if (made == Worst::finite) return;
   std::string described;

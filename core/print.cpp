@@ -57,7 +57,9 @@ std::string to_string(const ParameterStore& params) {
   size_t width = 4;
   for (const Parameter& p : state) width = std::max(width, p.name.size());
   std::string text = fmt::format("{:{}}  {:20}{:>12}\n", "name", width, "shape", "elements");
-  int64_t trainable = 0, frozen = 0, bytes = 0;
+  int64_t trainable = 0;
+  int64_t frozen = 0;
+  int64_t bytes = 0;
   for (const auto& [name, x, aliases] : state) {
     const bool is_parameter = detail::Access::is_parameter(x);
     if (is_parameter) (x.is_tracked() ? trainable : frozen) += x.numel();

@@ -64,8 +64,10 @@ struct Job {
   int chunks() const { return is_long ? 3 * shares : shares; }
 
   void run(int chunk) const noexcept {
-    const int share = chunk % shares, part = chunk / shares;
-    const int64_t begin = count * share / shares, end = count * (share + 1) / shares;
+    const int share = chunk % shares;
+    const int part = chunk / shares;
+    const int64_t begin = count * share / shares;
+    const int64_t end = count * (share + 1) / shares;
     const int64_t tail = is_long ? (end - begin) / 6 : 0;
     const std::array cuts{begin, end - 2 * tail, end - tail, end};
     const Setting as_the_caller(detail::Widening::current, is_widening ? caller->widening : nullptr);

@@ -17,7 +17,8 @@ inline Tensor reshaped(const Tensor& x, const Shape& shape) {
 }
 
 inline Tensor permuted(const Tensor& x, const Shape& order) {
-  Shape shape = order, strides = order;
+  Shape shape = order;
+  Shape strides = order;
   for (int64_t d = 0; d < order.size(); ++d) {
     shape[d] = x.shape()[order[d]];
     strides[d] = x.strides()[order[d]];
@@ -26,7 +27,8 @@ inline Tensor permuted(const Tensor& x, const Shape& order) {
 }
 
 inline Tensor transposed(const Tensor& x, int64_t a, int64_t b) {
-  Shape shape = x.shape(), strides = x.strides();
+  Shape shape = x.shape();
+  Shape strides = x.strides();
   std::swap(shape[a], shape[b]);
   std::swap(strides[a], strides[b]);
   return strided(x, shape, strides);
