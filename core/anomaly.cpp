@@ -10,7 +10,7 @@ namespace {
 
 using kernels::Worst;
 
-/// The ops within a derivative may discard an infinity of their own making, so only its results count.
+/// A derivative may make an infinity in one step and discard it in the next, so only its final results are checked.
 thread_local bool is_in_derivative = false;
 
 Worst worst_in(const Tensor& x) {
@@ -36,18 +36,19 @@ void detail::check_forward(const char* op, TensorList inputs, std::span<const Te
   Worst given = Worst::finite;
   for (const Tensor& y : outputs) made = std::max(made, worst_in(y));
   if (made == Worst::finite) return;
-  std::string described;
+
+  std::string input_shapes;
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!inputs[i].defined()) continue;
     const Worst worst = worst_in(inputs[i]);
     given = std::max(given, worst);
-    described += fmt::format("{}{}", described.empty() ? "" : ", ", inputs[i].shape());
-    if (worst != Worst::finite) described += fmt::format(" with {}", describe(worst));
+    input_shapes += fmt::format("{}{}", input_shapes.empty() ? "" : ", ", inputs[i].shape());
+    if (worst != Worst::finite) input_shapes += fmt::format(" with {}", describe(worst));
   }
-  if (made == Worst::infinity && given != Worst::finite) return;
+  if (made == Worst::infinity && given != Worst::finite) return;  // it may only have passed one on, as from a mask
   throw Error("anomaly: {}{} {}; its inputs have shapes {}", op, at(CallSite::here()),
               given == Worst::nan ? "got a NaN from data or weights" : fmt::format("made {}", describe(made)),
-              described);
+              input_shapes);
 }
 
 void detail::check_backward(Sweep& sweep, size_t record, detail::FunctionRef<void()> differentiate) {

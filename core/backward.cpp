@@ -50,9 +50,9 @@ bool Backward::has_grad(size_t output) const {
 Tensor Backward::grad(size_t output) const {
   const size_t node = output_node(sweep_.tape_, record_, output);
   if (const Tensor& gradient = sweep_.gradient(node); gradient.defined()) return gradient;
-  Tensor none = zeros(sweep_.tape_.nodes[node].shape, sweep_.tape_.nodes[node].type);
-  if (recording() && is_floating(none.dtype())) sweep_.tape_.track(none);
-  return none;
+  Tensor zero = zeros(sweep_.tape_.nodes[node].shape, sweep_.tape_.nodes[node].type);
+  if (recording() && is_floating(zero.dtype())) sweep_.tape_.track(zero);
+  return zero;
 }
 
 bool Backward::needs(size_t input) const { return sweep_.is_needed(input_node(sweep_.tape_, record_, input)); }

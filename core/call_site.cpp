@@ -11,6 +11,8 @@
 namespace reel::detail {
 namespace {
 
+constexpr size_t most_stack_frames = 32;
+
 void ignore_error(void*, const char*, int) {}
 
 /// libbacktrace's own locking is invisible to ThreadSanitizer, so it runs as if in one thread, under this lock.
@@ -22,8 +24,10 @@ backtrace_state* state() {
   return instance;
 }
 
-bool is_users(std::string_view file, std::string_view function) {
-  constexpr std::string_view self = __FILE__, root = self.substr(0, self.rfind("core/"));
+/// Whether a stack frame lies outside Reel, the standard library and the C runtime.
+bool is_user_code(std::string_view file, std::string_view function) {
+  constexpr std::string_view self = __FILE__;
+  constexpr std::string_view root = self.substr(0, self.rfind("core/"));
   for (const char* folder : {"core/", "ops/", "nn/", "optim/"}) {
     if (file.starts_with(fmt::format("{}{}", root, folder))) return false;
     if (file.find(fmt::format("/reel/{}", folder)) != std::string_view::npos) return false;
@@ -35,27 +39,27 @@ bool is_users(std::string_view file, std::string_view function) {
 }  // namespace
 
 CallSite CallSite::here() {
-  const auto note = [](void* site, uintptr_t address) {
+  const auto add_frame = [](void* site, uintptr_t address) {
     auto& addresses = static_cast<CallSite*>(site)->addresses_;
     addresses.push_back(address);
-    return addresses.size() < 32 ? 0 : 1;
+    return addresses.size() < most_stack_frames ? 0 : 1;  // 1 stops the walk
   };
   const std::lock_guard lock(mutex);
   CallSite site;
-  backtrace_simple(state(), 0, note, ignore_error, &site);
+  backtrace_simple(state(), 0, add_frame, ignore_error, &site);
   return site;
 }
 
 std::string CallSite::location() const {
-  const auto look = [](void* found, uintptr_t, const char* file, int line, const char* function) {
-    if (!file || line == 0 || !is_users(file, function ? function : "")) return 0;
+  const auto take_if_user_code = [](void* found, uintptr_t, const char* file, int line, const char* function) {
+    if (!file || line == 0 || !is_user_code(file, function ? function : "")) return 0;
     *static_cast<std::string*>(found) = fmt::format("{}:{}", file, line);
     return 1;
   };
   const std::lock_guard lock(mutex);
   std::string found;
   for (size_t i = 0; i < addresses_.size() && found.empty(); ++i) {
-    backtrace_pcinfo(state(), addresses_[i], look, ignore_error, &found);
+    backtrace_pcinfo(state(), addresses_[i], take_if_user_code, ignore_error, &found);
   }
   return found;
 }

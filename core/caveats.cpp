@@ -13,14 +13,15 @@ bool is_from_outer_tape(const TapeState::Leaf& leaf) { return leaf.origin.kind =
 /// The nodes that `ends` were computed from, in one step or more.
 std::unordered_set<size_t> nodes_behind(const TapeState& tape, std::span<const size_t> ends) {
   std::unordered_set<size_t> nodes;
-  for (size_t record : tape.records_behind(ends))
+  for (size_t record : tape.records_behind(ends)) {
     nodes.insert(tape.inputs_of(record).begin(), tape.inputs_of(record).end());
+  }
   nodes.erase(TapeState::no_node);
   return nodes;
 }
 
-/// A result knows only a range of parameters. Of those, the ones that count have been used with no tape since it was
-/// begun.
+/// An untaped result knows only a range of parameter numbers that it may come from. A parameter in that range counts
+/// only if its last use with no tape is at least as recent as the result, going by tape ids.
 bool may_come_from(const Origin& result, const Tensor& parameter) {
   const uint64_t number = Access::origin(parameter).number;
   const uint64_t last_use = Access::storage(parameter).registration->last_untaped_use;

@@ -21,22 +21,27 @@ std::span<TapeState::SavedTensor> entries(TapeState& tape, TapeState::Range rang
 /// Drops the saved tensors that nothing else keeps alive. The others cost no memory.
 void drop_saved(TapeState& tape, size_t checkpoint) {
   const std::span<TapeState::SavedTensor> saved = entries(tape, tape.checkpoints[checkpoint].saved);
+
+  // Count the handles on each storage, apart from those that these records hold.
   std::unordered_map<const detail::Storage*, int64_t> other_handles;
   for (const TapeState::SavedTensor& entry : saved) {
     if (!entry.tensor.defined()) continue;
     const detail::Storage& storage = Access::storage(entry.tensor);
-    --other_handles.try_emplace(&storage, storage.references).first->second;
+    int64_t& count = other_handles.try_emplace(&storage, storage.references).first->second;
+    --count;
   }
+
+  // Drop the tensors that have none. A fingerprint stays, to check the second call against.
   for (TapeState::SavedTensor& entry : saved) {
     if (!entry.tensor.defined() || other_handles.at(&Access::storage(entry.tensor)) > 0) continue;
-    if (Access::elements(entry.tensor).version != entry.version) continue;  // backward is to find it changed
+    if (Access::elements(entry.tensor).version != entry.version) continue;  // kept, so backward reports the change
     if (!entry.fingerprint) entry.fingerprint = kernels::fingerprint(entry.tensor);
     entry.dropped_by = checkpoint;
     Access::release(entry.tensor);
   }
 }
 
-/// While it lives, each parameter is frozen or not as it was before some later changes.
+/// Undoes the `later` calls of `freeze` and `unfreeze` until it goes out of scope.
 class FrozenAsBefore {
  public:
   explicit FrozenAsBefore(std::span<const TapeState::Freezing> later) {
@@ -68,24 +73,28 @@ class FrozenAsBefore {
 void detail::recompute(TapeState& tape, size_t position, std::vector<size_t>& recomputed) {
   const size_t checkpoint = tape.saved[position].dropped_by;
   const TapeState::Checkpoint call = tape.checkpoints[checkpoint];
+
+  // Fetch the arguments, which an enclosing checkpoint may have dropped.
   std::vector<Tensor> arguments;
   for (size_t i = call.arguments.first; i < call.arguments.first + call.arguments.size; ++i) {
     if (is_dropped(tape.saved[i])) recompute(tape, i, recomputed);
     arguments.push_back(tape.saved[i].tensor);
   }
 
+  // Call the function on a scratch tape, with the modes, buffers and frozen parameters of the first call.
   const Replay replay(call.modes, std::span(tape.buffer_updates).subspan(call.first_buffer_update));
   const FrozenAsBefore frozen(std::span(tape.freezings).subspan(call.first_freezing));
   const Tape scratch;
   const std::vector<TapeState::SavedTensor>& again = TapeState::innermost->saved;
   const std::vector<Tensor> results = call.function(arguments);
   if (again.size() != call.saved.size) fail_as_unrepeatable();
+
+  // Put back what was dropped. A tensor that came out differently stays dropped: an error only if it is asked for.
   for (size_t i = 0; i < again.size(); ++i) {
     TapeState::SavedTensor& entry = tape.saved[call.saved.first + i];
     if (entry.dropped_by != checkpoint) continue;
     const Tensor& x = again[i].tensor;
-    if (!x.defined() || kernels::fingerprint(x) != entry.fingerprint)
-      continue;  // which matters only if it is asked for
+    if (!x.defined() || kernels::fingerprint(x) != entry.fingerprint) continue;
     entry.tensor = Access::alias(x, Access::origin(entry.tensor));
     entry.version = Access::elements(x).version;
   }

@@ -9,15 +9,15 @@ namespace reel {
 namespace {
 
 /// A quota of "max" fails to parse and one of -1 is negative: both mean that there is none.
-int limited(int cpus, std::istream& quota_file, std::istream& period_file) {
+int limited_by_quota(int cpus, std::istream& quota_file, std::istream& period_file) {
   double quota = 0;
   double period = 0;
   if (!(quota_file >> quota) || !(period_file >> period) || quota <= 0 || period <= 0) return cpus;
   return static_cast<int>(std::min<double>(cpus, std::ceil(quota / period)));
 }
 
-/// The process's group under a controller, and each one above it, up to the root, which is "". Version 2 has one tree,
-/// with no controller's name.
+/// The process's cgroup under a controller, then its ancestors: "/a/b", "/a", "". For cgroup v2, which has a single
+/// tree, the controller is "".
 std::vector<std::string> groups_of(const std::string& controller, const std::string& root) {
   std::string group;
   std::ifstream memberships(root + "/proc/self/cgroup");
@@ -44,11 +44,11 @@ int within_cpu_quota(int cpus, const std::string& root) {
   for (const std::string& group : groups_of("cpu", root)) {
     std::ifstream quota(version_1 + group + "/cpu.cfs_quota_us");
     std::ifstream period(version_1 + group + "/cpu.cfs_period_us");
-    cpus = limited(cpus, quota, period);
+    cpus = limited_by_quota(cpus, quota, period);
   }
   for (const std::string& group : groups_of("", root)) {
     std::ifstream limits(version_2 + group + "/cpu.max");
-    cpus = limited(cpus, limits, limits);
+    cpus = limited_by_quota(cpus, limits, limits);
   }
   return cpus;
 }

@@ -12,7 +12,8 @@ Tensor empty(const Shape& shape, TensorType type) { return detail::Access::alloc
 
 Tensor full(const Shape& shape, detail::Number value, TensorType type) {
   const double real = value;
-  if (type.dtype == DType::i64 && !value.is_integer() && !(real >= -0x1p63 && real < 0x1p63)) {
+  constexpr double i64_limit = 0x1p63;
+  if (type.dtype == DType::i64 && !value.is_integer() && !(real >= -i64_limit && real < i64_limit)) {
     throw Error("full: i64 cannot hold {}", real);
   }
   Tensor x = empty(shape, type);
@@ -35,7 +36,7 @@ Tensor linspace(double start, double end, int64_t count, TensorType type) {
 
 Tensor arange(int64_t start, int64_t end, int64_t step) {
   if (step == 0) throw Error("arange: the step is 0");
-  // Unsigned, since the distance between two i64 values may not be one.
+  // Unsigned, since the distance between two i64 values may overflow an i64.
   const auto distance = [](int64_t low, int64_t high) {
     return static_cast<uint64_t>(high) - static_cast<uint64_t>(low);
   };

@@ -35,7 +35,10 @@ inline constexpr DType dtype_of = std::is_same_v<T, float>     ? DType::f32
 constexpr bool is_floating(DType dtype) { return dtype == DType::f32 || dtype == DType::f64; }
 
 /// In bytes.
-constexpr int64_t element_size(DType dtype) { return dtype == DType::boolean ? 1 : dtype == DType::f32 ? 4 : 8; }
+constexpr int64_t element_size(DType dtype) {
+  if (dtype == DType::boolean) return 1;
+  return dtype == DType::f32 ? 4 : 8;
+}
 
 std::string to_string(DType dtype);
 

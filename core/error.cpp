@@ -11,7 +11,7 @@ namespace reel {
 std::string detail::with_op_call(std::string message) {
   if (!OpCall::innermost) return message;
   std::vector<const Registration*> named;
-  const auto name = [&](const Tensor& x) {
+  const auto add_name_of = [&](const Tensor& x) {
     const Registration* registration = x.defined() ? Access::storage(x).registration : nullptr;
     if (!registration || std::ranges::count(named, registration) > 0) return;
     named.push_back(registration);
@@ -20,9 +20,9 @@ std::string detail::with_op_call(std::string message) {
   };
   for (const OpCall* call = OpCall::innermost; call; call = call->outer_) {
     for (const Tensor* x : call->operands_) {
-      if (x) name(*x);
+      if (x) add_name_of(*x);
     }
-    for (size_t i = 0; call->list_ && i < call->list_->size(); ++i) name((*call->list_)[i]);
+    for (size_t i = 0; call->list_ && i < call->list_->size(); ++i) add_name_of((*call->list_)[i]);
   }
   const std::string location = CallSite::here().location();
   return message.find(location) != std::string::npos ? message : fmt::format("{}\n  at {}", message, location);

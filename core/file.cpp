@@ -33,14 +33,16 @@ int64_t size_of(const File& file) {
 
 std::string read_rest(const File& file, const std::string& path, int64_t most_bytes) {
   const auto check_size = [&](int64_t size) {
-    if (size > most_bytes)
+    if (size > most_bytes) {
       throw Error("cannot read {}: it has over {} bytes, which no such file has", path, most_bytes);
+    }
   };
   const int64_t size = size_of(file);
   check_size(size);
   std::string bytes;
   bytes.reserve(std::max<int64_t>(size, 0));
-  std::array<char, 1 << 16> buffer;
+  constexpr size_t bytes_per_read = 1 << 16;
+  std::array<char, bytes_per_read> buffer;
   while (!std::feof(file.get()) && !std::ferror(file.get())) {
     bytes.append(buffer.data(), std::fread(buffer.data(), 1, buffer.size(), file.get()));
     check_size(std::ssize(bytes));
@@ -50,7 +52,7 @@ std::string read_rest(const File& file, const std::string& path, int64_t most_by
 }
 
 /// The end of a chain of symbolic links, which need not exist.
-fs::path followed(const std::string& path) {
+fs::path follow_links(const std::string& path) {
   constexpr int most_links = 40;  // as Linux allows
   fs::path target = path;
   for (int links = 0; links <= most_links; ++links) {
@@ -102,24 +104,25 @@ void FileReader::read(int64_t offset, std::span<char> out) const {
   }
 }
 
-FileWriter::FileWriter(std::string path) : path_(std::move(path)), target_(followed(path_)) {
+FileWriter::FileWriter(std::string path) : path_(std::move(path)), target_(follow_links(path_)) {
   static std::atomic<int> serial = 0;
   std::error_code absent;
   if (is_other(fs::status(path_, absent))) throw Error("cannot write {}: it is a device or a pipe", path_);
   struct stat old {};
   const bool replaces = stat(target_.c_str(), &old) == 0;
-  const std::string aside = fmt::format("{}.{}-{}.reel-partial", target_, getpid(), serial++);
+  const int number = serial.fetch_add(1);
+  const std::string temporary = fmt::format("{}.{}-{}.reel-partial", target_, getpid(), number);
   // Private from the start, in case the file that it replaces is.
-  const int file = open(aside.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, replaces ? 0600 : 0666);
+  const int file = open(temporary.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, replaces ? 0600 : 0666);
   check(file >= 0);
   if (replaces) inherit_access(file, old);
   file_.reset(fdopen(file, "wb"));
   check(file_ != nullptr);
-  aside_ = aside;
+  temporary_ = temporary;
 }
 
 FileWriter::~FileWriter() {
-  if (!aside_.empty()) unlink(aside_.c_str());
+  if (!temporary_.empty()) unlink(temporary_.c_str());
 }
 
 void FileWriter::write(std::string_view bytes) {
@@ -132,8 +135,8 @@ void FileWriter::write(std::string_view bytes) {
 void FileWriter::commit() {
   write_through(pending_);
   check(std::fflush(file_.get()) == 0 && fsync(fileno(file_.get())) == 0);
-  check(std::rename(aside_.c_str(), target_.c_str()) == 0);
-  aside_.clear();
+  check(std::rename(temporary_.c_str(), target_.c_str()) == 0);
+  temporary_.clear();
   // The rename itself lasts only once its folder is synced.
   const File folder(std::fopen(fs::absolute(target_).parent_path().c_str(), "re"));
   if (folder) fsync(fileno(folder.get()));

@@ -85,7 +85,8 @@ Gradients& Gradients::operator+=(const Gradients& other) {
     if (find(entry.origin)) {
       add_to(entries_[position(entry.origin)].gradient, entry.gradient);
     } else {
-      add_to(added.emplace_back(Entry{entry.origin, {}}).gradient, entry.gradient);
+      added.push_back({entry.origin, {}});
+      add_to(added.back().gradient, entry.gradient);
     }
   }
   const auto middle = entries_.insert(entries_.end(), added.begin(), added.end());

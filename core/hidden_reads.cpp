@@ -40,7 +40,8 @@ void HiddenReads::note_if_captured(const Tensor& x) {
   }
 }
 
-/// A read does no harm if the tensor went on to a record, as it does in the kernel of another op of the user's.
+/// The captured outputs, and the nodes read outside the ops that are saved tensors or come from them. A read does no
+/// harm if the tensor then became the input of a record, as when the kernel of another user op reads it.
 std::vector<size_t> HiddenReads::hidden_nodes() const {
   std::vector<size_t> hidden = captured_;
   if (read_.empty()) return hidden;

@@ -36,12 +36,15 @@ struct SizeClass {
   int64_t capacity;
 };
 
-/// Four classes to each doubling, so a block wastes at most a fifth of itself and serves many shapes.
+/// There are 4 classes to each doubling (64, 80, 96, 112, 128, 160, ...), so a block wastes at most 20% of itself and
+/// serves many shapes.
 SizeClass size_class(int64_t bytes) {
-  const auto last = static_cast<uint64_t>(std::max<int64_t>(bytes, 64) - 1);
+  constexpr int64_t smallest_capacity = 64;
+  // The top 3 bits of the last byte's offset pick the class within its doubling.
+  const auto last = static_cast<uint64_t>(std::max(bytes, smallest_capacity) - 1);
   const auto shift = static_cast<int64_t>(std::bit_width(last)) - 3;
   const auto quarters = static_cast<int64_t>(last >> shift);  // 4 to 7
-  return {4 * shift + quarters - 4, (quarters + 1) << shift};
+  return {.index = 4 * shift + quarters - 4, .capacity = (quarters + 1) << shift};
 }
 
 /// Large blocks ask for huge pages, since a product walks more memory than the TLB covers in small ones.
@@ -59,7 +62,7 @@ void* from_system(size_t bytes) {
 struct Shelf {
   Storage* first = nullptr;
   int64_t count = 0;
-  int64_t fewest = 0;       ///< that it has held in this period: as many were never needed
+  int64_t fewest = 0;       ///< the lowest `count` in this period: that many blocks were never needed
   uint64_t last_asked = 0;  ///< the number of the latest allocation that came to it
 
   void push(Storage* block) {
@@ -68,12 +71,14 @@ struct Shelf {
   }
 
   Storage* pop() {
-    fewest = std::min(fewest, --count);
+    --count;
+    fewest = std::min(fewest, count);
     return std::exchange(first, first->next_free);
   }
 };
 
-/// Blocks on their way back to the system. They go when this does, so that no lock is held meanwhile.
+/// Blocks on their way back to the system. Declare it before the lock guard: its destructor then frees them after the
+/// lock is released.
 struct Returns : Shelf {
   ~Returns() {
     while (first) std::free(pop());
@@ -84,7 +89,7 @@ constinit SpinLock allocator_lock;
 [[maybe_unused]] const bool is_fork_safe = hold_across_fork<allocator_lock>();
 
 /// A cache of blocks that follows what is in use. Before it takes more from the system, it gives back what it would
-/// hold beyond one and a half times the recent peak. After each period, it gives back the blocks that nothing took.
+/// hold beyond 1.5 x the recent peak. After each period, it gives back the blocks that nothing took.
 class Allocator {
  public:
   Storage* allocate(int64_t bytes) {
@@ -129,11 +134,12 @@ class Allocator {
   static constexpr int64_t spare_bytes = 32 << 20;  // too little to be worth giving back
   static constexpr int64_t classes_in_a_doubling = 4;
 
-  /// Null if the cache has no block for it, and has made room for a new one instead.
+  /// A cached block. If there is none, evicts others to make room for a new one, and returns null.
   Storage* take_cached(SizeClass size, int64_t bytes) {
     Returns returns;
     const std::lock_guard lock(allocator_lock);
-    if (++allocations_ % period == 0) end_period(returns);
+    ++allocations_;
+    if (allocations_ % period == 0) end_period(returns);
     // Taking a block up to twice as large keeps the cache small when shapes vary.
     for (int64_t index = size.index; index <= size.index + classes_in_a_doubling; ++index) {
       Shelf& shelf = shelves_[index];
@@ -154,14 +160,14 @@ class Allocator {
     stats_.live_bytes += capacity;
     stats_.peak_bytes = std::max(stats_.peak_bytes, stats_.live_bytes);
     period_peak_ = std::max(period_peak_, stats_.live_bytes);
-    return new (block) Storage{.id = ++storages_, .size = bytes, .capacity = capacity};
+    ++storages_;
+    return new (block) Storage{.id = storages_, .size = bytes, .capacity = capacity};
   }
 
   void end_period(Returns& returns) {
     for (Shelf& shelf : shelves_) {
-      for (int64_t unused = stats_.cached_bytes > spare_bytes ? shelf.fewest : 0; unused > 0; --unused) {
-        evict(shelf, returns);
-      }
+      const int64_t unused = stats_.cached_bytes > spare_bytes ? shelf.fewest : 0;
+      for (int64_t i = 0; i < unused; ++i) evict(shelf, returns);
       shelf.fewest = shelf.count;
     }
     earlier_peak_ = std::exchange(period_peak_, stats_.live_bytes);
@@ -216,8 +222,10 @@ void detail::retain(Storage* storage, Holder holder) noexcept {
 
 void detail::release(Storage* storage, Holder holder) noexcept {
   if (holder == Holder::model) storage->registration->model_handles.fetch_sub(1, std::memory_order_relaxed);
-  auto& references = storage->references;  // the only holder needs no atomic write
-  if (references.load(std::memory_order_acquire) > 1 && references.fetch_sub(1, std::memory_order_acq_rel) > 1) return;
+  if (storage->references.load(std::memory_order_acquire) > 1) {  // a sole holder can skip the atomic write
+    const int64_t holders_before = storage->references.fetch_sub(1, std::memory_order_acq_rel);
+    if (holders_before > 1) return;
+  }
   delete storage->registration;
   allocator.free(storage);
 }

@@ -15,8 +15,9 @@ thread_local std::vector<OldValue>* replay_changes = nullptr;  // of the innermo
 /// A user's layer does not say which tensor its mode is for, so the tape takes the one that was computed last.
 void note_layer_with_modes(const char* layer) {
   TapeState* tape = TapeState::recording();
-  if (!current_mode.is_stated && tape && tape->latest != TapeState::no_node)
+  if (!current_mode.is_stated && tape && tape->latest != TapeState::no_node) {
     tape->unguarded.push_back({tape->latest, layer});
+  }
 }
 
 }  // namespace

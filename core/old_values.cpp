@@ -14,7 +14,8 @@ void OldValue::undo() const {
   write_back();
   Storage& storage = Access::elements(tensor);
   storage.version = version;
-  if (storage.registration) storage.registration->packed.clear();  // their version will come again, with other values
+  // Packed copies are looked up by version, and a later write will reuse their version number for other values.
+  if (storage.registration) storage.registration->packed.clear();
 }
 
 std::vector<OldValue> oldest_of_each(std::span<const OldValue> values) {

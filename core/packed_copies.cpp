@@ -9,7 +9,8 @@ namespace {
 
 constexpr size_t most_copies = 8;  // a weight cut into four gates, forward and backward
 
-// Freeing a tensor takes the allocator's lock, so each function lets go of its dropped copies after this one.
+// Freeing a tensor takes the allocator's lock, so each function frees its dropped copies only after releasing this
+// lock.
 constinit SpinLock copies_lock;
 [[maybe_unused]] const bool are_copies_fork_safe = hold_across_fork<copies_lock>();
 
@@ -18,7 +19,10 @@ constinit SpinLock copies_lock;
 Tensor PackedCopies::find(const Key& key, uint64_t version) {
   std::vector<Copy> dropped;
   const std::lock_guard lock(copies_lock);
-  if (std::exchange(version_, version) != version) dropped.swap(copies_);
+  if (version_ != version) {
+    version_ = version;
+    dropped.swap(copies_);
+  }
   const auto found = std::ranges::find(copies_, key, &Copy::key);
   return found == copies_.end() ? Tensor() : found->packed;
 }

@@ -97,7 +97,8 @@ Tensor Scope::parameter(std::string_view name, const Shape& shape, const Initial
   };
   const Tensor value = empty(shape, registry_->options.dtype);
   if (registry_->options.initialize) initialize(value);
-  Tensor handle = registry_->add(path, value, {.kind = Origin::parameter, .number = next_number++});
+  const uint64_t number = next_number.fetch_add(1);
+  Tensor handle = registry_->add(path, value, {.kind = Origin::parameter, .number = number});
   detail::Storage& storage = Access::storage(value);
   storage.is_weight = true;
   if (!registry_->options.initialize) storage.registration->initialize = initialize;

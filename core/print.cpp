@@ -10,7 +10,7 @@ namespace reel {
 namespace {
 
 constexpr int64_t most_printed_whole = 1000;
-constexpr int64_t edge = 3;  // how many entries stand at each end of an abridged dimension
+constexpr int64_t edge_items = 3;  // how many entries stand at each end of an abridged dimension
 
 std::string element_text(const Tensor& x) {
   if (x.dtype() == DType::boolean) return fmt::to_string(x.item<bool>());
@@ -26,9 +26,9 @@ std::string nested_text(const Tensor& x, int64_t dim, bool abridge) {
   std::string text = "[";
   for (int64_t i = 0; i < size; ++i) {
     if (i > 0) text += separator;
-    if (abridge && i == edge && size > 2 * edge) {
+    if (abridge && i == edge_items && size > 2 * edge_items) {
       text.append("...").append(separator);
-      i = size - edge;
+      i = size - edge_items;
     }
     text += nested_text(view::sliced(x, dim, i, 1), dim + 1, abridge);
   }
@@ -54,7 +54,7 @@ std::ostream& operator<<(std::ostream& stream, const Tensor& x) { return stream 
 
 std::string to_string(const ParameterStore& params) {
   const std::vector<Parameter> state = params.state();
-  size_t width = 4;
+  size_t width = std::string_view("name").size();
   for (const Parameter& p : state) width = std::max(width, p.name.size());
   std::string text = fmt::format("{:{}}  {:20}{:>12}\n", "name", width, "shape", "elements");
   int64_t trainable = 0;
@@ -62,7 +62,11 @@ std::string to_string(const ParameterStore& params) {
   int64_t bytes = 0;
   for (const auto& [name, x, aliases] : state) {
     const bool is_parameter = detail::Access::is_parameter(x);
-    if (is_parameter) (x.is_tracked() ? trainable : frozen) += x.numel();
+    if (is_parameter && x.is_tracked()) {
+      trainable += x.numel();
+    } else if (is_parameter) {
+      frozen += x.numel();
+    }
     bytes += x.numel() * element_size(x.dtype());
     text += fmt::format("{:{}}  {:20}{:12}", name, width, to_string(x.shape()), x.numel());
     if (!x.is_tracked()) text += is_parameter ? "  frozen" : "  buffer";

@@ -17,7 +17,8 @@ struct detail::ProfilerState {
   struct Call {
     std::string_view op;
     bool backward;
-    double start, seconds;
+    double start;  // in seconds after `started`
+    double seconds;
     Work work;
   };
 
@@ -71,21 +72,22 @@ void Profiler::save_trace(const std::string& path) const {
 
 std::string to_string(const Profiler& profiler) {
   const double elapsed = profiler.state_->now();
-  double outside = elapsed;
+  double between_ops = elapsed;
   std::string text =
       fmt::format("{:24}{:10}{:>9}{:>11}{:>7}{:>9}{:>10}\n", "op", "pass", "calls", "ms", "%", "GFLOP/s", "MiB");
   for (const ProfileRow& row : profiler.rows()) {
-    const double rate = static_cast<double>(row.flops) / row.seconds / 1e9;
+    const double gflops = static_cast<double>(row.flops) / row.seconds / 1e9;
     text += fmt::format("{:23} {:10}{:9}{:11.2f}{:7.1f}{:>9}{:10.1f}\n", row.op, row.backward ? "backward" : "forward",
                         row.calls, row.seconds * 1e3, 100 * row.seconds / elapsed,
-                        row.flops > 0 ? fmt::format("{:.1f}", rate) : "", static_cast<double>(row.bytes) / (1 << 20));
-    outside -= row.seconds;
+                        row.flops > 0 ? fmt::format("{:.1f}", gflops) : "", static_cast<double>(row.bytes) / (1 << 20));
+    between_ops -= row.seconds;
   }
-  return text + fmt::format("{:43}{:11.2f}{:7.1f}", "between ops", outside * 1e3, 100 * outside / elapsed);
+  return text + fmt::format("{:43}{:11.2f}{:7.1f}", "between ops", between_ops * 1e3, 100 * between_ops / elapsed);
 }
 
 void Profiled::begin(const char* op, bool backward) {
-  if (std::exchange(listening_profiler->is_in_op, true)) return;
+  if (listening_profiler->is_in_op) return;  // an op inside another counts as part of it
+  listening_profiler->is_in_op = true;
   profiler_ = listening_profiler;
   profiler_->current = {op, backward, profiler_->now(), 0, detail::work};
 }

@@ -37,7 +37,10 @@ Tensor randint(int64_t low, int64_t high, const Shape& shape, Generator& generat
 Tensor randperm(int64_t count, Generator& generator) {
   std::vector<int64_t> order(checked_numel({count}));
   Generator draws(generator());
-  for (int64_t i = 0; i < count; ++i) std::swap(order[i] = i, order[draws() % (i + 1)]);  // Fisher and Yates
+  for (int64_t i = 0; i < count; ++i) {  // the Fisher-Yates shuffle
+    order[i] = i;
+    std::swap(order[i], order[draws() % (i + 1)]);
+  }
   return tensor(order);
 }
 

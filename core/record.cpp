@@ -12,7 +12,7 @@ namespace {
 
 bool can_have_gradient(const Tensor& x) { return x.defined() && is_floating(x.dtype()); }
 
-/// The origin of a constant that an op computes from `x`, when nothing said that it is to be a constant.
+/// The origin of a result that an unrecorded op computes from `x`, where no `NoGrad` asked for a constant.
 Origin origin_after(const Tensor& x) {
   const Origin origin = Access::origin(x);
   if (!x.is_tracked()) return origin.kind <= Origin::off_tape ? origin : Origin();
@@ -23,7 +23,7 @@ Origin origin_after(const Tensor& x) {
   return {.kind = Origin::untaped_result, .tape = now, .number = origin.number};
 }
 
-/// Of a constant that comes from two.
+/// The origin of a constant that is computed from two others. Two untaped results join their ranges of parameters.
 Origin joined(const Origin& a, const Origin& b) {
   if (a.kind != Origin::untaped_result || b.kind != Origin::untaped_result) return std::max(a, b);
   const uint64_t first = std::min(a.number, b.number);
@@ -31,16 +31,18 @@ Origin joined(const Origin& a, const Origin& b) {
   return {Origin::untaped_result, static_cast<uint32_t>(last - first), std::max(a.tape, b.tape), first};
 }
 
+/// Sets the origins of an unrecorded op's outputs. They remember their inputs', so that a lost gradient can be
+/// reported.
 void make_constants(TensorList inputs, std::span<Tensor> outputs, TapeState* tape) {
   Origin origin;
   bool is_frozen_layer = false;
-  const bool is_meant = tape ? tape->paused : TapeState::no_grads > 0;
-  for (size_t i = 0; i < inputs.size() && !is_meant; ++i) {
+  const bool is_under_no_grad = tape ? tape->paused : TapeState::no_grads > 0;
+  for (size_t i = 0; i < inputs.size() && !is_under_no_grad; ++i) {
     if (Access::origin(inputs[i]).kind == Origin::constant) continue;
     origin = joined(origin, origin_after(inputs[i]));
     is_frozen_layer |= tape && Access::is_parameter(inputs[i]);
   }
-  if (is_frozen_layer) {  // whose modes, and those of the layers around it, are not the concern of any step
+  if (is_frozen_layer) {  // its mode, and that of the layers around it, does not matter to an optimizer step
     tape->has_run_frozen = true;
     tape->latest = TapeState::no_node;
     if (origin.kind == Origin::unguarded) origin = {};
@@ -52,8 +54,8 @@ void make_constants(TensorList inputs, std::span<Tensor> outputs, TapeState* tap
   }
 }
 
-/// What a derivative is to take a saved tensor for: an output is tracked by then, and a parameter is frozen or not as
-/// it is now.
+/// The origin that a saved tensor has when the derivative gets it. An output of the op is tracked by then. A parameter
+/// stays frozen or not as it is now, whatever happens to it before backward.
 Origin origin_when_saved(TapeState& tape, const char* name, const Tensor& x, std::span<const Tensor> outputs) {
   const Origin origin = Access::origin(x);
   for (size_t k = 0; k < outputs.size(); ++k) {
@@ -89,9 +91,12 @@ void append(const char* name, TensorList inputs, std::span<Tensor> outputs, std:
   TapeState& tape = *TapeState::innermost;
   const size_t record = tape.records.size();
   const size_t first_input = tape.inputs.size();
+
+  // Look up the inputs' nodes, and note the constants that an optimizer must hear of.
   const char* unguarded_layer = nullptr;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const size_t node = tape.inputs.emplace_back(tape.node_of(name, inputs[i]));
+    const size_t node = tape.node_of(name, inputs[i]);
+    tape.inputs.push_back(node);
     const Origin origin = Access::origin(inputs[i]);
     if (node != TapeState::no_node) {
       tape.nodes[node].first_use = std::min(tape.nodes[node].first_use, record);
@@ -101,6 +106,8 @@ void append(const char* name, TensorList inputs, std::span<Tensor> outputs, std:
       unguarded_layer = tape.unguarded_input_layers[origin.number];
     }
   }
+
+  // Add the record, and a node for each output.
   const size_t first_output = tape.nodes.size();
   tape.records.push_back({name,
                           backward_precision(),
@@ -109,9 +116,12 @@ void append(const char* name, TensorList inputs, std::span<Tensor> outputs, std:
                           {tape.saved.size(), saved.size()},
                           std::move(derivative)});
   for (const Tensor& y : outputs) {
-    tape.nodes[tape.add_node(y)].producer = record;
+    const size_t node = tape.add_node(y);
+    tape.nodes[node].producer = record;
     if (y.defined() && !Access::is_weight(y)) Access::storage(y).was_recorded.store(true, std::memory_order_relaxed);
   }
+
+  // Save before the outputs get their new origins, since a saved output is recognised by its old one.
   for (const Tensor* x : saved) tape.save(*x, origin_when_saved(tape, name, *x, outputs));
   for (size_t k = 0; k < outputs.size(); ++k) {
     Access::set_origin(outputs[k], can_have_gradient(outputs[k]) ? tape.origin_of(first_output + k) : Origin());
@@ -119,6 +129,7 @@ void append(const char* name, TensorList inputs, std::span<Tensor> outputs, std:
   if (unguarded_layer && !outputs.empty()) tape.unguarded.push_back({first_output, unguarded_layer});
   tape.latest = outputs.empty() ? TapeState::no_node : first_output;
 
+  // Only anomaly detection and tracing need the call site.
   if (!detecting_anomalies && !tape.tracer) return;
   tape.notes.resize(record + 1);
   tape.notes[record] = tape.note_here(name);

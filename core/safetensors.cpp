@@ -16,12 +16,20 @@ bool is_under_any(const std::string& name, const std::vector<std::string>& prefi
   return std::ranges::any_of(prefixes, [&](const std::string& prefix) { return is_under(name, prefix); });
 }
 
+/// Whether the shapes are equal, and the dtypes are equal or both floats.
+bool can_load_into(const Stored& x, const Tensor& value) {
+  const bool are_floats = is_floating(x.dtype) && is_floating(value.dtype());
+  return x.shape == value.shape() && (x.dtype == value.dtype() || are_floats);
+}
+
 void load_parameters(const ParameterStore& params, std::map<std::string, Stored> stored, const std::string& source,
                      const LoadOptions& options) {
-  std::vector<std::pair<Tensor, Stored>> assignments;
-  std::string problems;
   const std::vector<Parameter> state = params.state();
   for (const Parameter& parameter : state) detail::check_not_replaced("load", parameter);
+
+  // Take each parameter out of `stored`, under all of its names, and list whatever does not fit.
+  std::vector<std::pair<Tensor, Stored>> assignments;
+  std::string problems;
   for (const auto& [first_name, value, aliases] : state) {
     std::vector<std::string> names = aliases;
     names.insert(names.begin(), first_name);
@@ -32,8 +40,7 @@ void load_parameters(const ParameterStore& params, std::map<std::string, Stored>
       const auto entry = stored.extract(name);
       if (!entry) continue;
       const Stored& x = entry.mapped();
-      if (x.shape != value.shape() ||
-          (x.dtype != value.dtype() && !(is_floating(x.dtype) && is_floating(value.dtype())))) {
+      if (!can_load_into(x, value)) {
         problems += fmt::format("\n  {} is {} {} in the file, but {} {} in the model", name, x.dtype, x.shape,
                                 value.dtype(), value.shape());
       } else if (found && found->tensor().to_vector<double>() != x.tensor().to_vector<double>()) {
@@ -51,10 +58,13 @@ void load_parameters(const ParameterStore& params, std::map<std::string, Stored>
     if (!is_under_any(name, options.allow_extra)) problems += fmt::format("\n  {} is not in the model", name);
   }
   if (!problems.empty()) throw Error("cannot load {}: it does not fit the model:{}", source, problems);
+
+  // Everything fits, so write the values.
   for (const auto& [parameter, value] : assignments) {
-    detail::prepare_write(parameter, true);  // which may then be written a piece at a time
+    detail::prepare_write(parameter, true);  // for the whole, since `copy_to` may write it a piece at a time
     value.copy_to(parameter);
   }
+  // Parameters that are still unset get their initializer.
   for (const Parameter& parameter : state) detail::prepare_write(parameter.value, false);
 }
 
@@ -87,9 +97,12 @@ void load(ParameterStore& params, std::span<const std::byte> bytes, const LoadOp
 }
 
 void load(ParameterStore& params, const NamedTensors& tensors, const LoadOptions& options) {
-  NamedTensors dense;
+  NamedTensors dense;  // owns the bytes that `stored` points to
   std::map<std::string, Stored> stored;
-  for (const auto& [name, x] : tensors) stored[name] = Stored::of(dense[name] = kernels::dense(x));
+  for (const auto& [name, x] : tensors) {
+    dense[name] = kernels::dense(x);
+    stored[name] = Stored::of(dense[name]);
+  }
   load_parameters(params, std::move(stored), "the weights", options);
 }
 

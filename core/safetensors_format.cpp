@@ -10,7 +10,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-// A file is the length of its header in eight bytes, the header in JSON, and the tensors' bytes with no gaps.
+// A file is the length of its header in 8 bytes, the header in JSON, and the tensors' bytes with no gaps.
 namespace reel::safetensors {
 namespace {
 
@@ -57,7 +57,8 @@ uint64_t hash_tensor(uint64_t hash, const std::string& name, const Stored& x) {
 
 std::string as_checksum(uint64_t hash) { return fmt::format("{:016x}", hash); }
 
-struct Entry {
+/// One tensor's entry in the header. `begin` and `end` are byte offsets into the data.
+struct HeaderEntry {
   std::string name;
   DType dtype;
   Shape shape;
@@ -73,26 +74,33 @@ std::vector<int64_t> sizes_in(const Json& list) {
   return list;
 }
 
-Entry parse_entry(const std::string& name, const Json& fields) {
+Half half_named(const std::string& dtype) {
+  if (dtype == "F16") return Half::f16;
+  if (dtype == "BF16") return Half::bf16;
+  return Half::none;
+}
+
+HeaderEntry parse_entry(const std::string& name, const Json& fields) {
   const std::string dtype = fields.at("dtype");
-  const Half half = dtype == "F16" ? Half::f16 : dtype == "BF16" ? Half::bf16 : Half::none;
+  const Half half = half_named(dtype);
   const auto* const known = std::find(dtype_names.begin(), dtype_names.end(), half == Half::none ? dtype : "F32");
-  if (known == dtype_names.end())
+  if (known == dtype_names.end()) {
     throw Error("'{}' is {}, and Reel reads F16, BF16, F32, F64, I64 and BOOL", name, dtype);
+  }
   const std::vector<int64_t> offsets = sizes_in(fields.at("data_offsets"));
   if (offsets.size() != 2) throw Error("'{}' has {} offsets, not two", name, offsets.size());
   return {name, static_cast<DType>(known - dtype_names.begin()), sizes_in(fields.at("shape")), offsets[0], offsets[1],
           half};
 }
 
-/// A first pass over a header, which builds nothing. The parser's own callback would take time that is quadratic in the
-/// number of tensors.
+/// A first pass over a header, which rejects duplicate names and deep nesting. Doing that in the parser's own callback
+/// would take time that is quadratic in the number of tensors.
 class HeaderCheck : public nlohmann::json_sax<Json> {
  public:
   bool start_object(size_t) override { return go_deeper(); }
   bool start_array(size_t) override { return go_deeper(); }
-  bool end_object() override { return --depth_ >= 0; }
-  bool end_array() override { return --depth_ >= 0; }
+  bool end_object() override { return go_back(); }
+  bool end_array() override { return go_back(); }
 
   bool key(string_t& name) override {
     if (depth_ == 1 && !names_.insert(name).second) throw Error("it has {} twice", Json(name).dump());
@@ -111,8 +119,14 @@ class HeaderCheck : public nlohmann::json_sax<Json> {
  private:
   bool go_deeper() {
     constexpr int deepest = 4;  // a shape's list is at 3
-    if (++depth_ > deepest) throw Error("its header nests too deeply");
+    ++depth_;
+    if (depth_ > deepest) throw Error("its header nests too deeply");
     return true;
+  }
+
+  bool go_back() {
+    --depth_;
+    return depth_ >= 0;
   }
 
   int depth_ = 0;
@@ -137,18 +151,19 @@ void check_booleans(const std::string& name, const Bytes& bytes) {
 }
 
 StoredTensors read_tensors(const Json& header, const Bytes& data) {
-  std::vector<Entry> entries;
+  std::vector<HeaderEntry> entries;
   for (const auto& [name, fields] : header.items()) {
     if (name != metadata_key) entries.push_back(parse_entry(name, fields));
   }
-  std::ranges::sort(entries, {}, [](const Entry& entry) { return std::pair(entry.begin, entry.end); });
+  std::ranges::sort(entries, {}, [](const HeaderEntry& entry) { return std::pair(entry.begin, entry.end); });
 
   StoredTensors tensors;
   int64_t at = 0;
-  for (const Entry& entry : entries) {
+  for (const HeaderEntry& entry : entries) {
     const int64_t size = checked_numel(entry.shape) * stored_size(entry.dtype, entry.half);
-    if (entry.begin != at || entry.end != at + size)
+    if (entry.begin != at || entry.end != at + size) {
       throw Error("the offsets of '{}' do not fit its shape", entry.name);
+    }
     if (entry.end > data.size()) throw Error("it is cut short, inside '{}'", entry.name);
     const Bytes bytes = data.part(at, size);
     if (entry.dtype == DType::boolean) check_booleans(entry.name, bytes);
@@ -160,6 +175,7 @@ StoredTensors read_tensors(const Json& header, const Bytes& data) {
 }
 
 Contents read(const Bytes& bytes) {
+  // The header.
   int64_t length = 0;
   constexpr int64_t header_start = sizeof length;
   if (bytes.size() >= header_start) bytes.part(0, header_start).copy_to(&length);
@@ -167,12 +183,16 @@ Contents read(const Bytes& bytes) {
     throw Error("it is cut short, or is not a safetensors file");
   }
   const Json header = parse_header(bytes.part(header_start, length));
+
+  // The metadata. Only Reel's own files have a version and a checksum.
   Metadata metadata;
   if (header.contains(metadata_key) && !header[metadata_key].is_null()) header[metadata_key].get_to(metadata);
   const bool is_ours = metadata.contains(version_key) || metadata.contains(checksum_key);
   if (is_ours && metadata[version_key] != version) {
     throw Error("its format version is '{}', and this Reel reads version {}", metadata[version_key], version);
   }
+
+  // The tensors, and their checksum.
   const int64_t data_start = header_start + length;
   StoredTensors tensors = read_tensors(header, bytes.part(data_start, bytes.size() - data_start));
   if (is_ours) {
@@ -198,7 +218,7 @@ void Bytes::copy_to(void* out) const {
 }
 
 void Bytes::for_each_piece(detail::FunctionRef<void(std::string_view)> take) const {
-  constexpr int64_t longest = 1 << 18;  // it stays in the cache between being read and being taken
+  constexpr int64_t longest = 1 << 18;  // small enough to stay in the CPU's cache until `take` reads it
   std::string buffer;
   for (int64_t at = 0; at < size_; at += longest) {
     const size_t size = std::min(longest, size_ - at);
@@ -243,12 +263,15 @@ NamedTensors Contents::tensors() const {
 
 void encode(const NamedTensors& tensors, Metadata metadata, detail::FunctionRef<void(std::string_view)> write) {
   if (tensors.contains(metadata_key)) throw Error("save: the name {} is reserved", metadata_key);
+
+  // The checksum goes in the header, so it takes a pass of its own.
   uint64_t hash = hash_of(metadata);
   for (const auto& [name, x] : tensors) hash = hash_tensor(hash, name, Stored::of(kernels::dense(x)));
   metadata["format"] = "pt";  // without it, Hugging Face's transformers refuses a file that has metadata
   metadata[version_key] = version;
   metadata[checksum_key] = as_checksum(hash);
 
+  // Lay the tensors out.
   Json header = {{metadata_key, metadata}};
   std::vector<const Tensor*> in_order;
   int64_t size = 0;
@@ -256,19 +279,23 @@ void encode(const NamedTensors& tensors, Metadata metadata, detail::FunctionRef<
     for (const auto& [name, x] : tensors) {
       if (element_size(x.dtype()) != width) continue;
       in_order.push_back(&x);
-      const int64_t begin = std::exchange(size, size + x.numel() * width);
+      const int64_t begin = size;
+      size += x.numel() * width;
       header[name] = {{"dtype", name_of(x.dtype())},
                       {"shape", std::vector(x.shape().begin(), x.shape().end())},
                       {"data_offsets", {begin, size}}};
     }
   }
+
+  // Write the header, padded with spaces so that the data is aligned, and then the data.
   std::string text;
   try {
     text = header.dump();
   } catch (const Json::exception&) {
     throw Error("save: a name is not UTF-8");
   }
-  const uint64_t length = (text.size() + 7) / 8 * 8;
+  constexpr size_t alignment = 8;  // the widest element
+  const uint64_t length = (text.size() + alignment - 1) / alignment * alignment;
   text.resize(length, ' ');
   write({reinterpret_cast<const char*>(&length), sizeof length});
   write(text);

@@ -25,13 +25,15 @@ int64_t Shape::position_from_end(int64_t i) const {
 
 void Shape::insert(int64_t position, int64_t value) {
   check_rank(size_ + 1);
-  for (int64_t i = size_++; i > position; --i) values_[i] = values_[i - 1];
+  for (int64_t i = size_; i > position; --i) values_[i] = values_[i - 1];
   values_[position] = value;
+  ++size_;
 }
 
 void Shape::erase(int64_t position) {
   for (int64_t i = position + 1; i < size_; ++i) values_[i - 1] = values_[i];
-  values_[--size_] = 0;
+  --size_;
+  values_[size_] = 0;
 }
 
 int64_t resolve_dim(const char* op, int64_t dim, const Shape& shape, int64_t added) {
@@ -41,13 +43,12 @@ int64_t resolve_dim(const char* op, int64_t dim, const Shape& shape, int64_t add
 }
 
 int64_t checked_numel(const Shape& shape) {
-  constexpr int64_t limit = int64_t{1} << 56;
+  constexpr int64_t most_elements = int64_t{1} << 56;
   int64_t product = 1;
   for (int64_t size : shape) {
     if (size < 0) throw Error("shape {} has a negative size", shape);
-    if (__builtin_mul_overflow(product, std::max<int64_t>(size, 1), &product) || product > limit) {
-      throw Error("shape {} has too many elements", shape);
-    }
+    const bool overflows = __builtin_mul_overflow(product, std::max<int64_t>(size, 1), &product);
+    if (overflows || product > most_elements) throw Error("shape {} has too many elements", shape);
   }
   return shape.numel();
 }
@@ -55,7 +56,10 @@ int64_t checked_numel(const Shape& shape) {
 Shape contiguous_strides(const Shape& shape) {
   Shape strides = shape;
   int64_t stride = 1;
-  for (int64_t d = shape.size(); d-- > 0; stride *= shape[d]) strides[d] = stride;
+  for (int64_t d = shape.size() - 1; d >= 0; --d) {
+    strides[d] = stride;
+    stride *= shape[d];
+  }
   return strides;
 }
 

@@ -35,7 +35,10 @@ uint64_t version_of(const Tensor& x) { return Access::elements(x).version; }
 
 Sweep::Sweep(TapeState& tape, Mode mode, std::vector<size_t> wanted)
     : tape_(tape), mode_(mode), wanted_(std::move(wanted)), pages_(tape.nodes.size() / page_size + 1) {
-  for (size_t node : wanted_) slot(node).wanted = slot(node).needed = true;
+  for (size_t node : wanted_) {
+    slot(node).wanted = true;
+    slot(node).needed = true;
+  }
   if (detecting_anomalies) inspector = check_backward;
 }
 
@@ -65,6 +68,8 @@ void Sweep::run() {
 /// `hooked` are the needed nodes with hooks that these records did not compute.
 void Sweep::run_from(std::span<const size_t> seeds, size_t first_record, std::vector<size_t> hooked) {
   const std::vector<size_t> records = tape_.records_behind(seeds, first_record);
+
+  // In forward order, mark the nodes that are computed from a needed one.
   for (size_t i = records.size(); i-- > 0;) {
     const size_t record = records[i];
     if (!needs_an_input(record)) continue;
@@ -75,13 +80,18 @@ void Sweep::run_from(std::span<const size_t> seeds, size_t first_record, std::ve
     }
   }
 
-  // A gradient is final once backward has passed the earliest record that reads its node.
+  // A gradient is final once backward has passed the earliest record that reads its node. Sort the hooked nodes so that
+  // the next one due is at the back.
   const auto due = [&](size_t node) { return std::pair(tape_.nodes[node].first_use, ~tape_.nodes[node].last_hook); };
   std::ranges::sort(hooked, {}, due);
   hooked.erase(std::unique(hooked.begin(), hooked.end()), hooked.end());
+
+  // In backward order, call the hooks that are due and differentiate each record.
   for (size_t record : records) {
-    for (; !hooked.empty() && tape_.nodes[hooked.back()].first_use > record; hooked.pop_back())
+    while (!hooked.empty() && tape_.nodes[hooked.back()].first_use > record) {
       call_hooks(hooked.back());
+      hooked.pop_back();
+    }
     if (!recomputed_.empty() && tape_.differentiating == TapeState::none) drop_recomputed(record);
     visit(record);
   }
@@ -101,7 +111,11 @@ void Sweep::visit(size_t record) {
   }
   if (!reached) return;
   if (needs_an_input(record)) {
-    inspector ? inspector(*this, record, [&] { differentiate(record); }) : differentiate(record);
+    if (inspector) {
+      inspector(*this, record, [&] { differentiate(record); });
+    } else {
+      differentiate(record);
+    }
   }
   for (size_t node = first; node < first + size; ++node) {
     if (!slot(node).wanted) slot(node).gradient = {};
@@ -123,6 +137,8 @@ void Sweep::differentiate(size_t index) {
   if (mode_ == Mode::record && !tape_.trusts_derivatives) hidden_reads.emplace(tape_, index);
   Backward backward(*this, index);
   derivative(backward);
+
+  // `Tape::backward` frees what the record saved.
   if (mode_ != Mode::consume) return;
   for (size_t i = first; i < first + size; ++i) {
     Access::release(tape_.saved[i].tensor);
@@ -142,7 +158,7 @@ void Sweep::call_hook(size_t index) {
   Slot& own = slot(hook.node);
   flush(hook.node);
   if (!own.gradient.defined()) return;
-  if (!hook.may_take) flush_all();  // it may change a factor, as a step of its weight does
+  if (!hook.may_take) flush_all();  // the hook may change a deferred product's factor, as by stepping a weight
   Tensor gradient = mode_ == Mode::record ? own.gradient : destination(hook.node).tensor;
   hook.call(gradient);
   own.owned = false;
@@ -150,10 +166,10 @@ void Sweep::call_hook(size_t index) {
     own.gradient = {};
     return;
   }
-  const TapeState::Node& of = tape_.nodes[hook.node];
-  if (!gradient.defined() || gradient.shape() != of.shape || gradient.type() != of.type) {
+  const TapeState::Node& node = tape_.nodes[hook.node];
+  if (!gradient.defined() || gradient.shape() != node.shape || gradient.type() != node.type) {
     throw Error("register_hook: a hook left {} {} as the gradient of {} {}", gradient.dtype(), gradient.shape(),
-                of.type.dtype, of.shape);
+                node.type.dtype, node.shape);
   }
   if (mode_ == Mode::record && !gradient.is_tracked()) tape_.track(gradient);
   own.gradient = mode_ == Mode::record ? gradient : detach(gradient);
@@ -164,7 +180,7 @@ Tensor Sweep::saved(size_t record, size_t position) {
   const TapeState::SavedTensor& entry = tape_.saved[position];
   const Tensor& x = entry.tensor;
   if (!x.defined()) return x;
-  const bool was_checked = entry.dropped_by != TapeState::none;
+  const bool was_checked = entry.dropped_by != TapeState::none;  // `recompute` has compared its fingerprint
   if (version_of(x) != entry.version ||
       (entry.fingerprint && !was_checked && kernels::fingerprint(x) != entry.fingerprint)) {
     fail_as_changed(tape_.records[record].name, x);

@@ -40,12 +40,18 @@ Tensor checked_upstream(const char* op, const Tensor& y, const Tensor& upstream)
 }
 
 /// The sizes that this thread's last tape reached. The next one reserves as much, and so never moves its lists.
-thread_local struct { size_t nodes, records, inputs, saved; } last_sizes;
+struct TapeSizes {
+  size_t nodes;
+  size_t records;
+  size_t inputs;
+  size_t saved;
+};
+thread_local TapeSizes last_sizes;
 
 }  // namespace
 
 Tape::Tape() : state_(std::make_unique<TapeState>()) {
-  state_->id = ++TapeState::newest_id;
+  state_->id = TapeState::newest_id.fetch_add(1) + 1;
   state_->nodes.reserve(last_sizes.nodes);
   state_->records.reserve(last_sizes.records);
   state_->inputs.reserve(last_sizes.inputs);
@@ -105,6 +111,7 @@ std::vector<Tensor> detail::grad(TapeState& tape, const Tensor& y, TensorList in
     if (nodes[i] == TapeState::no_node) throw Error("grad: input {} is not tracked; use what tape.watch returns", i);
     caveats.check_whole("grad", inputs[i]);
   }
+
   Tensor upstream = checked_upstream("grad", y, options.upstream);
   std::optional<NoGrad> no_grad;
   if (!options.create_graph) {
@@ -118,6 +125,7 @@ std::vector<Tensor> detail::grad(TapeState& tape, const Tensor& y, TensorList in
   sweep.seed(output, upstream);
   sweep.run();
 
+  // An input that no gradient reached gets zeros.
   std::vector<Tensor> gradients(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     gradients[i] = sweep.gradient(nodes[i]);
@@ -141,7 +149,10 @@ void detail::register_taker(const Tensor& x, std::function<void(Tensor& gradient
 NoGrad::NoGrad() {
   ++TapeState::no_grads;
   TapeState* tape = TapeState::innermost;
-  if (tape && !std::exchange(tape->paused, true)) paused_ = tape->id;
+  if (tape && !tape->paused) {
+    tape->paused = true;
+    paused_ = tape->id;
+  }
 }
 
 NoGrad::~NoGrad() {

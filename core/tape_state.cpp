@@ -71,9 +71,12 @@ std::vector<size_t> TapeState::records_behind(std::span<const size_t> ends, size
   const auto reach = [&](size_t node) {
     const size_t producer = node == no_node ? none : nodes[node].producer;
     if (producer == none || producer < first_record) return;
-    pending[(producer - first_record) / word_bits] |= uint64_t{1} << (producer - first_record) % word_bits;
+    const size_t index = producer - first_record;
+    pending[index / word_bits] |= uint64_t{1} << (index % word_bits);
   };
   for (size_t node : ends) reach(node);
+
+  // Take the highest bit each time: a record's inputs can only set lower ones.
   std::vector<size_t> found;
   for (size_t word = pending.size(); word-- > 0;) {
     while (pending[word] != 0) {

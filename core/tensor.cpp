@@ -35,7 +35,7 @@ bool is_narrowing(const Tensor& x) {
   return std::is_same_v<T, float> && detail::is_widening() && is_floating(x.dtype());
 }
 
-/// Tells whoever must know that the elements of `x` are leaving the ops, as T.
+/// Tells a running gradient check, and a derivative that is being recorded, that the elements of `x` are read as T.
 template <class T>
 void note_read(const Tensor& x) {
   if (is_narrowing<T>(x)) Widening::current->note_narrow_read(x);
@@ -55,7 +55,7 @@ Tensor Access::allocate(const Shape& shape, TensorType type) {
 }
 
 Tensor Access::view(const Tensor& x, const Shape& shape, const Shape& strides, int64_t offset) {
-  storage(x);
+  storage(x);  // throws if `x` is undefined
   Tensor y;
   y.storage_ = StorageRef(x.storage_, Holder::other);
   y.offset_ = x.offset_ + (shape.numel() > 0 ? offset : 0);
@@ -86,8 +86,9 @@ int64_t Tensor::size(int64_t dim) const { return shape_[resolve_dim("size", dim,
 
 bool Tensor::is_contiguous() const {
   int64_t stride = 1;
-  for (int64_t d = dim(); d-- > 0; stride *= shape_[d]) {
+  for (int64_t d = dim() - 1; d >= 0; --d) {
     if (shape_[d] != 1 && strides_[d] != stride) return numel() == 0;
+    stride *= shape_[d];
   }
   return true;
 }

@@ -21,6 +21,7 @@ namespace {
 constexpr int most_threads = 1024;
 constexpr int64_t least_cost_of_a_range = 4096;  // about a microsecond, to outweigh the hand-over
 constexpr int64_t cost_of_a_long_share = 1 << 18;
+constexpr int spins_before_yielding = 1024;
 constexpr auto spin_time = std::chrono::milliseconds(5);  // a virtual CPU that has gone idle can take as long to wake
 
 int available_cpus() {
@@ -34,7 +35,7 @@ int available_cpus() {
 /// Spins on `ready` for a moment, then offers the core to any other thread that wants it.
 template <class Predicate>
 bool poll(const Predicate& ready) {
-  for (int i = 0; i < 1024; ++i) {
+  for (int i = 0; i < spins_before_yielding; ++i) {
     if (ready()) return true;
 #ifdef __x86_64__
     __builtin_ia32_pause();
@@ -54,6 +55,9 @@ struct Caller {
 /// Each thread has an equal share of the items. A long share ends in two short chunks, which a thread on a faster core
 /// can take over.
 struct Job {
+  static constexpr int chunks_in_a_long_share = 3;
+  static constexpr int64_t short_chunk_divisor = 6;  // a short chunk is 1/6 of its share
+
   int64_t count;
   int shares;
   bool is_long;
@@ -61,14 +65,14 @@ struct Job {
   detail::FunctionRef<void(int64_t, int64_t)> body;
   Caller* caller;
 
-  int chunks() const { return is_long ? 3 * shares : shares; }
+  int chunks() const { return is_long ? chunks_in_a_long_share * shares : shares; }
 
   void run(int chunk) const noexcept {
     const int share = chunk % shares;
     const int part = chunk / shares;
     const int64_t begin = count * share / shares;
     const int64_t end = count * (share + 1) / shares;
-    const int64_t tail = is_long ? (end - begin) / 6 : 0;
+    const int64_t tail = is_long ? (end - begin) / short_chunk_divisor : 0;
     const std::array cuts{begin, end - 2 * tail, end - tail, end};
     const Setting as_the_caller(detail::Widening::current, is_widening ? caller->widening : nullptr);
     try {
@@ -88,10 +92,14 @@ class Pool {
   std::atomic<int> threads;
 
   void run(const Job& job) {
-    if (busy_.exchange(true, std::memory_order_acquire)) {
+    // If the pool has a job already, this thread runs the whole of the new one.
+    const bool was_busy = busy_.exchange(true, std::memory_order_acquire);
+    if (was_busy) {
       for (int chunk = 0; chunk < job.chunks(); ++chunk) job.run(chunk);
       return;
     }
+
+    // Offer the workers every chunk but the first.
     hire(job.shares - 1);
     job_ = job;
     unfinished_.store(job.chunks() - 1, std::memory_order_relaxed);
@@ -100,6 +108,8 @@ class Pool {
       const std::lock_guard lock(mutex_);
       for (int share = 1; share < job.shares; ++share) wake_.notify_one();
     }
+
+    // Run the first chunk and any that are still unclaimed, then wait for the rest.
     job.run(0);
     help();
     while (!poll([&] { return unfinished_ == 0; })) {
@@ -108,6 +118,7 @@ class Pool {
   }
 
  private:
+  /// Starts workers until there are `wanted`.
   void hire(int wanted) {
     try {
       for (; workers_ < wanted; ++workers_) std::thread([this] { work(); }).detach();
@@ -116,6 +127,7 @@ class Pool {
     }
   }
 
+  /// Claims and runs chunks until none is left. Returns whether it ran any.
   bool help() {
     bool helped = false;
     for (int left = unclaimed_; left > 0; left = unclaimed_) {
@@ -127,6 +139,7 @@ class Pool {
     return helped;
   }
 
+  /// A worker polls for chunks, and goes to sleep after `spin_time` without one.
   [[noreturn]] void work() {
     using Clock = std::chrono::steady_clock;
     const auto has_work = [&] { return unclaimed_ > 0; };
@@ -144,7 +157,7 @@ class Pool {
   std::atomic<bool> busy_ = false;  // its holder owns workers_ and job_
   int workers_ = 0;
 
-  // A hand-over is one cache line, since moving each between cores can take longer than a small chunk does.
+  // A job and its counters share one cache line, since moving a line between cores can take longer than a small chunk.
   alignas(64) std::optional<Job> job_;
   std::atomic<int> unclaimed_ = 0;
   std::atomic<int> unfinished_ = 0;
@@ -180,7 +193,12 @@ void parallel_for(int64_t count, int64_t cost, detail::FunctionRef<void(int64_t,
   const int shares = affordable < 2 ? 1 : static_cast<int>(std::min<int64_t>(affordable, num_threads()));
   if (shares == 1) return body(0, count);
   Caller caller;
-  pool().run({count, shares, work / shares >= cost_of_a_long_share, caller.widening != nullptr, body, &caller});
+  pool().run({.count = count,
+              .shares = shares,
+              .is_long = work / shares >= cost_of_a_long_share,
+              .is_widening = caller.widening != nullptr,
+              .body = body,
+              .caller = &caller});
   if (caller.failure) std::rethrow_exception(caller.failure);
 } catch (const std::bad_alloc&) {
   throw Error("out of memory: a kernel cannot allocate its working space");

@@ -46,7 +46,8 @@ Storage& Widening::wide(const Tensor& x) {
   if (Access::stored_dtype(x) == DType::f64 && newer_narrow_copies_ == 0) return Access::storage(x);
   const std::lock_guard lock(mutex_);
   Copies& copies = copies_of(x);
-  if (std::exchange(copies.is_narrow_newer, false)) {
+  if (copies.is_narrow_newer) {
+    copies.is_narrow_newer = false;
     kernels::convert_all(elements_of<float>(copies.narrow), copies.original.numel(), elements_of<double>(copies.wide));
     copies.wide.get()->count_write();
     copies.narrow_version = copies.wide.get()->version;
@@ -65,7 +66,10 @@ float* Widening::narrow(const Tensor& x, bool is_written) {
     kernels::convert_all(elements_of<double>(copies.wide), count, elements_of<float>(copies.narrow));
     copies.narrow_version = copies.wide.get()->version;
   }
-  if (is_written && !std::exchange(copies.is_narrow_newer, true)) ++newer_narrow_copies_;
+  if (is_written && !copies.is_narrow_newer) {
+    copies.is_narrow_newer = true;
+    ++newer_narrow_copies_;
+  }
   copies.was_written_narrow |= is_written;
   return elements_of<float>(copies.narrow) + Access::offset(x);
 }

@@ -46,8 +46,8 @@ class FileWriter {
   void check(bool succeeded) const;
 
   std::string path_;
-  std::string target_;  // where any links lead
-  std::string aside_;   // empty once committed
+  std::string target_;     // where any links lead
+  std::string temporary_;  // the file being written; empty once committed
   File file_;
   std::string pending_;
 };

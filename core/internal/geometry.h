@@ -28,7 +28,9 @@ inline Shape sizes_between(const Shape& shape, int64_t first, int64_t last) {
 
 /// A shape seen as [outer, size, inner] around one dimension.
 struct Around {
-  int64_t outer, size, inner;
+  int64_t outer;
+  int64_t size;
+  int64_t inner;
 
   Around(const Shape& shape, int64_t dim)
       : outer(sizes_between(shape, 0, dim).numel()),

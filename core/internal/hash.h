@@ -17,7 +17,11 @@ inline uint64_t hash_word(uint64_t hash, uint64_t word) { return std::rotl((hash
 inline uint64_t hash_words(uint64_t hash, std::string_view bytes) {
   for (size_t at = 0; at < bytes.size(); at += 8) {
     uint64_t word = 0;
-    at + 8 <= bytes.size() ? std::memcpy(&word, &bytes[at], 8) : std::memcpy(&word, &bytes[at], bytes.size() - at);
+    if (at + 8 <= bytes.size()) {
+      std::memcpy(&word, &bytes[at], 8);
+    } else {
+      std::memcpy(&word, &bytes[at], bytes.size() - at);
+    }
     hash = hash_word(hash, word);
   }
   return hash;

@@ -52,7 +52,8 @@ class Sweep {
     Multiply multiply;
     int64_t depth = 0;      // the sum of the inner sizes
     uint64_t versions = 0;  // the sum of the factors'
-    std::vector<Tensor> lefts{}, rights{};
+    std::vector<Tensor> lefts{};
+    std::vector<Tensor> rights{};
   };
 
   struct Slot {
@@ -67,8 +68,9 @@ class Sweep {
   using Page = std::array<Slot, page_size>;
 
   Slot& slot(size_t node) {
-    const size_t page = node / page_size;
-    return (page < pages_.size() && pages_[page] ? *pages_[page] : add_page(page))[node % page_size];
+    const size_t index = node / page_size;
+    Page& page = index < pages_.size() && pages_[index] ? *pages_[index] : add_page(index);
+    return page[node % page_size];
   }
   Page& add_page(size_t page);
 
@@ -91,7 +93,8 @@ class Sweep {
 
   TapeState& tape_;
   Mode mode_;
-  std::vector<size_t> wanted_, seeds_;
+  std::vector<size_t> wanted_;                // nodes
+  std::vector<size_t> seeds_;                 // nodes
   std::vector<std::unique_ptr<Page>> pages_;  // the nodes' slots, made as they are asked for
   std::vector<size_t> deferring_;             // nodes
   std::vector<size_t> recomputed_;            // checkpoints, each inside the one before

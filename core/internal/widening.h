@@ -44,8 +44,9 @@ class Widening {
 
  private:
   struct Copies {
-    Tensor original;  ///< the whole storage
-    StorageRef wide{}, narrow{};
+    Tensor original;              ///< the whole storage
+    StorageRef wide{};            ///< as doubles
+    StorageRef narrow{};          ///< as floats, once a kernel has asked for them
     uint64_t narrow_version = 0;  ///< of `wide`, when `narrow` was last equal to it
     bool is_narrow_newer = false;
     bool was_written_narrow = false;
