@@ -2,10 +2,10 @@
 
 #include <reel/core/function.h>
 
-// Activation checkpointing (Chen et al. 2016): the tape drops what the function computes on the way to its results, and
-// backward calls it again, with the same dropout masks and buffers. It may read parameters and other tensors. What it
-// captures by reference must live, and stay the same, until backward; a second call that computes other values is an
-// error.
+// Activation checkpointing (Chen et al. 2016): the tape drops the function's intermediate results, and backward calls
+// the function again, with the same dropout masks and buffers. The function may read parameters and other tensors.
+// Whatever it captures by reference must stay alive and unchanged until backward: it is an error if the second call
+// computes different values.
 namespace reel {
 
 Tensor checkpoint(Function function, const Tensor& x);

@@ -12,7 +12,7 @@ enum class DType : uint8_t { f32, f64, i64, boolean };
 
 enum class Device : uint8_t { cpu };
 
-/// What a tensor holds, and where. A DType converts to it, and `x.type()` asks for a tensor like `x`.
+/// A dtype and a device. Pass a plain DType, or `x.type()` to match `x`, as in `zeros({2, 3}, x.type())`.
 struct TensorType {
   DType dtype;
   Device device;

@@ -8,7 +8,7 @@
 
 namespace reel {
 
-/// A copy of a layer, a lambda or a function, from one tensor to another.
+/// Holds a copy of anything that maps one tensor to another: a layer, a lambda or a function.
 struct Function : std::function<Tensor(const Tensor&)> {
   Function() = default;
   Function(Tensor (*op)(const Tensor&)) : function(op) {}  // picks Reel's tanh from among its overloads

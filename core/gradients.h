@@ -16,8 +16,8 @@ class Gradients {
  public:
   Gradients() = default;
 
-  /// Zeros if the output did not depend on `x`. Throws if `x` is neither a parameter nor watched by the tape, or
-  /// if part of its gradient lies on an outer tape or another thread.
+  /// The gradient of `x`, or zeros if the output did not depend on it. Throws if `x` is neither a parameter nor watched
+  /// by the tape, or if part of its gradient would have to pass through an outer tape or another thread.
   Tensor operator[](const Tensor& x) const;
 
   /// Whether a gradient reached `x`. Optimizers leave the other parameters alone.

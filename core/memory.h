@@ -14,7 +14,7 @@ struct MemoryStats {
 
 MemoryStats memory_stats();
 
-/// Empties the cache, and caps what it keeps from now on. Without a cap, it follows what has been in use lately.
+/// Empties the cache, and limits it to `bytes` from now on. With no limit, the cache's size follows recent memory use.
 void set_memory_cache_limit(int64_t bytes);
 
 }  // namespace reel

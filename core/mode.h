@@ -4,17 +4,19 @@
 
 namespace reel {
 
-/// The generator of this thread's training mode, or null outside it. A layer that asks has modes, as dropout has.
+/// The generator of this thread's `Training` guard, or null outside training mode. A layer that calls this counts as
+/// depending on the mode, like dropout: see `Evaluation`.
 Generator* training_generator();
 
-/// Overwrites a buffer in training mode, and does nothing outside it. A skipped step takes the change back.
+/// Overwrites a buffer in training mode, and does nothing outside it. If the optimizer skips the step, the change is
+/// undone.
 void update_buffer(const Tensor& buffer, const Tensor& value);
 
 namespace detail {
 
 struct Mode {
-  Generator* generator = nullptr;  ///< in training mode
-  bool is_stated = false;          ///< by a guard of either kind
+  Generator* generator = nullptr;  ///< null outside training mode
+  bool is_stated = false;          ///< whether a `Training` or an `Evaluation` guard chose the mode
 };
 
 class ModeGuard {
@@ -36,9 +38,10 @@ class Training : detail::ModeGuard {
   [[nodiscard]] explicit Training(Generator& generator) : ModeGuard({&generator, true}) {}
 };
 
-/// While it lives, this thread is out of training mode, as for validation in the middle of a run. That is so with no
-/// guard too, but only with this one may an optimizer step on gradients that passed dropout or BatchNorm out of
-/// training mode.
+/// While it lives, this thread is out of training mode, as for validation in the middle of a run.
+///
+/// A thread with no guard is out of training mode too. But an optimizer refuses gradients that passed through dropout
+/// or BatchNorm with no guard, in case `Training` was forgotten. This guard says that evaluation mode is intended.
 class Evaluation : detail::ModeGuard {
  public:
   [[nodiscard]] Evaluation() : ModeGuard({nullptr, true}) {}

@@ -5,7 +5,7 @@
 
 namespace reel::detail {
 
-/// A parameter type for any number. An integer stays exact, even one that a double cannot hold.
+/// An argument that accepts any number. An integer stays exact, even one that a double cannot hold.
 class Number {
  public:
   template <class T, std::enable_if_t<std::is_convertible_v<T, double>, int> = 0>

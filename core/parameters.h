@@ -11,7 +11,7 @@
 
 namespace reel {
 
-/// Fills a new parameter. The generator depends on the store's seed and the parameter's name alone.
+/// Fills a new parameter. The generator's seed depends only on the store's seed and the parameter's name.
 using Initializer = std::function<void(const Tensor& parameter, Generator& generator)>;
 
 namespace init {
@@ -32,8 +32,8 @@ struct ParameterStoreOptions {
   uint64_t seed = 0;
   DType dtype = DType::f32;
 
-  /// False leaves new parameters unset until `load`, which saves time. Those that it passes over get their initializer
-  /// then, so an initializer must not refer to anything that has ended.
+  /// If false, new parameters stay unset until `load`, which saves time. `load` runs the initializers of those that the
+  /// file lacks, so whatever an initializer refers to must still be alive then.
   bool initialize = true;
 };
 
@@ -41,7 +41,8 @@ namespace detail {
 struct Registry;
 }
 
-/// A path within a ParameterStore, which a layer takes to make its parameters under.
+/// A path within a ParameterStore, such as `params.root() / "encoder"`. A layer takes one and creates its parameters
+/// under it.
 class Scope {
  public:
   Scope operator/(std::string_view name) const;
@@ -85,7 +86,7 @@ class ParameterStore {
   std::vector<Parameter> state() const { return root_.state(); }
   Tensor operator[](std::string_view name) const;
 
-  /// Tapes take frozen parameters for constants, and optimizers pass them over. Throws if nothing has the prefix.
+  /// Tapes treat frozen parameters as constants, and optimizers skip them. Throws if nothing has the prefix.
   void freeze(std::string_view prefix);
   void unfreeze(std::string_view prefix);
 

@@ -4,18 +4,20 @@
 
 namespace reel {
 
-/// How finely the factors of f32 matrix products are taken. Tensors, sums and every other op stay f32, and f64 is never
-/// touched. Products too small to gain stay f32 too, unless they are by a weight with over four outputs.
+/// The precision to which f32 matrix products round their operands. Tensors, sums and every other op stay f32, and f64
+/// is never affected. A product that is too small to gain also stays f32, unless it multiplies by a parameter with more
+/// than 4 outputs, as in `linear(x, weight)`.
 enum class Precision : uint8_t {
   f32,
   bf16,  ///< both factors are rounded to 8 significant bits
   int8,  ///< for inference: inputs are rounded to 8-bit integers and weights to 7, each row with its own scale
 };
 
-/// This thread's. It starts as f32.
+/// This thread's precision. The default is f32.
 Precision precision();
 
-/// Sets this thread's precision while it lives. Backward uses that of each op's forward, with f32 in place of int8.
+/// Sets this thread's precision while it lives. In backward, each op uses the precision of its forward pass, except
+/// that int8 becomes f32.
 class PrecisionGuard {
  public:
   [[nodiscard]] explicit PrecisionGuard(Precision precision);

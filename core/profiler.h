@@ -18,13 +18,14 @@ inline constinit thread_local ProfilerState* listening_profiler = nullptr;
 struct ProfileRow {
   std::string op;
   bool backward = false;
-  int64_t calls = 0;  ///< backward may add one for products that it had held back
+  int64_t calls = 0;  ///< in backward, running a batch of deferred products may count as one more
   double seconds = 0;
-  int64_t flops = 0;  ///< of its matrix products, at two for each multiplication
+  int64_t flops = 0;  ///< of its matrix products, counting 2 for each multiply-add
   int64_t bytes = 0;  ///< of the tensors that it allocated
 };
 
-/// Times the ops that this thread runs while it lives. Printing it gives a table. Of nested ones, the innermost counts.
+/// Times the ops that this thread runs while it lives. Printing it gives a table. If profilers are nested, only the
+/// innermost counts.
 class Profiler {
  public:
   [[nodiscard]] Profiler();

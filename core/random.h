@@ -4,8 +4,9 @@
 
 namespace reel {
 
-/// Counter-based random numbers: word n depends on the seed and n alone. A copy replays the original, and a tensor of
-/// any size takes one word. It also serves the standard library, as in `std::shuffle(first, last, generator)`.
+/// A counter-based random generator: the nth draw depends only on the seed and n. A copy gives the same sequence as the
+/// original. A random tensor uses up 1 draw, whatever its size. It also works with the standard library, as in
+/// `std::shuffle(first, last, generator)`.
 class Generator {
  public:
   using result_type = uint64_t;
@@ -24,7 +25,7 @@ class Generator {
 /// Uniform in [0, 1).
 Tensor rand(const Shape& shape, Generator& generator, TensorType type = {});
 
-/// Normal, with mean 0 and deviation 1.
+/// Normal, with mean 0 and standard deviation 1.
 Tensor randn(const Shape& shape, Generator& generator, TensorType type = {});
 
 inline Tensor rand_like(const Tensor& x, Generator& generator) { return rand(x.shape(), generator, x.type()); }

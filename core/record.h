@@ -16,7 +16,7 @@ class Sweep;
 /// Where a kernel is to leave a gradient.
 struct Destination {
   Tensor tensor;            ///< contiguous
-  bool accumulate = false;  ///< add to what is there; otherwise it is unset, and must be overwritten
+  bool accumulate = false;  ///< if true, add to `tensor`; if false, it is unset and must be overwritten
 };
 
 /// A derivative's view of its op during a backward pass. Inputs and outputs are numbered as `record` got them.
@@ -26,7 +26,7 @@ class Backward {
   Tensor grad(size_t output = 0) const;
   bool has_grad(size_t output) const;
 
-  /// Whether anyone wants this input's gradient. `shape` is known for those inputs.
+  /// Whether this input's gradient is needed. `shape` is available for the inputs that are.
   bool needs(size_t input) const;
   Shape shape(size_t input) const;
 
@@ -36,17 +36,17 @@ class Backward {
   /// Whether the derivative is itself being recorded, and so has to be written in ops.
   bool recording() const;
 
-  /// The way out for a fused op while recording: `outputs` are its outputs, computed again from its saved inputs by
-  /// other ops. Their derivatives stand in for its own.
+  /// Gives a fused op higher derivatives. While `recording()`, compute its outputs again from its saved inputs with
+  /// ordinary ops, and pass them here. The derivatives of those ops are then used in place of its own.
   void delegate(TensorList outputs);
 
   /// Declares a derivative that cannot be differentiated again: throws while recording.
   void first_order_only() const;
 
-  /// A needed input's gradient, for a kernel to write at once. First order only.
+  /// The buffer for a needed input's gradient, which a kernel must write straight away. First order only.
   Destination destination(size_t input);
 
-  /// The same, always holding the sum so far, for a kernel that adds to a part of it.
+  /// The same buffer, holding the sum so far (zeros at first), for a kernel that adds to only a part of it.
   Tensor accumulator(size_t input);
 
   /// A tensor that the op saved. Throws if it has been changed since.
@@ -91,7 +91,7 @@ auto with_saved(Derivative derivative, std::index_sequence<I...>) {
 
 }  // namespace detail
 
-/// Makes an op of `output`, already computed from `inputs`, and returns it. If a tape is recording and an input is
+/// Records that an op has computed `output` from `inputs`, and returns `output`. If a tape is recording and an input is
 /// tracked, backward will call `derivative(Backward&, saved...)`. `name` is a string literal, for error messages.
 ///
 ///     Tensor y = ...;

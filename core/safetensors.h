@@ -9,7 +9,7 @@
 #include <vector>
 
 // Tensors and parameters in safetensors files, which PyTorch reads and writes too. Reel's files carry a format version
-// and a checksum, and appear whole or not at all. 16-bit floats are read as f32.
+// and a checksum, and are written atomically. 16-bit floats are read as f32.
 namespace reel {
 
 using NamedTensors = std::map<std::string, Tensor>;
@@ -24,9 +24,9 @@ struct LoadOptions {
 
 void save(const ParameterStore& params, const std::string& path);
 
-/// Converts between f32 and f64, and finds a tied parameter under any of its names. If a name is missing, extra or of
-/// another shape, it lists them all and changes nothing. A parameter that the file may lack keeps its values or, in a
-/// store that does not initialize, gets its initializer's.
+/// Converts between f32 and f64, and finds a tied parameter under any of its names. If any tensors are missing, extra
+/// or of the wrong shape, the error lists them all and nothing is changed. A missing parameter that `allow_missing`
+/// covers keeps its values; if it has none yet (`.initialize = false`), its initializer runs.
 void load(ParameterStore& params, const std::string& path, const LoadOptions& options = {});
 void load(ParameterStore& params, std::span<const std::byte> bytes, const LoadOptions& options = {});
 void load(ParameterStore& params, const NamedTensors& tensors, const LoadOptions& options = {});

@@ -57,7 +57,7 @@ class Shape {
 };
 
 namespace detail {
-/// What would pass for a size or a dimension only by a slip, as in `sum(x, true)`.
+/// Types that convert to a size or a dimension but would be a mistake there, as in `sum(x, true)`.
 template <class T>
 concept NotAnInteger = std::is_same_v<T, bool> || std::is_floating_point_v<T>;
 }  // namespace detail

@@ -18,8 +18,10 @@ struct GradOptions {
 };
 
 /// Records the ops that this thread runs on tracked tensors, until it goes out of scope. With no live tape, nothing is
-/// recorded. Tapes nest: the innermost records, and sees the tensors of those around it as leaves. A gradient that
-/// would have to go on through such a tensor is an error to ask for, unless the inner tape watches that tensor.
+/// recorded.
+///
+/// Tapes nest. Only the innermost records, and it treats the outer tapes' tensors as leaves. Asking for a gradient that
+/// would have to continue through such a tensor is an error, unless the inner tape watches that tensor.
 class Tape {
  public:
   [[nodiscard]] Tape();
@@ -30,8 +32,8 @@ class Tape {
   /// Returns `x` as a tensor whose gradient `backward` reports. Parameters need no watching.
   [[nodiscard]] Tensor watch(const Tensor& x);
 
-  /// The gradients of `y`, which has one element unless `upstream` gives its gradient. Frees the records that it
-  /// passes.
+  /// The gradients of `y`, which must have 1 element unless `upstream` gives its gradient. Frees the records that it
+  /// goes through.
   [[nodiscard]] Gradients backward(const Tensor& y, const Tensor& upstream = {});
 
   /// The gradients of `y` with respect to any tracked `inputs`. Keeps the records, so it can be called again.
@@ -41,9 +43,9 @@ class Tape {
   std::unique_ptr<detail::TapeState> state_;
 };
 
-/// Has the tape that is recording call `hook` with the gradient of `x`, as soon as that is complete. The hook may
-/// assign another to its argument, or return one. It does nothing if no tape records or `x` is a constant, so a model
-/// can call it in any mode; a parameter's hook has to be registered under each tape.
+/// The recording tape will call `hook` with the gradient of `x`, as soon as that gradient is complete. To replace it,
+/// the hook assigns to its argument or returns a new one. Registering does nothing if no tape is recording or `x` is a
+/// constant, so a model can do it in any mode. A parameter's hook has to be registered again under each tape.
 void register_hook(const Tensor& x, std::function<void(Tensor& gradient)> hook);
 
 template <class Hook, std::enable_if_t<std::is_convertible_v<std::invoke_result_t<Hook&, Tensor&>, Tensor>, int> = 0>
@@ -51,8 +53,8 @@ void register_hook(const Tensor& x, Hook hook) {
   register_hook(x, [hook = std::move(hook)](Tensor& gradient) mutable { gradient = hook(gradient); });
 }
 
-/// While it lives, the tape that is recording on this thread does not. A tape made inside it records as usual. With
-/// no tape, it says that what is computed is meant as a constant.
+/// Pauses this thread's recording tape while it lives. A tape made inside it records as usual. With no tape, it marks
+/// the results as constants on purpose, so they are not reported as lost gradients.
 class NoGrad {
  public:
   [[nodiscard]] NoGrad();
@@ -61,7 +63,7 @@ class NoGrad {
   ~NoGrad();
 
  private:
-  uint64_t paused_ = 0;
+  uint64_t paused_ = 0;  // the id of the tape that this guard paused, or 0
 };
 
 }  // namespace reel

@@ -17,8 +17,8 @@ namespace detail {
 struct Access;
 struct Storage;
 
-/// Whose handle on a parameter or a buffer this is. A model's own are counted, so that Reel notices when `=` overwrites
-/// the last of them.
+/// Who holds this handle on a parameter or a buffer. The model's handles are counted, so that Reel notices when `=`
+/// overwrites the last of them.
 enum class Holder : uint8_t { other, store, model };
 
 void retain(Storage* storage, Holder holder) noexcept;
@@ -60,7 +60,7 @@ struct Origin {
   enum Kind : uint32_t {
     constant,
     untaped_result,  ///< a constant that was computed from parameters with no tape
-    unguarded,       ///< a constant that a layer with modes made of plain data, under a tape but neither guard
+    unguarded,       ///< a constant such as dropout of plain data, under a tape but no Training or Evaluation
     off_tape,        ///< a constant that was computed from a tape's tensors after its end, or on another thread
     untaped_view,    ///< a view of a parameter, taken with no tape
     parameter,
@@ -68,15 +68,15 @@ struct Origin {
   };
 
   Kind kind = constant;
-  uint32_t further = 0;  ///< an untaped result may also come from this many parameters after the one in `number`
+  uint32_t further = 0;  ///< an untaped result may come from any of the parameters `number` to `number + further`
   uint64_t tape = 0;     ///< its tape's id. For an untaped result, the id of the newest tape when it was computed
-  uint64_t number = 0;   ///< of its node, its parameter, or its unguarded layer
+  uint64_t number = 0;   ///< the index of its node, its parameter or its unguarded layer, depending on `kind`
 
   auto operator<=>(const Origin&) const = default;
 };
 
-/// How many gradient checks are running in the process. On the thread of one, f32 tensors read as f64. Every kernel
-/// reads this, so it has a cache line to itself.
+/// How many gradient checks are running in the process. On a thread that runs one, f32 tensors read as f64. Every
+/// kernel reads this, so it has a cache line to itself.
 struct alignas(64) Widenings {
   std::atomic<int> count = 0;
 };
@@ -95,7 +95,7 @@ class Tensor {
   Tensor(const Tensor&) = default;
   Tensor(Tensor&&) = default;
 
-  /// These move the handle, and leave the elements alone. So `select(x, 0, 0) = y` does not compile: use `assign`.
+  /// These rebind the handle, and leave the elements alone. So `select(x, 0, 0) = y` does not compile: use `assign`.
   Tensor& operator=(const Tensor&) & = default;
   Tensor& operator=(Tensor&&) & = default;
 
@@ -122,7 +122,7 @@ class Tensor {
   template <Element T>
   std::vector<T> to_vector() const;
 
-  /// The first element; `strides` leads to the others. T must be the dtype's own type.
+  /// A pointer to the first element; use `strides` to reach the others. T must match the dtype.
   template <Element T>
   const T* data() const;
 
@@ -133,13 +133,14 @@ class Tensor {
     begin_write<T>();  // counts the change again, in case an op read the tensor in the middle of it
   }
 
-  /// The first element, for writing at any time. Since Reel cannot tell when, it then checks the elements between
-  /// forward and backward, and packs a parameter anew for each product. `write` and `assign` cost neither.
+  /// A pointer to the first element, which you may keep and write through at any time. Reel cannot see those writes, so
+  /// from then on it checks that the elements have not changed between forward and backward, and repacks a parameter
+  /// for every matrix product. `write` and `assign` have neither cost.
   template <Element T>
   T* mutable_data() const;
 
-  /// Overwrites the elements with `source`, broadcast and converted. No tape records this, so a source that the
-  /// recording tape computed has to be detached, unless this is a parameter.
+  /// Overwrites the elements with `source`, broadcast and converted. No tape records the copy, so detach a source that
+  /// the recording tape computed, unless the destination is a parameter.
   void assign(const Tensor& source) const;
 
  private:
@@ -156,7 +157,7 @@ class Tensor {
   detail::Origin origin_;
 };
 
-/// A parameter type for `{a, b}` or a vector of tensors. It copies nothing, so it must not outlive the call.
+/// An argument that accepts `{a, b}` or a vector of tensors. It copies nothing, so it must not outlive the call.
 class TensorList {
  public:
   struct Item {

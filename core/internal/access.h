@@ -14,7 +14,7 @@ struct Caveats;
 /// The storage that holds the elements of `x` as f64 during this thread's gradient check.
 Storage& widened(const Tensor& x);
 
-/// The framework's way to a tensor's private parts.
+/// Gives the framework's own code access to the private members of Tensor and Gradients.
 struct Access {
   /// Row-major, with its elements unset.
   static Tensor allocate(const Shape& shape, TensorType type);
@@ -44,16 +44,16 @@ struct Access {
     return *x.storage_.get();
   }
 
-  /// The storage whose elements and version count: that of `x`, except during a gradient check.
+  /// The storage that ops read and write: that of `x`, or its f64 copy during a gradient check.
   static Storage& elements(const Tensor& x) { return is_widening() ? widened(x) : storage(x); }
   static std::byte* bytes(const Tensor& x) { return elements(x).data() + x.offset_ * element_size(x.dtype()); }
 
-  /// The same, once the write has been allowed and counted.
+  /// `bytes` for writing: checks that `x` may be written, and advances its version.
   static std::byte* mutable_bytes(const Tensor& x);
 
   static Origin origin(const Tensor& x) { return x.origin_; }
 
-  /// The handle is then no longer a parameter's or a buffer's own.
+  /// Afterwards `x` no longer counts as the model's or the store's handle on a parameter or a buffer.
   static void set_origin(Tensor& x, Origin origin) {
     if (x.storage_.holder() != Holder::other) x.storage_ = StorageRef(x.storage_, Holder::other);
     x.origin_ = origin;
@@ -68,7 +68,7 @@ struct Access {
            a.strides_ == b.strides_;
   }
 
-  /// Makes a contiguous `gradient` that of `x`, without a copy.
+  /// Stores `gradient`, which must be contiguous, as the gradient of `x`. It is not copied.
   static void set_gradient(Gradients& gradients, const Tensor& x, Tensor gradient);
 
   /// Null if there are none.

@@ -8,10 +8,10 @@
 
 namespace reel::detail {
 
-/// What a tape saw that bears on whether its gradients are whole, and on what a step on them does. None is an error by
-/// itself: that depends on which gradients are then asked for.
+/// Facts about a forward pass that may make a gradient incomplete, or that an optimizer step must know: for example,
+/// that it read a tensor of an outer tape. None is an error by itself; that depends on which gradients are asked for.
 struct Caveats {
-  /// All that bears on a backward pass from `output`, or null where there is plainly nothing.
+  /// All the caveats of a backward pass from `output`, or null if a quick check shows that there are none.
   static std::shared_ptr<const Caveats> of_backward(const TapeState& tape, size_t output);
 
   /// Only what `check_whole` needs.
@@ -25,7 +25,8 @@ struct Caveats {
   /// Whether the tape read a constant that may have been computed from this parameter with no tape.
   bool read_untaped_result_of(const Tensor& parameter) const;
 
-  /// The layer with modes that this parameter's gradient passed under neither guard, or null.
+  /// The layer, such as dropout, that this parameter's gradient passed through with no `Training` or `Evaluation`
+  /// guard, or null.
   const char* unguarded_layer(const Tensor& parameter) const;
 
   std::vector<OldValue> buffers;  ///< as they were before the forward pass, in the order to write them back
@@ -34,9 +35,9 @@ struct Caveats {
   void find_unguarded(const TapeState& tape, size_t output);
   void find_cuts(const TapeState& tape, size_t output);
 
-  std::set<Origin> concurrent_;  // those of the next that were computed while the tape lived, and so on another thread
-  std::set<Origin> untaped_;     // results that the tape read
-  std::set<Origin> cut_;         // what outer tapes computed this tape's leaves from
+  std::set<Origin> concurrent_;  // untaped results computed while the tape was alive, and so on another thread
+  std::set<Origin> untaped_;     // all the untaped results that the tape read
+  std::set<Origin> cut_;         // the tensors from which outer tapes computed this tape's leaves
   std::map<Origin, const char*> unguarded_;
 };
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-// Files that are too large to hold twice.
+// Reading and writing in pieces, for files that are too large to keep a second copy of in memory.
 namespace reel {
 
 struct CloseFile {

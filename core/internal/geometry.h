@@ -5,10 +5,10 @@
 // Arithmetic on shapes. `op` is the name under which an error is reported.
 namespace reel {
 
-/// Checks `dim` and counts a negative one from the end. `added` dimensions are about to join `shape`.
+/// Checks `dim` and counts a negative one from the end. `added` is how many dimensions the op will add to `shape`.
 int64_t resolve_dim(const char* op, int64_t dim, const Shape& shape, int64_t added = 0);
 
-/// The number of elements of a shape that a caller gave, which may be negative or overflow.
+/// The number of elements of a shape that a caller gave. Throws if a size is negative or the product is too large.
 int64_t checked_numel(const Shape& shape);
 
 Shape contiguous_strides(const Shape& shape);

@@ -13,7 +13,7 @@ namespace reel {
 /// Each step is one-to-one, so a change within any one word changes the result.
 inline uint64_t hash_word(uint64_t hash, uint64_t word) { return std::rotl((hash ^ word) * 0x9e3779b97f4a7c15, 31); }
 
-/// Continues `hash` over `bytes`, eight at a time. A last word that is short is filled with zeros.
+/// Continues `hash` over `bytes`, 8 at a time. A short last word is padded with zeros.
 inline uint64_t hash_words(uint64_t hash, std::string_view bytes) {
   for (size_t at = 0; at < bytes.size(); at += 8) {
     uint64_t word = 0;
@@ -27,7 +27,7 @@ inline uint64_t hash_words(uint64_t hash, std::string_view bytes) {
   return hash;
 }
 
-/// Continues `hash` over `bytes`, and then their number.
+/// Continues `hash` over `bytes`, and then over their length.
 inline uint64_t hash_bytes(uint64_t hash, std::string_view bytes) {
   return hash_word(hash_words(hash, bytes), bytes.size());
 }

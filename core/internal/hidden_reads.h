@@ -4,8 +4,8 @@
 
 namespace reel::detail {
 
-/// Watches a derivative while it is being recorded, for values that it takes past the tape: a saved tensor that it
-/// reads in a loop, or an output that it captured. Its own derivative would lack their terms.
+/// Watches a derivative that is being recorded for reads that the tape cannot see: a loop over a saved tensor's
+/// elements, or an output that its lambda captured. The second derivative would silently miss those terms.
 class HiddenReads {
  public:
   HiddenReads(TapeState& tape, size_t record);
@@ -22,7 +22,7 @@ class HiddenReads {
   /// It has given these to an op.
   void note_operands(TensorList operands);
 
-  /// `gradient`, but such that differentiating it by a tensor that was read past the tape throws.
+  /// Wraps `gradient` so that differentiating it with respect to a tensor with a hidden read throws.
   Tensor guarded(const Tensor& gradient) const;
 
  private:

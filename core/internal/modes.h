@@ -8,21 +8,22 @@
 
 namespace reel::detail {
 
-/// This thread's. Unlike `training_generator`, asking tells the tape nothing.
+/// This thread's mode. Unlike `training_generator`, it does not tell the tape that the caller depends on the mode.
 Mode mode();
 
-/// Returns `y`, which an op with modes has computed out of training mode. If no guard chose that, the tape notes it.
+/// An op such as dropout passes its result `y` through this outside training mode. If there is no `Evaluation` guard,
+/// the tape notes that.
 Tensor in_evaluation(const char* op, Tensor y);
 
-/// This thread's modes, as they are when it is made.
+/// A snapshot of this thread's modes, taken on construction.
 struct Modes {
   std::optional<Generator> generator = mode().generator ? std::optional(*mode().generator) : std::nullopt;
   bool is_stated = mode().is_stated;
   Precision precision = reel::precision();
 };
 
-/// While it lives, a call repeats the one that followed `modes`: it gets the same dropout masks, and finds the buffers
-/// as they were before `later_updates`. Afterwards every buffer is as this found it.
+/// Restores the snapshot `modes` while it lives, so that a call can be repeated exactly: it gets the same dropout
+/// masks, and finds the buffers as they were before `later_updates`. The destructor undoes every change to a buffer.
 class Replay {
  public:
   explicit Replay(const Modes& modes, std::span<const OldValue> later_updates = {});

@@ -11,7 +11,7 @@ namespace reel::detail {
 struct OldValue {
   explicit OldValue(const Tensor& x);
 
-  /// Writes them back, as a further change.
+  /// Writes them back, which advances the version like any other write.
   void write_back() const { tensor.assign(elements); }
 
   /// Writes them back and resets the version, so that no tape notices that they were ever changed.

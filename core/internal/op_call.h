@@ -20,7 +20,7 @@ class OpCall {
   OpCall& operator=(const OpCall&) = delete;
   ~OpCall() { innermost = outer_; }
 
-  /// How many calls this thread is inside. A user's op is inside none when it is recorded.
+  /// How many of Reel's op calls this thread is inside. It is 0 when a user's op is recorded.
   static int depth() {
     int count = 0;
     for (const OpCall* call = innermost; call; call = call->outer_) ++count;

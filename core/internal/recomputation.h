@@ -9,11 +9,11 @@ inline bool is_dropped(const TapeState::SavedTensor& entry) {
   return entry.dropped_by != TapeState::none && !entry.tensor.defined();
 }
 
-/// Brings back the saved tensor at `position`, and all else that its checkpoint dropped, by calling the function again.
-/// Its arguments may take a checkpoint around it to be computed first. Each is added to `recomputed`.
+/// Calls a checkpoint's function again, to bring back the saved tensor at `position` and all else that it dropped. If
+/// an enclosing checkpoint dropped the arguments, that one is recomputed first. Each is added to `recomputed`.
 void recompute(TapeState& tape, size_t position, std::vector<size_t>& recomputed);
 
-/// Undoes that. If backward has freed all that was dropped, the function and its arguments go too.
+/// Drops the recomputed tensors again. If backward has already freed them all, frees the function and its arguments.
 void drop_again(TapeState& tape, size_t checkpoint);
 
 }  // namespace reel::detail

@@ -10,7 +10,7 @@ namespace reel::detail {
 /// Whether `=` has overwritten the model's last handle on a parameter.
 enum class Replaced : uint8_t {
   no,
-  by_result,  ///< of an op on a tape. The model may have computed that from the store's handle, as weight dropout does
+  by_result,  ///< by a recorded op's result, which may come from the store's handle, as in weight dropout
   yes
 };
 
@@ -18,10 +18,10 @@ enum class Replaced : uint8_t {
 struct Registration {
   std::string name{};
   Shape shape{};
-  const Registry* store = nullptr;  ///< for comparing only: the store may have ended
+  const Registry* store = nullptr;  ///< for comparing only: the store may have been destroyed
   PackedCopies packed{};
 
-  /// In a store that does not initialize, gives the parameter its first values. It is empty once it has any.
+  /// In a store that does not initialize, gives the parameter its first values. Empty once it has values.
   std::function<void(const Tensor&)> initialize{};
 
   std::atomic<int64_t> model_handles = 0;
@@ -34,7 +34,7 @@ struct Registration {
 /// Throws if the model no longer reads this parameter or buffer, since `=` pointed it at another tensor.
 void check_not_replaced(const char* op, const Parameter& parameter);
 
-/// To be called before each write to a parameter. An unset one gets its initializer first, unless all of it is written.
+/// Call this before each write to a parameter. If it is unset, its initializer runs, unless the write covers all of it.
 void prepare_write(const Tensor& view, bool overwrites_view);
 
 /// Throws if its store does not initialize, and nothing has been written to it.

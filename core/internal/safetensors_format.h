@@ -24,7 +24,7 @@ class Bytes {
   Bytes part(int64_t offset, int64_t size) const;
   void copy_to(void* out) const;
 
-  /// In order. Each piece but the last is a multiple of eight bytes long.
+  /// Passes the bytes to `take` in order. Each piece but the last is a multiple of 8 bytes long.
   void for_each_piece(detail::FunctionRef<void(std::string_view)> take) const;
 
  private:
@@ -41,16 +41,16 @@ struct Stored {
   Bytes bytes;
   Half half = Half::none;
 
-  /// `x` is contiguous, and must outlive it.
+  /// Points into `x`, which must be contiguous and outlive the result.
   static Stored of(const Tensor& x);
 
   Tensor tensor() const;
 
-  /// `x` has this shape.
+  /// `x` must have the same shape.
   void copy_to(const Tensor& x) const;
 };
 
-/// It keeps its file open, or points into the bytes that it was decoded from.
+/// A decoded file. It keeps the file open, or points into the bytes that it was decoded from.
 struct Contents {
   std::map<std::string, Stored> stored;
   Metadata metadata;

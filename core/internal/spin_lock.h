@@ -19,8 +19,8 @@ class SpinLock {
   std::atomic<bool> held_ = false;
 };
 
-/// Has `fork` take a lock first, or the child could find it held by a thread that it does not have. Such locks are
-/// taken in no particular order, so whoever holds one must not take another.
+/// Makes `fork` take the lock first. Otherwise the child could find it held by a thread that does not exist there.
+/// `fork` takes these locks in no particular order, so code that holds one must not take another.
 template <auto& Lock>
 bool hold_across_fork() {
   const auto unlock = [] { Lock.unlock(); };

@@ -9,10 +9,14 @@
 
 namespace reel::detail {
 
-/// One backward pass over a tape. It costs only the records between the seeds and the wanted nodes.
+/// One backward pass over a tape. It visits only the records between the seeds and the wanted nodes.
 class Sweep {
  public:
-  enum class Mode { consume, keep, record };
+  enum class Mode {
+    consume,  ///< `backward`: frees each record after use
+    keep,     ///< `grad`: keeps the records
+    record    ///< `grad` with `create_graph`: also records the derivatives
+  };
 
   /// `wanted` are the nodes whose gradients the caller will take.
   Sweep(TapeState& tape, Mode mode, std::vector<size_t> wanted);
@@ -23,8 +27,8 @@ class Sweep {
 
   using Inspector = std::function<void(Sweep&, size_t record, FunctionRef<void()> differentiate)>;
 
-  /// If set, it is called for each record in turn, and calls `differentiate`. No gradient then takes a short cut, so
-  /// the record's whole contribution is in its inputs' gradients afterwards.
+  /// If set, it is called for each record in turn, and must call `differentiate`. No product is then deferred and no
+  /// view bypassed, so afterwards the inputs' gradients hold the record's whole contribution.
   Inspector inspector;
 
   const TapeState& tape() const { return tape_; }
@@ -39,8 +43,8 @@ class Sweep {
   /// Leaves the sum of `lefts[i]` @ `rights[i]` in a destination.
   using Multiply = void (*)(const std::vector<Tensor>& lefts, const std::vector<Tensor>& rights, const Destination& to);
 
-  /// Adds `left` @ `right` to an input's gradient, but not before it has to, so that the thin products of many time
-  /// steps become one thick one.
+  /// Adds `left` @ `right` to an input's gradient, as late as possible, so that the small products of many time
+  /// steps can run as one large product.
   static void defer_product(Backward& b, size_t input, const Tensor& left, const Tensor& right, Multiply multiply);
 
  private:
@@ -51,7 +55,7 @@ class Sweep {
     Precision precision;
     Multiply multiply;
     int64_t depth = 0;      // the sum of the inner sizes
-    uint64_t versions = 0;  // the sum of the factors'
+    uint64_t versions = 0;  // the sum of the factors' versions, to detect a change
     std::vector<Tensor> lefts{};
     std::vector<Tensor> rights{};
   };
@@ -104,7 +108,7 @@ class Sweep {
 /// no other tensor.
 void register_taker(const Tensor& x, std::function<void(Tensor& gradient)> hook);
 
-/// `Tape::grad`, for those who know a tape by its state.
+/// `Tape::grad`, for callers that have only the tape's state.
 std::vector<Tensor> grad(TapeState& tape, const Tensor& y, TensorList inputs, const GradOptions& options);
 
 }  // namespace reel::detail

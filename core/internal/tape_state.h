@@ -16,17 +16,17 @@ class HiddenReads;
 /// What a tape holds: flat lists that refer to each other by index, so that nothing recurses, not even a destructor.
 struct TapeState {
   static constexpr size_t no_node = SIZE_MAX;
-  static constexpr size_t none = SIZE_MAX;  ///< of any other index
+  static constexpr size_t none = SIZE_MAX;  ///< stands for "no index" in the other lists
 
   /// A tracked tensor, without its elements.
   struct Node {
     Shape shape;
     TensorType type;
-    bool is_transposed = false;  ///< from `view_of`, in its last two dimensions
+    bool is_transposed = false;  ///< it is `view_of` with the last two dimensions swapped
     uint64_t storage = 0;        ///< the id of the storage that holds the elements
     size_t producer = none;      ///< the record that it is an output of
     size_t first_use = none;     ///< the earliest record that reads it
-    size_t view_of = no_node;    ///< the node whose elements it has, all of them, as they are or transposed
+    size_t view_of = no_node;    ///< the node that it is a view of in full, as is or transposed
     size_t last_hook = none;
   };
 
@@ -54,7 +54,7 @@ struct TapeState {
   struct SavedTensor {
     Tensor tensor;
     uint64_t version = 0;
-    std::optional<uint64_t> fingerprint{};  ///< where the version cannot vouch for the elements
+    std::optional<uint64_t> fingerprint{};  ///< a hash of the elements, where `version` could miss a change
     size_t dropped_by = none;               ///< the checkpoint that computes it again
   };
 
@@ -65,7 +65,7 @@ struct TapeState {
     size_t first_record = 0;
     size_t first_buffer_update = 0;
     size_t first_freezing = 0;
-    Range saved{};      ///< by its records
+    Range saved{};      ///< in `saved`: what its records saved
     Range arguments{};  ///< in `saved` too
   };
 
@@ -86,10 +86,10 @@ struct TapeState {
     size_t node;
     size_t earlier;  ///< the hook before it on that node
     std::function<void(Tensor&)> call;
-    bool may_take = false;
+    bool may_take = false;  ///< it may take the gradient away: see `register_taker`
   };
 
-  /// The result of a layer with modes, computed under neither guard.
+  /// The result of a layer such as dropout, computed with no `Training` or `Evaluation` guard.
   struct Unguarded {
     size_t node;
     const char* layer;
@@ -163,14 +163,14 @@ struct TapeState {
   bool reads_outer_tape = false;
   std::set<Origin> untaped;  ///< the untaped results that records have read
   std::vector<Unguarded> unguarded;
-  std::vector<const char*> unguarded_input_layers;  ///< which `Origin::unguarded` numbers
+  std::vector<const char*> unguarded_input_layers;  ///< indexed by the `number` of an `Origin::unguarded`
   bool has_run_frozen = false;                      ///< an op that was not recorded has read a parameter
   size_t latest = no_node;                          ///< the last result, unless a frozen layer has run since
 
   // For finding faults.
   size_t differentiating = none;        ///< the record whose derivative is running
   HiddenReads* hidden_reads = nullptr;  ///< of that derivative, if it is being recorded
-  bool trusts_derivatives = false;      ///< gradcheck judges their hidden reads by the numbers
+  bool trusts_derivatives = false;      ///< skips the check for hidden reads: gradcheck tests those numerically
   Tracer tracer;
   std::vector<Note> notes;
 };

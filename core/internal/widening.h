@@ -10,9 +10,9 @@
 
 namespace reel::detail {
 
-/// While it lives, this thread computes in f64 alone, which lets gradcheck take an f32 model. An f32 tensor says that
-/// it is f64, and ops read and write an f64 copy of its storage, so the tensor itself ends as it began. New tensors are
-/// f64.
+/// While it lives, this thread computes in f64 alone, which lets gradcheck take an f32 model. An f32 tensor reports its
+/// dtype as f64, and ops read and write an f64 copy of its storage, so the tensor itself is left unchanged. New tensors
+/// are f64.
 ///
 /// A user's kernel that asks for floats gets an f32 copy in turn. Its op is then too coarse for finite differences.
 class Widening {
@@ -22,7 +22,7 @@ class Widening {
   Widening& operator=(const Widening&) = delete;
   ~Widening();
 
-  /// The pool's threads take on that of the thread that they work for.
+  /// This thread's widening, or null. A pool thread uses that of the thread whose job it is running.
   static inline constinit thread_local Widening* current = nullptr;
 
   /// The storage with the elements of the float tensor `x` as doubles.
@@ -33,10 +33,10 @@ class Widening {
 
   void note_narrow_read(const Tensor& x);
 
-  /// Whether the op that has just made `outputs` from `inputs` went through floats. Asking starts the next op's count.
+  /// Whether the op that has just made `outputs` from `inputs` computed in f32. Clears the noted reads.
   bool has_op_narrowed(TensorList inputs, std::span<const Tensor> outputs);
 
-  /// Whether anything has been read as floats since either question was last asked.
+  /// Whether anything has been read as floats since the last call of this or `has_op_narrowed`.
   bool take_narrow_reads();
 
   /// Drops the copies of tensors that nothing else holds any more.
