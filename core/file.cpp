@@ -117,7 +117,11 @@ FileWriter::FileWriter(std::string path) : path_(std::move(path)), target_(follo
   check(file >= 0);
   if (replaces) inherit_access(file, old);
   file_.reset(fdopen(file, "wb"));
-  check(file_ != nullptr);
+  if (!file_) {  // out of memory. The destructor will not run
+    close(file);
+    unlink(temporary.c_str());
+    throw std::bad_alloc();
+  }
   temporary_ = temporary;
 }
 
