@@ -1,4 +1,3 @@
-#include <fmt/ranges.h>
 #include <reel/core/cpu/dispatch.h>
 #include <reel/core/error.h>
 #include <reel/core/instruction_set.h>
@@ -33,7 +32,11 @@ struct Choice {
   void choose(const char* asker, std::string_view name) {
     const std::vector<std::string> names = instruction_sets();
     const auto found = std::find(names.begin(), names.end(), lower_case(std::string(name)));
-    if (found == names.end()) throw Error("{}: '{}' is not one of this CPU's: {}", asker, name, fmt::join(names, ", "));
+    if (found == names.end()) {
+      std::string known;
+      for (const std::string& other : names) known += (known.empty() ? "" : ", ") + other;
+      throw Error("{}: '{}' is not one of this CPU's: {}", asker, name, known);
+    }
     target = hwy::SupportedAndGeneratedTargets()[found - names.begin()];
     chosen.Update(target);
   }
