@@ -20,6 +20,7 @@ using detail::Origin;
 
 struct detail::Registry {
   ParameterStoreOptions options;
+  int64_t elements = 0;                                  // of the parameters
   std::vector<Parameter> parameters;                     // and buffers
   std::map<std::string, size_t, std::less<>> positions;  // by every name
 
@@ -95,7 +96,14 @@ Tensor Scope::parameter(std::string_view name, const Shape& shape, const Initial
     initializer(x, generator);
     Access::storage(x).is_exposed = false;  // an initializer's pointer ends with it
   };
+  double elements = 1;  // which, unlike an integer, cannot overflow
+  for (int64_t size : shape) elements *= static_cast<double>(size);
+  if (elements > static_cast<double>(registry_->options.max_elements - registry_->elements)) {
+    throw TooManyParameters("parameter '{}' of shape {} takes its store past {} elements", path, shape,
+                            registry_->options.max_elements);
+  }
   const Tensor value = empty(shape, registry_->options.dtype);
+  registry_->elements += value.numel();
   if (registry_->options.initialize) initialize(value);
   const uint64_t number = next_number.fetch_add(1);
   Tensor handle = registry_->add(path, value, {.kind = Origin::parameter, .number = number});

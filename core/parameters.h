@@ -35,6 +35,14 @@ struct ParameterStoreOptions {
   /// If false, new parameters stay unset until `load`, which saves time. `load` runs the initializers of those that the
   /// file lacks, so whatever an initializer refers to must still be alive then.
   bool initialize = true;
+
+  /// A parameter that would take the store past this many elements throws `TooManyParameters`, before it is allocated.
+  /// Set it when a model's sizes come from a file, which may be damaged.
+  int64_t max_elements = INT64_MAX;
+};
+
+struct TooManyParameters : Error {
+  using Error::Error;
 };
 
 namespace detail {

@@ -29,10 +29,13 @@
 #include <reel/nn/linear.h>
 #include <reel/nn/multihead_attention.h>
 #include <reel/nn/normalization.h>
+#include <reel/nn/packed_rows.h>
 #include <reel/nn/positions.h>
 #include <reel/nn/recurrent.h>
+#include <reel/nn/rotary.h>
 #include <reel/nn/sequential.h>
 #include <reel/nn/transformer.h>
+#include <reel/nn/transformer_cache.h>
 #include <reel/ops/activation.h>
 #include <reel/ops/arithmetic.h>
 #include <reel/ops/attention.h>

@@ -1,4 +1,3 @@
-#include <reel/core/cpu/basic.h>
 #include <reel/core/internal/names.h>
 #include <reel/core/internal/registration.h>
 #include <reel/core/internal/safetensors_format.h>
@@ -8,9 +7,16 @@
 #include <optional>
 
 namespace reel {
+
+struct detail::StoredTensor : safetensors::Stored {};
+
 namespace {
 
 using safetensors::Stored;
+
+std::shared_ptr<const detail::StoredTensor> shared(Stored x) {
+  return std::make_shared<detail::StoredTensor>(detail::StoredTensor{std::move(x)});
+}
 
 bool is_under_any(const std::string& name, const std::vector<std::string>& prefixes) {
   return std::ranges::any_of(prefixes, [&](const std::string& prefix) { return is_under(name, prefix); });
@@ -40,10 +46,12 @@ void load_parameters(const ParameterStore& params, std::map<std::string, Stored>
       const auto entry = stored.extract(name);
       if (!entry) continue;
       const Stored& x = entry.mapped();
-      if (!can_load_into(x, value)) {
+      if (!x.fault.empty()) {
+        problems += "\n  " + x.fault;
+      } else if (!can_load_into(x, value)) {
         problems += fmt::format("\n  {} is {} {} in the file, but {} {} in the model", name, x.dtype, x.shape,
                                 value.dtype(), value.shape());
-      } else if (found && found->tensor().to_vector<double>() != x.tensor().to_vector<double>()) {
+      } else if (found && found->fault.empty() && !found->has_same_values(x)) {
         problems += fmt::format("\n  {} is tied to {} in the model, but differs from it in the file", name, first_name);
       }
       found = x;
@@ -72,7 +80,13 @@ void load_parameters(const ParameterStore& params, std::map<std::string, Stored>
 
 void save_tensors(const NamedTensors& tensors, const std::string& path) { safetensors::save(tensors, {}, path); }
 
-NamedTensors load_tensors(const std::string& path) { return safetensors::open(path).tensors(); }
+NamedTensors load_tensors(const std::string& path) {
+  const safetensors::Contents contents = safetensors::open(path);
+  for (const auto& [name, x] : contents.stored) {
+    if (!x.fault.empty()) throw Error("cannot load {}: {}", path, x.fault);
+  }
+  return contents.tensors();
+}
 
 void save(const ParameterStore& params, const std::string& path) {
   NamedTensors tensors;
@@ -97,13 +111,49 @@ void load(ParameterStore& params, std::span<const std::byte> bytes, const LoadOp
 }
 
 void load(ParameterStore& params, const NamedTensors& tensors, const LoadOptions& options) {
-  NamedTensors dense;  // owns the bytes that `stored` points to
   std::map<std::string, Stored> stored;
-  for (const auto& [name, x] : tensors) {
-    dense[name] = kernels::dense(x);
-    stored[name] = Stored::of(dense[name]);
-  }
+  for (const auto& [name, x] : tensors) stored[name] = Stored::of(x);
   load_parameters(params, std::move(stored), "the weights", options);
 }
+
+void load(ParameterStore& params, const TensorFiles& tensors, const LoadOptions& options) {
+  std::map<std::string, Stored> stored;
+  for (const auto& [name, x] : tensors.tensors_) stored[name] = static_cast<const Stored&>(*x);
+  load_parameters(params, std::move(stored), "the weights", options);
+}
+
+TensorFiles::TensorFiles(const std::vector<std::string>& paths) {
+  for (const std::string& path : paths) {
+    for (auto& [name, x] : safetensors::open(path).stored) {
+      if (contains(name)) throw Error("cannot load {}: an earlier file has '{}' too", path, name);
+      tensors_[name] = shared(std::move(x));
+    }
+  }
+}
+
+const detail::StoredTensor& TensorFiles::at(const std::string& name) const {
+  if (!contains(name)) throw Error("the weights have no '{}'", name);
+  return *tensors_.at(name);
+}
+
+std::vector<std::string> TensorFiles::names() const {
+  std::vector<std::string> all;
+  all.reserve(tensors_.size());
+  for (const auto& [name, x] : tensors_) all.push_back(name);
+  return all;
+}
+
+Shape TensorFiles::shape(const std::string& name) const { return at(name).shape; }
+
+Tensor TensorFiles::read(const std::string& name) const { return at(name).tensor(); }
+
+bool TensorFiles::are_equal(const std::string& a, const std::string& b) const { return at(a).has_same_values(at(b)); }
+
+void TensorFiles::rename(const std::string& name, const std::string& new_name) {
+  const auto entry = tensors_.extract(name);
+  if (entry) tensors_[new_name] = entry.mapped();
+}
+
+void TensorFiles::set(const std::string& name, const Tensor& x) { tensors_[name] = shared(Stored::of(x)); }
 
 }  // namespace reel

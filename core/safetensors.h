@@ -4,13 +4,17 @@
 #include <reel/core/tensor.h>
 
 #include <map>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
 // Tensors and parameters in safetensors files, which PyTorch reads and writes too. Reel's files carry a format version
-// and a checksum, and are written atomically. 16-bit floats are read as f32.
+// and a checksum, and are written atomically. 16-bit floats are read as f32, and narrow integers as i64.
 namespace reel {
+namespace detail {
+struct StoredTensor;
+}
 
 using NamedTensors = std::map<std::string, Tensor>;
 
@@ -30,5 +34,33 @@ void save(const ParameterStore& params, const std::string& path);
 void load(ParameterStore& params, const std::string& path, const LoadOptions& options = {});
 void load(ParameterStore& params, std::span<const std::byte> bytes, const LoadOptions& options = {});
 void load(ParameterStore& params, const NamedTensors& tensors, const LoadOptions& options = {});
+
+/// The tensors of one or more files, such as a model's shards. Each is read only when it is needed, so that a
+/// checkpoint can be renamed, pruned and loaded with no second copy in memory. The files stay open.
+class TensorFiles {
+ public:
+  TensorFiles() = default;
+  explicit TensorFiles(const std::vector<std::string>& paths);
+
+  std::vector<std::string> names() const;
+  bool contains(const std::string& name) const { return tensors_.contains(name); }
+  Shape shape(const std::string& name) const;
+  Tensor read(const std::string& name) const;
+  bool are_equal(const std::string& a, const std::string& b) const;
+
+  // These change the list, and not the files. The first two do nothing if there is no such tensor.
+  void rename(const std::string& name, const std::string& new_name);
+  void erase(const std::string& name) { tensors_.erase(name); }
+  void set(const std::string& name, const Tensor& x);
+
+ private:
+  friend void load(ParameterStore& params, const TensorFiles& tensors, const LoadOptions& options);
+
+  const detail::StoredTensor& at(const std::string& name) const;
+
+  std::map<std::string, std::shared_ptr<const detail::StoredTensor>> tensors_;
+};
+
+void load(ParameterStore& params, const TensorFiles& tensors, const LoadOptions& options = {});
 
 }  // namespace reel

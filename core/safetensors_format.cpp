@@ -24,12 +24,40 @@ constexpr auto metadata_key = "__metadata__";
 constexpr auto version_key = "reel.version";
 constexpr auto checksum_key = "reel.checksum";
 constexpr auto version = "1";
-constexpr std::array<std::string_view, 4> dtype_names{"F32", "F64", "I64", "BOOL"};  // in the order of DType
 
-std::string_view name_of(DType dtype) { return dtype_names.at(static_cast<size_t>(dtype)); }
+/// A dtype as a file has it.
+struct FileType {
+  std::string_view name;
+  DType dtype;
+  Narrow narrow;
+  int64_t size;  ///< of one element, in bytes
+};
 
-/// Of one element, in bytes.
-int64_t stored_size(DType dtype, Half half) { return half == Half::none ? element_size(dtype) : 2; }
+constexpr std::array<FileType, 12> file_types{{{"F32", DType::f32, Narrow::none, 4},
+                                               {"F64", DType::f64, Narrow::none, 8},
+                                               {"I64", DType::i64, Narrow::none, 8},
+                                               {"BOOL", DType::boolean, Narrow::none, 1},
+                                               {"F16", DType::f32, Narrow::f16, 2},
+                                               {"BF16", DType::f32, Narrow::bf16, 2},
+                                               {"I8", DType::i64, Narrow::i8, 1},
+                                               {"U8", DType::i64, Narrow::u8, 1},
+                                               {"I16", DType::i64, Narrow::i16, 2},
+                                               {"U16", DType::i64, Narrow::u16, 2},
+                                               {"I32", DType::i64, Narrow::i32, 4},
+                                               {"U32", DType::i64, Narrow::u32, 4}}};
+
+const FileType& file_type_of(DType dtype, Narrow narrow = Narrow::none) {
+  return *std::find_if(file_types.begin(), file_types.end(),
+                       [&](const FileType& type) { return type.dtype == dtype && type.narrow == narrow; });
+}
+
+std::string_view name_of(DType dtype) { return file_type_of(dtype).name; }
+
+/// Fills `values` from as many elements of a narrow type.
+void widen(const char* bytes, const FileType& type, const Tensor& values) {
+  if (type.dtype == DType::f32) return kernels::widen_halves(bytes, type.narrow == Narrow::bf16, values);
+  kernels::widen_integers(bytes, type.size, type.name.starts_with('I'), values);
+}
 
 /// `x` is contiguous.
 std::string_view bytes_of(const Tensor& x) {
@@ -60,11 +88,10 @@ std::string as_checksum(uint64_t hash) { return fmt::format("{:016x}", hash); }
 /// One tensor's entry in the header. `begin` and `end` are byte offsets into the data.
 struct HeaderEntry {
   std::string name;
-  DType dtype;
+  std::string dtype;
   Shape shape;
   int64_t begin;
   int64_t end;
-  Half half;
 };
 
 std::vector<int64_t> sizes_in(const Json& list) {
@@ -74,23 +101,10 @@ std::vector<int64_t> sizes_in(const Json& list) {
   return list;
 }
 
-Half half_named(const std::string& dtype) {
-  if (dtype == "F16") return Half::f16;
-  if (dtype == "BF16") return Half::bf16;
-  return Half::none;
-}
-
 HeaderEntry parse_entry(const std::string& name, const Json& fields) {
-  const std::string dtype = fields.at("dtype");
-  const Half half = half_named(dtype);
-  const auto* const known = std::find(dtype_names.begin(), dtype_names.end(), half == Half::none ? dtype : "F32");
-  if (known == dtype_names.end()) {
-    throw Error("'{}' is {}, and Reel reads F16, BF16, F32, F64, I64 and BOOL", name, dtype);
-  }
   const std::vector<int64_t> offsets = sizes_in(fields.at("data_offsets"));
   if (offsets.size() != 2) throw Error("'{}' has {} offsets, not two", name, offsets.size());
-  return {name, static_cast<DType>(known - dtype_names.begin()), sizes_in(fields.at("shape")), offsets[0], offsets[1],
-          half};
+  return {name, fields.at("dtype"), sizes_in(fields.at("shape")), offsets[0], offsets[1]};
 }
 
 /// A first pass over a header, which rejects duplicate names and deep nesting. Doing that in the parser's own callback
@@ -143,11 +157,31 @@ Json parse_header(const Bytes& bytes) {
   return header;
 }
 
-void check_booleans(const std::string& name, const Bytes& bytes) {
+bool are_booleans(const Bytes& bytes) {
+  bool are_all = true;
   bytes.for_each_piece([&](std::string_view piece) {
-    if (piece.find_first_not_of({"\0\1", 2}) == std::string_view::npos) return;
-    throw Error("'{}' holds a boolean that is neither 0 nor 1", name);
+    are_all &= piece.find_first_not_of({"\0\1", 2}) == std::string_view::npos;
   });
+  return are_all;
+}
+
+Stored stored_at(const HeaderEntry& entry, const Bytes& bytes) {
+  const int64_t count = checked_numel(entry.shape);
+  const auto* type = std::find_if(file_types.begin(), file_types.end(),
+                                  [&](const FileType& known) { return known.name == entry.dtype; });
+  Stored x{DType::f32, entry.shape, bytes};
+  if (type == file_types.end()) {
+    x.fault = fmt::format("'{}' is {}, and Reel reads floats of 16 to 64 bits, integers but for U64, and BOOL",
+                          entry.name, entry.dtype);
+    return x;
+  }
+  if (bytes.size() != count * type->size) throw Error("the offsets of '{}' do not fit its shape", entry.name);
+  x.dtype = type->dtype;
+  x.narrow = type->narrow;
+  if (x.dtype == DType::boolean && !are_booleans(bytes)) {
+    x.fault = fmt::format("'{}' holds a boolean that is neither 0 nor 1", entry.name);
+  }
+  return x;
 }
 
 StoredTensors read_tensors(const Json& header, const Bytes& data) {
@@ -160,14 +194,9 @@ StoredTensors read_tensors(const Json& header, const Bytes& data) {
   StoredTensors tensors;
   int64_t at = 0;
   for (const HeaderEntry& entry : entries) {
-    const int64_t size = checked_numel(entry.shape) * stored_size(entry.dtype, entry.half);
-    if (entry.begin != at || entry.end != at + size) {
-      throw Error("the offsets of '{}' do not fit its shape", entry.name);
-    }
+    if (entry.begin != at || entry.end < at) throw Error("the offsets of '{}' do not fit its shape", entry.name);
     if (entry.end > data.size()) throw Error("it is cut short, inside '{}'", entry.name);
-    const Bytes bytes = data.part(at, size);
-    if (entry.dtype == DType::boolean) check_booleans(entry.name, bytes);
-    tensors[entry.name] = {entry.dtype, entry.shape, bytes, entry.half};
+    tensors[entry.name] = stored_at(entry, data.part(at, entry.end - at));
     at = entry.end;
   }
   if (at != data.size()) throw Error("{} bytes follow its last tensor", data.size() - at);
@@ -230,25 +259,49 @@ void Bytes::for_each_piece(detail::FunctionRef<void(std::string_view)> take) con
   }
 }
 
-Stored Stored::of(const Tensor& x) { return {x.dtype(), x.shape(), bytes_of(x)}; }
+Stored Stored::of(const Tensor& x) {
+  const Tensor owner = kernels::dense(x);
+  return {.dtype = x.dtype(), .shape = x.shape(), .bytes = bytes_of(owner), .owner = owner};
+}
 
 Tensor Stored::tensor() const {
+  if (!fault.empty()) throw Error("{}", fault);
   Tensor x = empty(shape, dtype);
   copy_to(x);
   return x;
 }
 
+bool Stored::has_same_values(const Stored& other) const {
+  if (shape != other.shape) return false;
+  if (dtype != other.dtype || narrow != other.narrow) {
+    return tensor().to_vector<double>() == other.tensor().to_vector<double>();
+  }
+  bool is_same = bytes.size() == other.bytes.size();
+  int64_t at = 0;
+  std::string others;
+  bytes.for_each_piece([&](std::string_view piece) {
+    if (!is_same) return;
+    others.resize(piece.size());
+    other.bytes.part(at, std::ssize(piece)).copy_to(others.data());
+    is_same = piece == others;
+    at += std::ssize(piece);
+  });
+  return is_same;
+}
+
 void Stored::copy_to(const Tensor& x) const {
+  if (!fault.empty()) throw Error("{}", fault);
   if (!x.is_contiguous()) return x.assign(tensor());
-  if (x.dtype() == dtype && half == Half::none) return bytes.copy_to(detail::Access::mutable_bytes(x));
+  if (x.dtype() == dtype && narrow == Narrow::none) return bytes.copy_to(detail::Access::mutable_bytes(x));
+  const FileType& type = file_type_of(dtype, narrow);
   int64_t done = 0;  // elements
   bytes.for_each_piece([&](std::string_view piece) {
-    const int64_t count = std::ssize(piece) / stored_size(dtype, half);
+    const int64_t count = std::ssize(piece) / type.size;
     const Tensor values = empty({count}, dtype);
-    if (half == Half::none) {
+    if (narrow == Narrow::none) {
       Bytes(piece).copy_to(detail::Access::mutable_bytes(values));
     } else {
-      kernels::widen_halves(piece.data(), half == Half::bf16, values);
+      widen(piece.data(), type, values);
     }
     kernels::copy(values, view::strided(x, {count}, {1}, done));
     done += count;
@@ -266,7 +319,7 @@ void encode(const NamedTensors& tensors, Metadata metadata, detail::FunctionRef<
 
   // The checksum goes in the header, so it takes a pass of its own.
   uint64_t hash = hash_of(metadata);
-  for (const auto& [name, x] : tensors) hash = hash_tensor(hash, name, Stored::of(kernels::dense(x)));
+  for (const auto& [name, x] : tensors) hash = hash_tensor(hash, name, Stored::of(x));
   metadata["format"] = "pt";  // without it, Hugging Face's transformers refuses a file that has metadata
   metadata[version_key] = version;
   metadata[checksum_key] = as_checksum(hash);

@@ -8,6 +8,7 @@
 #include <reel/ops/attention.h>
 #include <reel/ops/logic.h>
 #include <reel/ops/matmul.h>
+#include <reel/ops/reduce.h>
 #include <reel/ops/shape.h>
 #include <reel/ops/slice.h>
 
@@ -28,15 +29,88 @@ Initializer initializer_of(const MultiheadOptions& options) {
   return options.init ? options.init : init::xavier_uniform();
 }
 
+/// [..., time, heads * size] -> [..., heads, time, size]
+Tensor by_head(const Tensor& x, int64_t heads) {
+  if (x.dim() < 2 || heads < 1 || x.size(-1) % heads != 0) {
+    throw Error("{}: shape {} cannot be cut into {} heads", multihead, x.shape(), heads);
+  }
+  Shape shape = x.shape();
+  shape[x.dim() - 1] /= heads;
+  shape.insert(x.dim() - 1, heads);
+  return transpose(reshape(x, shape), -3, -2);
+}
+
+int64_t key_heads(const Heads& heads) { return heads.key_count > 0 ? heads.key_count : heads.count; }
+
+/// Each head's weighted mean of the values.
+/// queries [..., time, heads * size] and values [..., key heads, positions, size] -> [..., heads, time, size]
+Tensor mix_values(const Tensor& queries, const KeyValues& memory, const Tensor& values, const Heads& heads,
+                  const Masking& m) {
+  ScaledDotProductOptions options{m.mask, m.bias, m.causal, heads.dropout, heads.scale};
+  options.enable_gqa = key_heads(heads) != heads.count;
+  if (queries.dim() == 2) {
+    // Packed sequences are kept apart by their lengths.
+    options.query_lengths = m.lengths;
+    options.key_lengths = memory.lengths;
+  } else if (memory.lengths.defined()) {
+    // A padded memory needs a mask: [batch, 1, 1, positions].
+    const Tensor real = unsqueeze(unsqueeze(real_positions(multihead, memory.keys, memory.lengths), 1), 1);
+    options.mask = m.mask.defined() ? m.mask & real : real;
+  } else if (m.lengths.defined()) {
+    throw Error("{}: `lengths` are those of the queries; a memory's own go to `remember`", multihead);
+  }
+  return scaled_dot_product_attention(by_head(queries, heads.count), by_head(memory.keys, key_heads(heads)), values,
+                                      options);
+}
+
+/// [batch, heads, time, positions]. With the identity matrix for values, attention returns its own weights.
+Tensor weights_by_head(const Tensor& queries, const KeyValues& memory, const Heads& heads, const Masking& masking) {
+  const Evaluation without_dropout;
+  Shape shape = by_head(memory.keys, key_heads(heads)).shape();
+  shape[shape.size() - 1] = memory.keys.size(-2);
+  return mix_values(queries, memory, expand(eye(memory.keys.size(-2), queries.type()), shape), heads, masking);
+}
+
 }  // namespace
+
+void KeyValues::append(const KeyValues& more) {
+  if (lengths.defined() || more.lengths.defined()) {
+    throw Error("{}: a cache grows by whole rows, so it takes a mask, not lengths", multihead);
+  }
+  if (!keys.defined()) {
+    *this = more;
+    return;
+  }
+  nn::append(keys, more.keys);
+  nn::append(values, more.values);
+}
+
+Tensor attend_by_head(const Tensor& queries, const KeyValues& memory, const Heads& heads, const Masking& masking) {
+  const Tensor contexts = mix_values(queries, memory, by_head(memory.values, key_heads(heads)), heads, masking);
+  return flatten(transpose(contexts, -3, -2), -2);
+}
+
+Tensor attend_to_memory(const Tensor& queries, const KeyValues& memory, const Heads& heads, Tensor* weights) {
+  const int64_t groups = memory.keys.size(0);
+  if (queries.dim() != 3 || memory.keys.dim() != 3 || (groups > 0 && queries.size(0) % groups != 0)) {
+    throw Error("{}: the rows of the queries {} cannot share those of the memory {}", multihead, queries.shape(),
+                memory.keys.shape());
+  }
+  // Rows that share a row of memory become one longer row: [groups, rows in a group * time, width].
+  const int64_t group_time = groups == 0 ? queries.size(1) : queries.size(0) / groups * queries.size(1);
+  const Tensor grouped = reshape(queries, {groups, group_time, queries.size(2)});
+  if (weights) {
+    const Tensor averaged = mean(weights_by_head(grouped, memory, heads, {}), 1);
+    *weights = reshape(averaged, {queries.size(0), queries.size(1), memory.keys.size(1)});
+  }
+  return reshape(attend_by_head(grouped, memory, heads), queries.shape());
+}
 
 MultiheadAttention::MultiheadAttention(const Scope& scope, int64_t width, int64_t heads, const MultiheadOptions& o)
     : in_proj_weight(scope.parameter("in_proj_weight", {3 * inner_size(width, heads, o), width}, initializer_of(o))),
       in_proj_bias(o.bias ? scope.parameter("in_proj_bias", {in_proj_weight.size(0)}, init::constant(0)) : Tensor()),
       out_proj(scope / "out_proj", in_proj_weight.size(0) / 3, width, {.bias = false, .init = initializer_of(o)}),
-      heads_(heads),
-      dropout_(o.dropout),
-      scale_(o.scale) {
+      heads_{.count = heads, .dropout = o.dropout, .scale = o.scale} {
   if (o.bias) out_proj.bias = (scope / "out_proj").parameter("bias", {width}, init::constant(0));
 }
 
@@ -56,31 +130,8 @@ Tensor MultiheadAttention::project(const Tensor& x, Projection projection) const
   return linear(x, part(in_proj_weight), part(in_proj_bias));
 }
 
-/// [..., time, heads * size] -> [..., heads, time, size]
-Tensor MultiheadAttention::by_head(const Tensor& x) const {
-  Shape shape = x.shape();
-  shape[x.dim() - 1] /= heads_;
-  shape.insert(x.dim() - 1, heads_);
-  return transpose(reshape(x, shape), -3, -2);
-}
-
-/// Each head's weighted mean of the values.
-/// x [..., time, width] and values [..., heads, positions, size] -> [..., heads, time, size]
-Tensor MultiheadAttention::mix(const Tensor& x, const KeyValues& memory, const Tensor& values, const Masking& m) const {
-  ScaledDotProductOptions options{m.mask, m.bias, m.causal, dropout_, scale_};
-  if (x.dim() == 2) {
-    // Packed sequences are kept apart by their lengths.
-    options.query_lengths = m.lengths;
-    options.key_lengths = memory.lengths;
-  } else if (memory.lengths.defined()) {
-    // A padded memory needs a mask: [batch, 1, 1, positions].
-    const Tensor real = unsqueeze(unsqueeze(real_positions(multihead, memory.keys, memory.lengths), 1), 1);
-    options.mask = m.mask.defined() ? m.mask & real : real;
-  } else if (m.lengths.defined()) {
-    throw Error("{}: `lengths` are those of the queries; a memory's own go to `remember`", multihead);
-  }
-  return scaled_dot_product_attention(by_head(project(without_padding(multihead, x, m.lengths), Projection::queries)),
-                                      by_head(memory.keys), values, options);
+Tensor MultiheadAttention::queries_of(const Tensor& x, const Tensor& lengths) const {
+  return project(without_padding(multihead, x, lengths), Projection::queries);
 }
 
 KeyValues MultiheadAttention::remember(const Tensor& states, const Tensor& lengths) const {
@@ -89,32 +140,18 @@ KeyValues MultiheadAttention::remember(const Tensor& states, const Tensor& lengt
 }
 
 Tensor MultiheadAttention::attend(const Tensor& x, const KeyValues& memory, const Masking& masking) const {
-  const Tensor contexts = mix(x, memory, by_head(memory.values), masking);  // [..., heads, time, size]
-  const Tensor joined = flatten(transpose(contexts, -3, -2), -2);           // [..., time, heads * size]
-  return out_proj(joined);
+  return out_proj(attend_by_head(queries_of(x, masking.lengths), memory, heads_, masking));
 }
 
 Tensor MultiheadAttention::operator()(const Tensor& x, const Masking& masking, KeyValues* cache) const {
   const KeyValues own = remember(x, masking.lengths);
   if (!cache) return attend(x, own, masking);
-  if (masking.lengths.defined()) {
-    throw Error("{}: a cache grows by whole rows, so it takes a mask, not lengths", multihead);
-  }
-  if (cache->keys.defined()) {
-    append(cache->keys, own.keys);
-    append(cache->values, own.values);
-  } else {
-    *cache = own;
-  }
+  cache->append(own);
   return attend(x, *cache, masking);
 }
 
-/// With the identity matrix for values, attention returns its own weights.
 Tensor MultiheadAttention::weights(const Tensor& x, const KeyValues& memory, const Masking& masking) const {
-  const Evaluation without_dropout;
-  Shape shape = by_head(memory.keys).shape();
-  shape[shape.size() - 1] = memory.keys.size(-2);
-  return mix(x, memory, expand(eye(memory.keys.size(-2), x.type()), shape), masking);
+  return weights_by_head(queries_of(x, masking.lengths), memory, heads_, masking);
 }
 
 }  // namespace reel::nn

@@ -29,7 +29,27 @@ struct KeyValues {
   Tensor keys{};    ///< [batch, positions, heads * head size], or [tokens, heads * head size] if the states were packed
   Tensor values{};  ///< the same shape
   Tensor lengths{};  ///< as in `Masking`
+
+  /// Adds the next positions of each row. While no tape needs the earlier ones, it does so in place.
+  void append(const KeyValues& more);
 };
+
+/// How projections are cut into heads.
+struct Heads {
+  int64_t count = 1;
+  int64_t key_count = 0;          ///< of the keys and values, if they have fewer (Ainslie et al. 2023)
+  double dropout = 0;             ///< of the weights
+  std::optional<double> scale{};  ///< of the scores; by default 1 / sqrt(head size)
+};
+
+/// Multi-head attention without its linear maps, for a model that has those under names of its own.
+/// queries [batch, time, heads * head size], or packed as `Masking` says -> the same
+Tensor attend_by_head(const Tensor& queries, const KeyValues& memory, const Heads& heads, const Masking& masking = {});
+
+/// The same for a decoder's cross-attention. The memory may have fewer rows than the queries: with 12 and 3, each 4
+/// adjacent rows share a row of memory, as the beams of a sentence do. `weights` receives the attention weights,
+/// averaged over the heads: [batch, time, positions].
+Tensor attend_to_memory(const Tensor& queries, const KeyValues& memory, const Heads& heads, Tensor* weights = nullptr);
 
 /// Vaswani et al. 2017, section 3.2.2.
 class MultiheadAttention {
@@ -52,15 +72,14 @@ class MultiheadAttention {
   Linear out_proj;
 
  private:
+  friend class TransformerDecoderLayer;
+
   enum class Projection { queries, keys, values };  // in the order of `in_proj_weight`
 
   Tensor project(const Tensor& x, Projection projection) const;
-  Tensor by_head(const Tensor& x) const;
-  Tensor mix(const Tensor& x, const KeyValues& memory, const Tensor& values, const Masking& masking) const;
+  Tensor queries_of(const Tensor& x, const Tensor& lengths) const;
 
-  int64_t heads_;
-  double dropout_;
-  std::optional<double> scale_;
+  Heads heads_;
 };
 
 }  // namespace reel::nn

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <reel/core/function.h>
+#include <reel/core/parameters.h>
 
 namespace reel::nn {
 
@@ -16,5 +17,14 @@ struct Sequential {
 
   std::vector<Function> layers;
 };
+
+/// `count` layers, under PyTorch's names for a ModuleList: layer i is `Layer(scope / i, arguments...)`.
+template <class Layer, class... Arguments>
+std::vector<Layer> make_layers(const Scope& scope, int64_t count, const Arguments&... arguments) {
+  std::vector<Layer> layers;
+  // Not reserved: a count from a damaged file must meet the store's limit before it takes any memory.
+  for (int64_t i = 0; i < count; ++i) layers.emplace_back(scope / i, arguments...);  // NOLINT(performance-*)
+  return layers;
+}
 
 }  // namespace reel::nn

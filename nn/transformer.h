@@ -1,6 +1,7 @@
 #pragma once
 
 #include <reel/nn/multihead_attention.h>
+#include <reel/nn/transformer_cache.h>
 #include <reel/ops/attention.h>
 
 #include <vector>
@@ -90,18 +91,6 @@ class TransformerDecoderLayer {
   detail::Residual feed_forward_block_;
 };
 
-/// What a stack keeps from step to step, for each of its layers.
-struct TransformerCache {
-  std::vector<KeyValues> past{};    ///< of the positions so far
-  std::vector<KeyValues> memory{};  ///< of a decoder
-
-  int64_t length() const { return past.empty() || !past[0].keys.defined() ? 0 : past[0].keys.size(-2); }
-
-  /// Keeps `rows` of the past and `memory_rows` of the memory, in the order given, as after a step of beam search.
-  /// `memory_rows` may be left out if each row stays with its sentence.
-  void keep(const Tensor& rows, const Tensor& memory_rows = {});
-};
-
 /// With a causal mask and a cache, it is the body of a language model. Both stacks do no work on padding, and give
 /// zeros there.
 class TransformerEncoder {
@@ -126,7 +115,7 @@ class TransformerDecoder {
                     const Masking& masking = {}) const;
 
   /// Incremental decoding: `remember` makes a cache, and each `step` takes the next positions, x [batch, time, width].
-  /// `weights` receives the cross-attention weights of the second-to-last layer, which aligns best (Garg et al. 2019).
+  /// `weights` receives the cross-attention weights of the cache's `aligning_layer`.
   TransformerCache remember(const Tensor& memory, const Tensor& memory_lengths = {}) const;
   Tensor step(const Tensor& x, TransformerCache& cache, const Masking& masking = {}, Tensor* weights = nullptr) const;
 

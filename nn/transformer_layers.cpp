@@ -5,8 +5,6 @@
 #include <reel/ops/activation.h>
 #include <reel/ops/dropout.h>
 #include <reel/ops/math.h>
-#include <reel/ops/reduce.h>
-#include <reel/ops/shape.h>
 
 namespace reel::nn {
 namespace {
@@ -85,22 +83,16 @@ TransformerDecoderLayer::TransformerDecoderLayer(const Scope& scope, int64_t wid
 Tensor TransformerDecoderLayer::operator()(const Tensor& x, const KeyValues& memory, Masking masking, KeyValues* cache,
                                            Tensor* weights) const {
   masking.causal = true;
-  const auto attend_to_memory = [&](const Tensor& h) {
-    // Rows that share a row of memory become one longer row of queries: [groups, rows in a group * time, width].
-    const int64_t groups = memory.keys.size(0);
-    const bool shares = h.dim() == 3 && groups > 0 && h.size(0) % groups == 0;
-    const Tensor queries = shares ? reshape(h, {groups, h.size(0) / groups * h.size(1), h.size(2)}) : h;
-    if (weights) {
-      *weights = reshape(mean(multihead_attn.weights(queries, memory), 1), {h.size(0), h.size(1), memory.keys.size(1)});
-    }
-    const Tensor packed_lengths = h.dim() == 2 ? masking.lengths : Tensor();
-    return reshape(multihead_attn.attend(queries, memory, {.lengths = packed_lengths}), h.shape());
+  const auto cross_attention = [&](const Tensor& h) {
+    if (h.dim() == 2) return multihead_attn.attend(h, memory, {.lengths = masking.lengths});  // packed
+    const Tensor queries = multihead_attn.queries_of(h, {});
+    return multihead_attn.out_proj(attend_to_memory(queries, memory, multihead_attn.heads_, weights));
   };
   const Tensor real = without_padding("TransformerDecoderLayer", x, masking.lengths);
   // Each position attends to itself and the earlier ones.
   const Tensor y = self_attention_block_(real, [&](const Tensor& h) { return self_attn(h, masking, cache); });
   // Then to the encoder's states.
-  const Tensor z = cross_attention_block_(y, attend_to_memory);
+  const Tensor z = cross_attention_block_(y, cross_attention);
   // Then each goes through the feed-forward network by itself.
   return feed_forward_block_(z, std::cref(feed_forward_));
 }

@@ -32,6 +32,10 @@ struct ScaledDotProductOptions {
   /// the weights of the padded batch: [sequences, ..., longest query length, longest key length].
   Tensor query_lengths{};
   Tensor key_lengths{};
+
+  /// Grouped-query attention: the keys and values [..., heads, positions, size] may have fewer heads than the query.
+  /// Each of their heads serves as many adjacent heads of the query, and is not copied.
+  bool enable_gqa = false;
 };
 
 /// Takes the same shapes as `attention`, and returns only the context. It never stores all the weights, so its memory

@@ -2,7 +2,7 @@
 
 #include <reel/core/function.h>
 #include <reel/core/parameters.h>
-#include <reel/core/stated_bool.h>
+#include <reel/core/stated.h>
 
 #include <functional>
 #include <string>
@@ -30,7 +30,7 @@ struct GradcheckOptions {
 
   /// True checks whole tensors along random directions, and narrows a failure down to an element. False checks each
   /// element. Left out, it is true where checking each element would take more than a few seconds.
-  detail::StatedBool fast{};
+  detail::Stated<bool> fast{};
 };
 
 /// An element whose gradient is wrong: the worst of its tensor or, in fast mode, the first found.

@@ -93,11 +93,42 @@ AttentionPlan plan_attention(const Tensor& query, const Tensor& keys, const Scal
   return plan;
 }
 
+/// Gives the query a dimension for the heads of a group, along which the keys and values are broadcast.
+Tensor attend_in_groups(const Tensor& query, const Tensor& keys, const Tensor& values,
+                        ScaledDotProductOptions options) {
+  constexpr int64_t head_dim = -3;
+  if (query.dim() < 3 || keys.dim() != query.dim() || values.dim() != query.dim() || keys.size(head_dim) == 0 ||
+      query.size(head_dim) % keys.size(head_dim) != 0) {
+    throw Error(
+        "{}: with enable_gqa, the heads of the query {} must be a multiple of those of the keys {} and values {}",
+        scaled_dot_product_name, query.shape(), keys.shape(), values.shape());
+  }
+  const int64_t group = query.size(head_dim) / keys.size(head_dim);
+  const auto in_groups = [&](const Tensor& x) {
+    if (!x.defined() || x.dim() < 3) return x;
+    if (x.size(head_dim) == 1) return unsqueeze(x, head_dim);
+    Shape shape = resized(x.shape(), x.dim() + head_dim, keys.size(head_dim));
+    shape.insert(x.dim() + head_dim + 1, group);
+    return reshape(x, shape);
+  };
+  const auto for_each_head = [&](const Tensor& x) {
+    const Tensor once = unsqueeze(x, head_dim);
+    return expand(once, resized(once.shape(), once.dim() + head_dim, group));
+  };
+  options.mask = in_groups(options.mask);
+  options.bias = in_groups(options.bias);
+  options.enable_gqa = false;
+  const Tensor context =
+      scaled_dot_product_attention(in_groups(query), for_each_head(keys), for_each_head(values), options);
+  return flatten(context, head_dim - 1, head_dim);
+}
+
 }  // namespace
 
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& keys, const Tensor& values,
                                     const ScaledDotProductOptions& options) {
   const OpCall call(query, keys, values, options.bias);
+  if (options.enable_gqa) return attend_in_groups(query, keys, values, options);
   check_attention(scaled_dot_product_name, query, keys, values);
   const AttentionPlan plan = plan_attention(query, keys, options);
   const Tensor& mask = options.mask;

@@ -24,6 +24,9 @@ void copy(const Tensor& x, const Tensor& out);
 /// Fills a contiguous f32 `out` from 16-bit floats: bfloat16, or else IEEE's.
 void widen_halves(const char* bytes, bool is_bf16, const Tensor& out);
 
+/// Fills a contiguous i64 `out` from little-endian integers of `size` bytes.
+void widen_integers(const char* bytes, int64_t size, bool is_signed, const Tensor& out);
+
 /// Between f32 and f64, on the calling thread.
 void convert_all(const float* from, int64_t count, double* to);
 void convert_all(const double* from, int64_t count, float* to);

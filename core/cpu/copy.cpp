@@ -111,6 +111,16 @@ Worst worst_element(const Tensor& x) {
   return worst;
 }
 
+void widen_integers(const char* bytes, int64_t size, bool is_signed, const Tensor& out) {
+  const int64_t sign_bit = is_signed ? int64_t{1} << (8 * size - 1) : 0;
+  auto* y = writable<int64_t>(out);
+  for (int64_t i = 0; i < out.numel(); ++i) {
+    int64_t bits = 0;
+    std::memcpy(&bits, bytes + i * size, size);
+    y[i] = (bits ^ sign_bit) - sign_bit;
+  }
+}
+
 void widen_halves(const char* bytes, bool is_bf16, const Tensor& out) {
   parallel_for(out.numel(), 4, [=, y = writable<float>(out)](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {

@@ -10,8 +10,8 @@ namespace reel::safetensors {
 
 using Metadata = std::map<std::string, std::string>;
 
-/// The 16-bit floats, which are read as f32.
-enum class Half { none, f16, bf16 };
+/// The dtypes of a file that Reel lacks, and widens: the floats to f32, and the integers to i64.
+enum class Narrow { none, f16, bf16, i8, u8, i16, u16, i32, u32 };
 
 /// Bytes that lie in memory, or in a file from which they are read only when they are needed.
 class Bytes {
@@ -39,12 +39,16 @@ struct Stored {
   DType dtype;
   Shape shape;
   Bytes bytes;
-  Half half = Half::none;
+  Narrow narrow = Narrow::none;
+  std::string fault{};  ///< why it cannot be read, if it cannot. Such a tensor can still be passed over
+  Tensor owner{};       ///< of the bytes, if they are a tensor's
 
-  /// Points into `x`, which must be contiguous and outlive the result.
+  /// Points into `x`, or into a contiguous copy.
   static Stored of(const Tensor& x);
 
   Tensor tensor() const;
+
+  bool has_same_values(const Stored& other) const;
 
   /// `x` must have the same shape.
   void copy_to(const Tensor& x) const;

@@ -63,3 +63,12 @@ TEST_CASE("loading lists every name that does not fit and then changes nothing")
   load(params, std::as_bytes(std::span(bytes)), {.allow_missing = {"new"}, .allow_extra = {"old"}});
   CHECK_THAT(params["a"], Near({5}));
 }
+
+TEST_CASE("a store refuses a parameter past its limit before allocating it") {
+  const ParameterStore params({.max_elements = 10});
+  params.root().parameter("a", {2, 3}, init::constant(0));
+  CHECK_THROWS_AS(params.root().parameter("b", {5}, init::constant(0)), TooManyParameters);
+  CHECK_THROWS_AS(params.root().parameter("b", {int64_t{1} << 40, int64_t{1} << 40}, init::constant(0)),
+                  TooManyParameters);
+  CHECK(params.root().parameter("b", {4}, init::constant(0)).numel() == 4);
+}

@@ -49,6 +49,25 @@ TEST_CASE("a header that breaks the format's rules is refused") {
   CHECK_THROWS_WITH(load_tensors(scratch / "absent"), Says("absent", "No such file"));
 }
 
+TEST_CASE("narrow integers are read as i64 and what is passed over is not looked at") {
+  const Scratch scratch;
+  const std::string header = R"({"a":{"dtype":"I32","shape":[1],"data_offsets":[0,4]},
+      "b":{"dtype":"U8","shape":[2],"data_offsets":[4,6]}, "c":{"dtype":"I8","shape":[1],"data_offsets":[6,7]},
+      "odd":{"dtype":"F8_E5M2","shape":[1],"data_offsets":[7,8]}, "w":{"dtype":"F32","shape":[],"data_offsets":[8,12]}})";
+  const std::string path = scratch.write("x", file_of(header, {"\xFE\xFF\xFF\xFF\x01\xFF\x80?\0\0\x80\x3f", 12}));
+  TensorFiles files({path});
+  CHECK(cat({files.read("a"), files.read("b"), files.read("c")}).to_vector<int64_t>() == Ids{-2, 1, 255, -128});
+  CHECK_THROWS_WITH(files.read("odd"), Says("F8_E5M2"));
+
+  ParameterStore params;
+  const Tensor w = params.root().parameter("w", {}, init::constant(0));
+  load(params, path, {.allow_extra = {"a", "b", "c", "odd"}});
+  CHECK_THAT(w, Near({1}));
+  files.rename("odd", "w");
+  CHECK_THROWS_WITH(load(params, files, {.allow_extra = {"a", "b", "c"}}), Says("F8_E5M2"));
+  CHECK_THROWS_WITH(TensorFiles({path, path}), Says("'a' too"));
+}
+
 TEST_CASE("16-bit floats are read as f32") {
   const Scratch scratch;
   const std::string bytes(
