@@ -17,7 +17,7 @@ Usage: ./run.sh COMMAND
   races            run the tests that use threads under ThreadSanitizer, in build-races/
   deb              make a Debian package, in build-deb/
   packages         build a user's project in every supported way, with g++ and clang, static and shared
-  fuzz [SECONDS [safetensors|folder|corpus]]
+  fuzz [SECONDS [safetensors|folder|corpus|tokenizer|chat_template]]
                    fuzz each parser under ASan and UBSan, for ten minutes by default
   newest           build and test against conda-forge's newest compiler and libraries, in build-newest/; needs micromamba
   emulate          run the tests under qemu, on x86 without AVX and on arm64
@@ -64,7 +64,7 @@ need() {
 }
 
 libraries=(libopenblas-dev libhwy-dev libfmt-dev nlohmann-json3-dev libsentencepiece-dev libutf8proc-dev zlib1g-dev
-  libcli11-dev libtomlplusplus-dev)
+  libpcre2-dev libcli11-dev libtomlplusplus-dev)
 tools=(g++ cmake make ninja-build pkg-config)
 
 # run_cmake FOLDER [CMAKE OPTIONS]
@@ -118,7 +118,7 @@ case $verb in
     ;;
   parity)
     need libonnx-testdata
-    build reel-parity reel-seq2seq exchange
+    build reel-parity reel-seq2seq exchange gpt_neox
     python_with -r tests/peer/requirements.txt
     PYTHONPATH=tests build/venv/bin/python -m parity build/bin "$@"
     ;;
@@ -169,15 +169,15 @@ case $verb in
     build reel-seq2seq
     configure build-fuzz -DCMAKE_BUILD_TYPE=Sanitize -DREEL_EXAMPLES=OFF -DCMAKE_CXX_COMPILER=clang++ \
       -DCMAKE_CXX_FLAGS="-O1 -g1 -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all -DHWY_COMPILE_ONLY_STATIC"
-    cmake --build build-fuzz --parallel "$cpus" --target fuzz-{safetensors,folder,corpus} >&2
-    (($# > 1)) || set -- "${1:-600}" safetensors folder corpus
+    cmake --build build-fuzz --parallel "$cpus" --target fuzz-{safetensors,folder,corpus,tokenizer,chat_template} >&2
+    (($# > 1)) || set -- "${1:-600}" safetensors folder corpus tokenizer chat_template
     tests/fuzz/run.sh "$@"
     ;;
   newest)
     need dataset-fashion-mnist
     prefix=$PWD/build-newest/env
     [[ -d $prefix ]] || micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge cxx-compiler cmake ninja \
-      pkg-config fmt libhwy nlohmann_json libsentencepiece libutf8proc zlib openblas cli11 catch2 tomlplusplus openmpi
+      pkg-config fmt libhwy nlohmann_json libsentencepiece libutf8proc pcre2 zlib openblas cli11 catch2 tomlplusplus openmpi
     within=(micromamba run --prefix "$prefix")
     "${within[@]}" cmake -S . -B build-newest -G Ninja -DREEL_MPI=ON -DCMAKE_PREFIX_PATH="$prefix" --log-level=WARNING >&2
     "${within[@]}" cmake --build build-newest --parallel "$cpus" >&2

@@ -30,7 +30,7 @@ target_compile_options(reel-parity PRIVATE -O0)
 target_link_libraries(reel-parity PRIVATE reel-workloads reel-records nlohmann_json::nlohmann_json)
 
 # The fuzzers link only under clang's libFuzzer, as in `./run.sh fuzz`.
-foreach(name safetensors folder corpus)
+foreach(name safetensors folder corpus tokenizer chat_template)
   add_executable(fuzz-${name} EXCLUDE_FROM_ALL fuzz/${name}.cpp)
   target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)
   target_link_libraries(fuzz-${name} PRIVATE reel::models)
@@ -45,7 +45,7 @@ include(manual.cmake)
 write_manual_test(${CMAKE_CURRENT_BINARY_DIR}/manual_test.cpp)
 set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/manual_test.cpp PROPERTIES COMPILE_OPTIONS -Wno-unused)
 add_executable(reel-tests ${sources} ops/architectures.cpp support/testing.cpp support/tiny_folders.cpp
-                          ${CMAKE_CURRENT_BINARY_DIR}/manual_test.cpp)
+                          support/tiny_generators.cpp ${CMAKE_CURRENT_BINARY_DIR}/manual_test.cpp)
 target_include_directories(reel-tests PRIVATE bench)
 target_precompile_headers(reel-tests PRIVATE support/testing.h)
 target_compile_options(reel-tests PRIVATE -O0 -g1)  # the time goes into the library; errors name source lines
@@ -84,6 +84,8 @@ if(REEL_EXAMPLES)
   example_test("the Tree-LSTM evaluates expressions" "depth 3: ${over_95}" tree_lstm)
   add_test(NAME "the physics-informed network matches the exact solution" COMMAND physics)
   example_test("the from-scratch example learns to spell backwards" "attention -> noitnetta\n" attention_from_scratch)
+  add_test(NAME "an architecture from outside the tree trains and resumes and translates"
+           COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/examples/own_model.sh $<TARGET_FILE:gru> ${PROJECT_SOURCE_DIR})
   set(prose ${PROJECT_SOURCE_DIR}/docs/architecture.md)
   example_test("the GPT beats a guess by letter counts" "dev loss 2\\." gpt ${prose} 60)
   example_test("the tiny ALBERT learns something of masked words" "step 60 .*words [0-5]\\." albert ${prose} 60)

@@ -15,12 +15,13 @@ std::string without_spaces(std::string text) {
 }  // namespace
 
 TEST_CASE("includes point one way and only the framework's sources see its internals") {
-  const std::map<std::string, Strings> allowed{{"core", {"core"}},
-                                               {"ops", {"core", "ops"}},
-                                               {"nn", {"core", "ops", "nn"}},
-                                               {"optim", {"core", "ops", "optim"}},
-                                               {"models", {"core", "ops", "nn", "optim", "reel.h", "models"}},
-                                               {"examples", {"core", "ops", "nn", "optim", "reel.h", "models"}}};
+  const std::map<std::string, Strings> allowed{
+      {"core", {"core"}},
+      {"ops", {"core", "ops"}},
+      {"nn", {"core", "ops", "nn"}},
+      {"optim", {"core", "ops", "optim"}},
+      {"models", {"core", "ops", "nn", "optim", "reel.h", "models"}},
+      {"examples", {"core", "ops", "nn", "optim", "reel.h", "models", "command.h"}}};
   const std::regex include("^#include <reel/([^/>]+)(.*)>"), hidden("/(internal|cpu)/");
   int seen = 0;
   for (const auto& [folder, below] : allowed) {
@@ -58,6 +59,11 @@ TEST_CASE("the README's code is the code that the install test runs") {
     }
   }
   CHECK(seen > 0);
+}
+
+TEST_CASE("the manual's own model is the example's") {
+  const std::string example = read_file(REEL_SOURCE "/examples/own_model/gru.cpp");
+  CHECK_THAT(read_file(REEL_SOURCE "/docs/adding-a-model.md"), Says(example.substr(example.find("#include"))));
 }
 
 TEST_CASE("the reference names every public header of the framework and all that each declares") {

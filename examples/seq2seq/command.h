@@ -1,44 +1,11 @@
 #pragma once
 
-#include <reel/core/precision.h>
-#include <CLI/CLI.hpp>
-#include <optional>
-#include <string_view>
+#include <reel/models/seq2seq/family.h>
 
-namespace command {
+namespace reel::seq2seq {
 
-// A verb declares its flags on `app`, and sets the callback that runs once they are parsed.
-void train(CLI::App& app);
-void translate(CLI::App& app);
-void score(CLI::App& app);
+/// All of the reel-seq2seq command, with some families of your own beside Reel's. Link `reel::command`, and return this
+/// from `main`. Unlike the rest of Reel, it prints, and handles signals.
+int run_command(int argc, char** argv, const Families& families = {});
 
-/// --threads, and --precision, which sets `precision`. int8 is offered for `inference` alone.
-void add_machine_flags(CLI::App& app, reel::Precision& precision, bool inference);
-
-/// --NAME and --no-NAME, which set `value`. Without either, it stays empty.
-CLI::Option* add_switch(CLI::App& app, const std::string& name, std::optional<bool>& value, const std::string& help);
-
-/// --prefix. An empty prefix counts as given, although newer versions of CLI11 would treat it as absent.
-void add_prefix(CLI::App& app, std::optional<std::string>& prefix, const std::string& help);
-
-/// Parses the words after the verb. Unlike CLI11 by itself, it reads 064 as 64 and `--prefix=` as an empty prefix, and
-/// refuses any other empty value, and a flag in the place of a value.
-void parse(CLI::App& app, const std::vector<std::string>& words);
-
-/// Checks that a flag is a number above 0.
-CLI::Validator positive();
-
-/// Throws if a file that should hold one side of the pairs is a table with both sides. `wanted` goes into the message.
-void check_is_one_side(const std::string& path, const std::vector<std::string>& lines,
-                       const std::vector<std::string>& other_side, std::string_view wanted);
-
-/// The exit status by which shells report that a signal ended a program.
-constexpr int status_for_signal(int number) { return 128 + number; }
-
-/// Writes to standard output at once. If nobody reads it any more, the program ends quietly.
-void write_out(std::string_view text);
-
-/// Writes a line to standard error. If that fails, the work goes on.
-void tell(std::string_view line);
-
-}  // namespace command
+}  // namespace reel::seq2seq

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <map>
 
-#include "command.h"
+#include "verbs.h"
 
 namespace {
 
@@ -34,7 +34,8 @@ std::vector<std::string> checked_words(const CLI::App& app, const std::vector<st
     checked.push_back(has_empty_value ? word.substr(0, word.size() - 1) : word);
     if (!is_value && word.starts_with("--")) flag = checked.back();
     if (has_empty_value) checked.emplace_back();
-    if (checked.back().empty() && flag != "--prefix") throw CLI::ValidationError(flag, "its value is empty");
+    if (checked.back().empty() && flag != "--prefix" && flag != "--system")
+      throw CLI::ValidationError(flag, "its value is empty");
   }
   return checked;
 }
@@ -76,6 +77,37 @@ void command::add_machine_flags(CLI::App& app, reel::Precision& precision, bool 
          "Of matrix products; auto is bf16 where that is faster")
       ->transform(CLI::IsMember(names, CLI::ignore_case))
       ->default_str("auto");
+}
+
+void command::add_model_flags(CLI::App& app, std::string& folder, reel::seq2seq::Translator::Weights& weights) {
+  app.add_option("--model", folder, "The folder that train made, or a Hugging Face folder")
+      ->required()
+      ->type_name("DIR");
+  app.add_flag_callback(
+      "--last", [&weights] { weights = reel::seq2seq::Translator::Weights::last; },
+      "Use the weights of the last checkpoint, and not the best");
+}
+
+std::vector<CLI::Option*> command::add_sampling_flags(CLI::App& app, reel::search::Options& search,
+                                                      reel::search::Choice<bool>& sample, uint64_t& seed) {
+  add_choice(app, "--no-repeat-ngram", search.no_repeat_ngram, "Allow no run of so many tokens twice; 0 allows any")
+      ->check(CLI::Range(0, 512));
+  add_choice(app, "--repetition-penalty", search.repetition_penalty,
+             "Above 1, tokens that have come before are less likely")
+      ->check(positive());
+
+  app.option_defaults()->group("Sampling");
+  const std::vector<CLI::Option*> flags{
+      app.add_flag("--sample")->description("Draw the output at random; each of the next three flags implies it"),
+      add_choice(app, "--temperature", search.temperature, "Lower is tamer")->check(positive()),
+      add_choice(app, "--top-k", search.top_k, "Draw among so many likeliest tokens; 0 for all")
+          ->check(CLI::Range(int64_t{0}, reel::text::max_vocab)),
+      add_choice(app, "--top-p", search.top_p, "Draw among the likeliest that have this much probability")
+          ->check(CLI::Range(0.0, 1.0))
+          ->check(positive())};
+  for (CLI::Option* flag : flags) flag->each([&sample](const std::string&) { sample = true; });
+  app.add_option("--seed", seed)->capture_default_str();
+  return flags;
 }
 
 CLI::Validator command::positive() {

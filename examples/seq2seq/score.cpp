@@ -4,7 +4,7 @@
 #include <reel/models/text/metrics.h>
 #include <reel/models/text/unicode.h>
 
-#include "command.h"
+#include "verbs.h"
 
 namespace {
 
@@ -131,7 +131,7 @@ void command::check_is_one_side(const std::string& path, const Lines& lines, con
   throw Error("{} looks like a table, but must hold {}", path, wanted);
 }
 
-void command::score(CLI::App& app) {
+void command::score(CLI::App& app, const Families&) {
   const auto flags = std::make_shared<ScoreFlags>();
   app.add_option("--ref", flags->references, "The reference for each line")->required()->type_name("FILE");
   app.add_option("--source", flags->sources, "The source of each line; lines with one source are scored as one")

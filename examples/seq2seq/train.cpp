@@ -9,9 +9,9 @@
 #include <atomic>
 #include <csignal>
 
-#include "command.h"
 #include "progress_bar.h"
 #include "recipe.h"
+#include "verbs.h"
 
 namespace {
 
@@ -26,7 +26,8 @@ struct TrainFlags {
   std::string positions = "sinusoidal";
   std::string source_tokens;
   std::string target_tokens;
-  int64_t hidden = 256;
+  std::vector<std::string> settings;  // --set
+  search::Choice<int64_t> hidden = search::Choice<int64_t>::by_default(256);
   int64_t layers = 0;
   int64_t window = 0;
   seq2seq::TransformerConfig transformer;
@@ -62,7 +63,17 @@ seq2seq::RecurrentConfig recurrent_preset(const std::string& arch, int64_t hidde
   return seq2seq::bahdanau_preset(hidden);
 }
 
-seq2seq::Config model_of(const TrainFlags& flags) {
+bool is_own_family(const TrainFlags& flags) {
+  return std::ranges::count(flags.options.families, flags.arch, &seq2seq::Family::name) > 0;
+}
+
+seq2seq::Config preset_of(const TrainFlags& flags) {
+  if (is_own_family(flags)) {
+    seq2seq::Config config(seq2seq::find_family(flags.arch, flags.options.families));
+    if (flags.hidden.is_stated) config.settings.set("hidden", flags.hidden.value);
+    if (flags.layers > 0) config.settings.set("layers", flags.layers);
+    return config;
+  }
   if (flags.arch == "transformer") {
     seq2seq::TransformerConfig config = flags.transformer;
     config.hidden = flags.hidden;
@@ -79,7 +90,11 @@ seq2seq::Config model_of(const TrainFlags& flags) {
 
 seq2seq::TrainOptions options_of(const TrainFlags& flags) {
   seq2seq::TrainOptions options = flags.options;
-  options.model = model_of(flags);
+  options.model = preset_of(flags);
+  for (const std::string& setting : flags.settings) {
+    const size_t sign = setting.find('=');
+    options.model.settings.set_from_text(setting.substr(0, sign), setting.substr(sign + 1));
+  }
   if (!flags.source_tokens.empty()) options.source_tokens = seq2seq::token_names().at(flags.source_tokens);
   if (!flags.target_tokens.empty()) options.target_tokens = seq2seq::token_names().at(flags.target_tokens);
   options.fit.seconds = 60 * flags.minutes;
@@ -176,7 +191,8 @@ void declare_files(CLI::App& app, TrainFlags& flags) {
                       "Whether the table has a row of names; by default, if it has known ones");
   app.add_flag("--literal", flags.table.literal,
                "Take every row for a pair, from its first two cells, with any quotes of a TSV");
-  app.add_flag("--drop-long", flags.options.drop_long, "Drop the pairs of over 512 tokens, however many they are");
+  app.add_flag("--drop-long", flags.options.drop_long,
+               "Drop the pairs that are too long for the model, however many they are");
   app.add_option("--separator", flags.separator, "Read the table as quoted CSV with this character, or tab")
       ->check([](const std::string& value) {
         return value.size() == 1 || value == "tab" || value == "\\t" ? "" : "it must be one character, or tab";
@@ -188,7 +204,7 @@ void declare_files(CLI::App& app, TrainFlags& flags) {
                "Write the pairs that are split off there too, as dev.source and dev.target");
   app.add_flag("--resume", flags.options.resume, "Continue the run that is there, or begin one if there is none");
   app.add_flag("--overwrite", flags.options.overwrite, "Replace a model or a run that is there");
-  app.add_option("--init-from", flags.options.init_from, "Fine-tune the model in this folder, or a Hugging Face T5")
+  app.add_option("--init-from", flags.options.init_from, "Fine-tune the model in this folder, or a Hugging Face model")
       ->type_name("DIR");
   app.add_flag("--allow-unknown", flags.options.allow_unknown,
                "Fine-tune even if that model has no tokens for much of the text");
@@ -205,12 +221,19 @@ constexpr auto transformer_group = "Model, if a Transformer";
 void declare_model(CLI::App& app, TrainFlags& flags) {
   seq2seq::TrainOptions& options = flags.options;
   app.option_defaults()->group("Model");
+  std::vector<std::string> architectures{"luong", "dot", "bahdanau", "transformer"};
+  for (const seq2seq::Family& family : options.families) architectures.push_back(family.name);
+  if (!options.families.empty()) flags.arch = options.families[0].name;
   app.add_option("--arch", flags.arch, "The preset")
-      ->transform(CLI::IsMember({"luong", "dot", "bahdanau", "transformer"}, CLI::ignore_case))
+      ->transform(CLI::IsMember(architectures, CLI::ignore_case))
       ->capture_default_str();
-  app.add_option("--hidden", flags.hidden, "The size of the states")->check(from_1_to(65536))->capture_default_str();
+  command::add_choice(app, "--hidden", flags.hidden, "The size of the states")->check(from_1_to(65536));
   app.add_option("--layers", flags.layers, "Of the encoder, and of the decoder; by default the preset's")
       ->check(from_1_to(1024));
+  app.add_option("--set", flags.settings, "Any setting of the model, as its config.json names it")
+      ->type_name("NAME=VALUE")
+      ->check(
+          [](const std::string& text) { return text.find('=') == std::string::npos ? "it must be NAME=VALUE" : ""; });
   app.add_option("--src-tokens", flags.source_tokens, "By default they follow the corpus")
       ->transform(CLI::IsMember(seq2seq::token_names(), CLI::ignore_case));
   app.add_option("--tgt-tokens", flags.target_tokens, "By default they follow the corpus")
@@ -251,7 +274,9 @@ void declare_training(CLI::App& app, TrainFlags& flags) {
   app.add_option("--epochs", fit.epochs, "By default 10, and more for a small corpus")->check(from_1_to(1'000'000));
   app.add_option("--steps", fit.steps, "In place of --epochs")->check(many);
   app.add_option("--minutes", flags.minutes, "Save and stop after training for so long")->check(command::positive());
-  app.add_option("--batch", options.batch.rows, "Sentences in a batch, over all ranks; fewer if they are very long")
+  app.add_option(
+         "--batch", options.batch.rows,
+         "Sentences in a batch, over all ranks; fewer if they are very long, or the model is a large pretrained one")
       ->check(from_1_to(65536))
       ->default_str("64");
   app.add_option("--batch-tokens", options.batch.tokens, "Tokens in a batch, in place of --batch")
@@ -273,7 +298,8 @@ void declare_training(CLI::App& app, TrainFlags& flags) {
   app.add_option("--dev-metric", options.metric, "What makes weights the best")
       ->transform(CLI::IsMember({"loss", "bleu", "chrf", "wer", "per"}, CLI::ignore_case));
   app.add_option("--average", fit.average, "End with the mean of so many best weights")->check(from_1_to(1000));
-  app.add_option("--label-smoothing", options.label_smoothing)->check(share);
+  command::add_choice(app, "--label-smoothing", options.label_smoothing, "A pretrained language model has 0")
+      ->check(share);
   app.add_option("--seed", fit.seed);
   app.option_defaults()->always_capture_default(false);
   command::add_machine_flags(app, flags.precision, false);
@@ -301,7 +327,9 @@ void check_flags_apply(const CLI::App& app, const TrainFlags& flags) {
     if (flag->get_group().starts_with("Model") && !flags.options.init_from.empty()) {
       throw CLI::ExcludesError("--init-from", name);
     }
-    if (flag->get_group() == (flags.arch == "transformer" ? lstm_group : transformer_group)) {
+    const bool is_for_lstm = flag->get_group() == lstm_group;
+    const bool is_for_preset = is_for_lstm || flag->get_group() == transformer_group;
+    if (is_for_preset && (is_own_family(flags) || is_for_lstm == (flags.arch == "transformer"))) {
       throw CLI::ValidationError(name, "it is not for --arch " + flags.arch);
     }
     if ((name == "--columns" || name == "--header" || name == "--separator") && !reads_table) {
@@ -313,8 +341,9 @@ void check_flags_apply(const CLI::App& app, const TrainFlags& flags) {
 
 }  // namespace
 
-void command::train(CLI::App& app) {
+void command::train(CLI::App& app, const Families& families) {
   const auto flags = std::make_shared<TrainFlags>();
+  flags->options.families = families;
   declare_files(app, *flags);
   declare_model(app, *flags);
   declare_training(app, *flags);

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstdio>
 
-#include "command.h"
+#include "verbs.h"
 #include "writer.h"
 
 namespace {
@@ -16,7 +16,8 @@ using Lines = std::vector<std::string>;
 
 struct TranslateFlags {
   std::string model, targets;
-  bool last = false;
+  Translator::Weights weights = Translator::Weights::best;
+  seq2seq::Families families;
   OutputFlags output;
   Precision precision{};
   seq2seq::TranslateOptions options;
@@ -103,12 +104,13 @@ void score_targets(const Translator& translator, const TranslateFlags& flags, Wr
 
 void run_translation(const TranslateFlags& flags) {
   const PrecisionGuard guard(flags.precision);
-  const Translator translator =
-      Translator::load(flags.model, flags.last ? Translator::Weights::last : Translator::Weights::best);
+  const Translator translator = Translator::load(flags.model, flags.weights, flags.families);
   if (!flags.output.page.empty() && !translator.has_attention()) {
     throw Error("the model in {} has no attention, so there is no page to draw", flags.model);
   }
-  Writer writer(flags.output);
+  OutputFlags output = flags.output;
+  output.escapes = translator.model<seq2seq::LanguageModel>() != nullptr;
+  Writer writer(output);
   if (flags.targets.empty()) {
     translate_input(translator, flags, writer);
   } else {
@@ -119,17 +121,17 @@ void run_translation(const TranslateFlags& flags) {
 
 }  // namespace
 
-void command::translate(CLI::App& app) {
+void command::translate(CLI::App& app, const Families& families) {
   const auto flags = std::make_shared<TranslateFlags>();
+  flags->families = families;
   search::Options& search = flags->options.search;
-  app.add_option("--model", flags->model, "The folder that train made, or a Hugging Face T5")
-      ->required()
-      ->type_name("DIR");
+  add_model_flags(app, flags->model, flags->weights);
   add_prefix(app, flags->options.prefix, "Text before each line, such as T5's task; by default the one from training");
-  app.add_flag("--last", flags->last, "Use the weights of the last checkpoint, and not the best");
   auto* targets =
       app.add_option("--targets", flags->targets, "Score these lines as the translations, and give the perplexity")
           ->type_name("FILE");
+  app.add_option("--target-prefix", flags->options.target_prefix, "Make each line's output start with this text")
+      ->excludes(targets);
   add_switch(app, "split-sentences", flags->options.split_sentences,
              "Whether to translate a line sentence by sentence; by default as training decided, or T5's prefix says")
       ->excludes(targets);
@@ -154,35 +156,27 @@ void command::translate(CLI::App& app) {
       "Write <unk>, and copy nothing from the source in its place. It does nothing for the subwords of a model "
       "trained from scratch, which have no <unk>");
 
-  app.option_defaults()->group("Search")->always_capture_default();
-  auto* beam = app.add_option("--beam", search.beam, "1 is greedy search")->check(CLI::Range(1, 4096));
-  app.add_option("--max-length", flags->options.max_length,
-                 "Of a sentence's output, in tokens; 0 follows the source's length, or lets a T5 run to its end")
-      ->check(CLI::Range(int64_t{0}, seq2seq::max_tokens));
-  app.add_option("--length-penalty", search.length_penalty,
-                 "A score is the log-probability over the length to this power")
+  app.option_defaults()->group("Search; a Hugging Face model's generation settings replace these defaults");
+  auto* beam = add_choice(app, "--beam", search.beam, "1 is greedy search")->check(CLI::Range(1, 4096));
+  app.add_option(
+         "--max-length", flags->options.max_length,
+         "Of a sentence's output, in tokens; 0 follows the source's length, or lets a pretrained model run to its end")
+      ->check(CLI::NonNegativeNumber);
+  app.add_option_function<int64_t>(
+         "--min-length", [flags](int64_t length) { flags->options.min_length = length; }, "Likewise, before its end")
+      ->check(CLI::NonNegativeNumber);
+  add_choice(app, "--length-penalty", search.length_penalty,
+             "A score is the log-probability over the length to this power")
       ->check(CLI::Range(0.0, 10.0));
   app.add_option("--coverage-penalty", search.coverage_penalty,
                  "The weight of what a score loses for neglected source tokens")
-      ->check(CLI::Range(0.0, 10.0));
-  app.add_option("--no-repeat-ngram", search.no_repeat_ngram, "Allow no run of so many tokens twice; 0 allows any")
-      ->check(CLI::Range(0, 512));
-
-  app.option_defaults()->group("Sampling");
-  const std::vector sampling{
-      app.add_flag("--sample", flags->options.sample,
-                   "Draw the output at random; each of the next three flags implies it"),
-      app.add_option("--temperature", search.temperature, "Lower is tamer")->check(positive()),
-      app.add_option("--top-k", search.top_k, "Draw among so many likeliest tokens; 0 for all")
-          ->check(CLI::Range(int64_t{0}, text::max_vocab)),
-      app.add_option("--top-p", search.top_p, "Draw among the likeliest that have this much probability")
-          ->check(CLI::Range(0.0, 1.0))
-          ->check(positive())};
-  for (CLI::Option* flag : sampling) flag->excludes(beam, targets);
-  app.add_option("--seed", flags->options.seed);
+      ->check(CLI::Range(0.0, 10.0))
+      ->capture_default_str();
+  for (CLI::Option* flag : add_sampling_flags(app, search, flags->options.sample, flags->options.seed)) {
+    flag->excludes(beam, targets);
+  }
 
   app.callback([=] {
-    flags->options.sample = std::ranges::any_of(sampling, &CLI::Option::count);
     flags->options.search.attention = !flags->output.page.empty();
     flags->output.scores = flags->output.scores || !flags->targets.empty();
     flags->output.lists = n_best->count() > 0;

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "command.h"
+#include "verbs.h"
 
 namespace {
 
@@ -16,6 +16,14 @@ using Json = nlohmann::ordered_json;
 
 Json fields_of(const Translation& t) {
   return {{"cut", t.cut}, {"text", t.text}, {"score", t.score}, {"log_prob", t.log_prob}, {"length", t.length}};
+}
+
+/// `printf %b` undoes it.
+std::string on_one_line(const std::string& text) {
+  const std::map<char, std::string_view> escapes{{'\n', "\\n"}, {'\r', "\\r"}, {'\\', "\\\\"}};
+  std::string line;
+  for (const char& c : text) line += escapes.contains(c) ? escapes.at(c) : std::string_view(&c, 1);
+  return line;
 }
 
 }  // namespace
@@ -78,7 +86,7 @@ std::string Writer::as_text(const List& list) const {
     const double score = translation.error.empty() ? translation.score : -std::numeric_limits<double>::infinity();
     if (flags_.lists) rows += fmt::format("{}\t", lines_);
     if (flags_.lists || flags_.scores) rows += fmt::format("{:.4f}\t", score);
-    rows += translation.text + '\n';
+    rows += (flags_.escapes ? on_one_line(translation.text) : translation.text) + '\n';
   }
   return rows;
 }

@@ -7,8 +7,9 @@
 struct OutputFlags {
   bool scores = false;
   bool json = false;
-  bool lists = false;  ///< --n-best
-  std::string page;    ///< --attention-page
+  bool lists = false;    ///< --n-best
+  bool escapes = false;  ///< a text may have line breaks, which are written as \n so that it stays one line
+  std::string page;      ///< --attention-page
 };
 
 /// Writes translations in the form that the flags ask for, and reports each line's problems on standard error.

@@ -10,10 +10,12 @@ using Ids = std::vector<int64_t>;
 /// Shortens the longer of two sentences, a token at a time, until they have `room` together.
 void truncate_pair(Ids& first, Ids& second, size_t room, bool at_start) {
   const bool is_second_longer = second.size() >= first.size();
-  size_t first_size = first.size(), second_size = second.size();
+  size_t first_size = first.size();
+  size_t second_size = second.size();
   while (first_size + second_size > room) {
     const bool shortens_first = first_size > second_size || (first_size == second_size && is_second_longer);
-    --(shortens_first ? first_size : second_size);
+    size_t& size = shortens_first ? first_size : second_size;
+    --size;
   }
   for (const auto& [ids, size] : {std::pair(&first, first_size), std::pair(&second, second_size)}) {
     if (at_start) ids->erase(ids->begin(), ids->end() - static_cast<ptrdiff_t>(size));
@@ -21,16 +23,28 @@ void truncate_pair(Ids& first, Ids& second, size_t room, bool at_start) {
   }
 }
 
+/// A pretrained tokenizer knows its own way.
+text::Framed frame(const text::Tokenizer& tokenizer, const Ids& first, const Ids* second) {
+  text::Framed framed = tokenizer.frame(first, second);
+  if (tokenizer.is_pretrained()) return framed;
+  framed.ids.insert(framed.ids.begin(), tokenizer.controls().start);
+  framed.segments.insert(framed.segments.begin(), 0);
+  return framed;
+}
+
 }  // namespace
 
 Batch make_batch(const text::Tokenizer& tokenizer, const std::vector<Input>& inputs, int64_t max_length,
                  const BatchOptions& options) {
-  if (max_length < 3) throw Error("make_batch: a length of {} leaves no room for text", max_length);
   const text::Controls& controls = tokenizer.controls();
   std::vector<Ids> rows, segments;
   for (const Input& input : inputs) {
     Ids first = tokenizer.encode(input.first), second = tokenizer.encode(input.second.value_or(""));
-    const int64_t control_tokens = input.second ? 3 : 2;
+    const Ids none;
+    const int64_t control_tokens = std::ssize(frame(tokenizer, none, input.second ? &none : nullptr).ids);
+    if (max_length < std::max<int64_t>(control_tokens, 3)) {
+      throw Error("make_batch: a length of {} leaves no room for text", max_length);
+    }
     const int64_t length = std::ssize(first) + std::ssize(second) + control_tokens;
     if (length > max_length && !options.truncate) {
       throw Error(
@@ -39,13 +53,9 @@ Batch make_batch(const text::Tokenizer& tokenizer, const std::vector<Input>& inp
           text::head(input.first, 40), length, max_length);
     }
     truncate_pair(first, second, max_length - control_tokens, tokenizer.truncates_start());
-    std::vector<int64_t>& row = rows.emplace_back(1, controls.start);
-    row.insert(row.end(), first.begin(), first.end());
-    row.push_back(controls.end);
-    segments.emplace_back(row.size(), 0);
-    row.insert(row.end(), second.begin(), second.end());
-    if (input.second) row.push_back(controls.end);
-    segments.back().resize(row.size(), 1);
+    text::Framed row = frame(tokenizer, first, input.second ? &second : nullptr);
+    rows.push_back(std::move(row.ids));
+    segments.push_back(std::move(row.segments));
   }
   const auto [ids, lengths] = optim::pad_sequences(rows, controls.pad);
   return {ids, lengths, optim::pad_sequences(segments).ids};

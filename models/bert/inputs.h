@@ -16,8 +16,8 @@ struct BatchOptions {
   bool truncate = false;
 };
 
-/// Each row is start, first, end and, for a pair, second, end. One of more than `max_length` tokens is an error, unless
-/// it may be truncated.
+/// Each row is start, first, end and, for a pair, second, end, or as a pretrained tokenizer has it. One of more than
+/// `max_length` tokens is an error, unless it may be truncated.
 Batch make_batch(const text::Tokenizer& tokenizer, const std::vector<Input>& inputs, int64_t max_length = 512,
                  const BatchOptions& options = {});
 

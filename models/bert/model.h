@@ -6,6 +6,7 @@
 #include <reel/nn/transformer.h>
 
 // BERT (Devlin et al. 2019) and ALBERT (Lan et al. 2020), which is BERT with a factored embedding and a shared layer.
+// RoBERTa (Liu et al. 2019) and XLM-R (Conneau et al. 2020) are BERT with other positions.
 namespace reel::bert {
 
 /// The defaults are BERT-base's, with no head.
@@ -28,7 +29,16 @@ struct Config {
   bool masked_words = false;
   bool sentence_order = false;
   int64_t classes = 0;
-  double classifier_dropout = 0.1;  ///< of the last two
+  double classifier_dropout = 0.1;  ///< of the last two, and of the next
+  int64_t token_classes = 0;        ///< a class for each token, as for named entities
+
+  bool tied_words = true;  ///< the head for masked words reads the table of embeddings
+
+  /// RoBERTa's id of padding. Its positions count on from this number, and pass over any such token.
+  std::optional<int64_t> positions_after{};
+
+  /// The most tokens of a row.
+  int64_t max_length() const { return max_positions - (positions_after ? *positions_after + 1 : 0); }
 };
 
 struct Batch {
@@ -58,6 +68,9 @@ class Model {
   /// [batch, classes]
   Tensor class_logits(const Tensor& states) const;
 
+  /// [batch, time, token classes]
+  Tensor token_logits(const Tensor& states) const;
+
  private:
   struct WordHead {
     nn::Linear dense;
@@ -65,6 +78,7 @@ class Model {
     nn::Linear decoder;
   };
 
+  Tensor with_positions(const Tensor& x, const Tensor& ids) const;
   const WordHead& word_head() const;
   Tensor word_features(const Tensor& states) const;
   Tensor classify(const std::optional<nn::Linear>& head, const char* name, const Tensor& states) const;
@@ -74,7 +88,7 @@ class Model {
   nn::LearnedPositions positions_;
   nn::LayerNorm norm_;
   nn::TransformerEncoder encoder_;
-  std::optional<nn::Linear> widen_, pooler_, order_, classifier_;
+  std::optional<nn::Linear> widen_, pooler_, order_, classifier_, tagger_;
   std::optional<WordHead> word_head_;
 };
 

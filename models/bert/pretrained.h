@@ -2,10 +2,15 @@
 
 #include <reel/core/safetensors.h>
 #include <reel/models/bert/inputs.h>
+#include <reel/models/pretrained/settings.h>
+
+namespace reel::pretrained {
+class Folder;
+}
 
 namespace reel::bert {
 
-/// A Hugging Face folder of BERT or ALBERT, read into memory.
+/// A Hugging Face folder of BERT, ALBERT, RoBERTa or XLM-R.
 ///
 ///     bert::Pretrained pretrained(folder);
 ///     pretrained.config.classes = 2;
@@ -19,12 +24,18 @@ class Pretrained {
   /// classes, keeps its initial weights; the folder's heads that the model lacks are passed over.
   void load(ParameterStore& params, const std::string& prefix = "") const;
 
+  /// Writes that model as a folder that transformers opens, with `config`'s heads and `labels`. A folder that is not
+  /// empty needs `overwrite`.
+  void export_to_transformers(const ParameterStore& params, const std::string& folder, const std::string& prefix = "",
+                              bool overwrite = false) const;
+
   Config config;  ///< with the heads that the folder has
   std::shared_ptr<const text::Tokenizer> tokenizer;
-  std::vector<std::string> labels;  ///< of the folder's classes
+  std::vector<std::string> labels;  ///< of the folder's classes, or token classes
 
  private:
-  NamedTensors weights_;
+  pretrained::Settings settings_;
+  TensorFiles weights_;  // under the names of a model with no head: with no "bert." before them
 };
 
 struct EmbedderOptions {
@@ -38,11 +49,13 @@ class Embedder {
   /// A folder with no settings for it gets the mean of the states, not normalised.
   explicit Embedder(const std::string& folder, const EmbedderOptions& options = {});
 
-  /// [sentences, hidden]
+  /// [sentences, size]
   Tensor operator()(const std::vector<std::string>& sentences) const;
 
  private:
   Embedder(const Pretrained& pretrained, const std::string& folder);
+
+  void follow_settings(const pretrained::Folder& files);
 
   int64_t max_length_;
   std::shared_ptr<const text::Tokenizer> tokenizer_;
@@ -50,7 +63,10 @@ class Embedder {
   Model model_;
   std::string prompt_;
   Pooling pooling_ = Pooling::mean;
-  bool lowercase_ = false, normalizes_ = false, truncates_ = false;
+  int64_t size_;  // of a vector, which may be the start of the model's
+  bool lowercase_ = false;
+  bool normalizes_ = false;
+  bool truncates_ = false;
 };
 
 }  // namespace reel::bert

@@ -1,9 +1,8 @@
 #include <reel/core/creation.h>
 #include <reel/models/search/beam_search.h>
-#include <reel/models/search/internal/rules.h>
-#include <reel/ops/index.h>
+#include <reel/models/search/internal/shortlist.h>
 #include <reel/ops/slice.h>
-#include <reel/ops/sort.h>
+#include <reel/ops/softmax.h>
 
 #include <algorithm>
 #include <numeric>
@@ -11,119 +10,13 @@
 namespace reel::search {
 namespace {
 
-using Ids = std::vector<int64_t>;
+using Extensions = std::vector<Extension>;
 
-/// A row of one step, and a token to follow it.
-struct Extension {
-  int64_t row;
-  int64_t token;
-  double total;  ///< the log-probability of the whole hypothesis
-};
-
-/// The rows of one step, each as the extension that made it, and where they then looked.
-struct Step {
-  std::vector<Extension> rows;
-  Tensor attention{};
-};
-
-Ids column(const std::vector<Extension>& rows, int64_t Extension::*field) {
-  Ids values(rows.size());
-  std::ranges::transform(rows, values.begin(), field);
+Ids column(const Extensions& rows, int64_t Extension::*field) {
+  Ids values;
+  values.reserve(rows.size());
+  for (const Extension& row : rows) values.push_back(row.*field);
   return values;
-}
-
-/// The tokens that led to a row of the latest step and, if asked, the attention at each step up to that one.
-Ids trace(const std::vector<Step>& steps, int64_t row, std::vector<Tensor>* attention = nullptr) {
-  Ids ids(steps.size() - 1);
-  for (size_t t = steps.size(); t-- > 0; row = steps[t].rows[row].row) {
-    if (t > 0) ids[t - 1] = steps[t].rows[row].token;
-    if (attention && steps[t].attention.defined())
-      attention->insert(attention->begin(), select(steps[t].attention, 0, row));
-  }
-  return ids;
-}
-
-/// Finds each sentence's best extensions among the likeliest few tokens after each row. A row's list is lengthened only
-/// while its last entry is among the best, so the work grows with the beam, and not with its square.
-class Shortlist {
- public:
-  /// A sentence has `group` rows.
-  Shortlist(const Prediction& prediction, const std::vector<Step>& steps, const Ids& banned, int64_t group,
-            int64_t beam, int64_t ngram)
-      : prediction_(prediction), rows_(steps.back().rows), group_(group), beam_(beam), lists_(rows_.size()) {
-    int64_t most_barred = 0;
-    for (int64_t row = 0; row < std::ssize(rows_); ++row) {
-      Ids& barred = lists_[row].barred = ngram > 0 ? repeating_tokens(trace(steps, row), ngram) : Ids();
-      barred.insert(barred.end(), banned.begin(), banned.end());
-      most_barred = std::max(most_barred, std::ssize(barred));
-    }
-    Ids rows(rows_.size());
-    std::iota(rows.begin(), rows.end(), 0);
-    const int64_t enough = std::min(beam + most_barred, prediction.log_probs.size(1));
-    for (int64_t width = first_width + most_barred; !rows.empty(); width *= widening) {
-      list_tokens(rows, std::min(width, enough));
-      rows = width < enough ? rows_to_lengthen() : Ids();
-    }
-  }
-
-  /// Best first. Of equals, that of the earlier row comes first.
-  std::vector<Extension> best(int64_t sentence) const {
-    std::vector<Extension> found;
-    for (int64_t row = sentence * group_; row < (sentence + 1) * group_; ++row) {
-      found.insert(found.end(), lists_[row].allowed.begin(), lists_[row].allowed.end());
-    }
-    std::ranges::stable_sort(found, std::greater(), &Extension::total);
-    found.resize(std::min(std::ssize(found), beam_));
-    return found;
-  }
-
- private:
-  static constexpr int64_t first_width = 8, widening = 4;
-
-  struct List {
-    Ids barred;
-    std::vector<Extension> allowed;
-    double last_total = 0;  ///< no token that is not listed has more
-  };
-
-  void list_tokens(const Ids& rows, int64_t width) {
-    const Tensor& all = prediction_.log_probs;
-    const Tensor scores = rows.size() == rows_.size() ? all : index_select(all, 0, tensor(rows));
-    const Ranked top = prediction_.logits ? topk_log_softmax(scores, width) : topk(scores, width);
-    const std::vector<double> log_probs = log_probs_in(top.values);
-    const Ids tokens = top.indices.to_vector<int64_t>();
-    for (int64_t at = 0; int64_t row : rows) {
-      List& list = lists_[row];
-      list.allowed.clear();
-      for (const int64_t end = at + width; at < end; ++at) {
-        list.last_total = rows_[row].total + log_probs[at];
-        const bool is_allowed = list.last_total > impossible && std::ranges::count(list.barred, tokens[at]) == 0;
-        if (is_allowed) list.allowed.push_back({row, tokens[at], list.last_total});
-      }
-    }
-  }
-
-  Ids rows_to_lengthen() const {
-    Ids rows;
-    for (int64_t sentence = 0; sentence < std::ssize(rows_) / group_; ++sentence) {
-      const std::vector<Extension> found = best(sentence);
-      const double worst = std::ssize(found) < beam_ ? impossible : found.back().total;
-      for (int64_t row = sentence * group_; row < (sentence + 1) * group_; ++row) {
-        if (lists_[row].last_total > impossible && lists_[row].last_total >= worst) rows.push_back(row);
-      }
-    }
-    return rows;
-  }
-
-  const Prediction& prediction_;
-  const std::vector<Extension>& rows_;
-  int64_t group_, beam_;
-  std::vector<List> lists_;
-};
-
-/// The score that a hypothesis must beat to enter a sentence's list.
-double bar(const std::vector<Hypothesis>& list, const Options& options) {
-  return std::ssize(list) < options.n_best ? impossible : list.back().score;
 }
 
 /// Whether the last few tokens have come twice before.
@@ -132,67 +25,174 @@ bool ends_in_loop(const Ids& ids) {
   return repeating_tokens(ids, tokens_that_repeat + 1).size() >= 2;
 }
 
-void offer(std::vector<Hypothesis>& list, const std::vector<Step>& steps, const Extension& last, bool is_end,
-           const Sentence& sentence, const Options& options) {
-  if (normalized(last.total, std::ssize(steps), options) <= bar(list, options)) return;
-  std::vector<Tensor> attention;
-  Ids ids = trace(steps, last.row, &attention);
-  ids.push_back(last.token);
-  Hypothesis hypothesis = finished(std::move(ids), last.total, attention, is_end, sentence, options);
-  const auto place = std::ranges::upper_bound(list, hypothesis.score, std::greater(), &Hypothesis::score);
-  list.insert(place, std::move(hypothesis));
-  list.resize(std::min(std::ssize(list), options.n_best));
-}
+class BeamSearch {
+ public:
+  BeamSearch(const Decoder& decoder, const Rules& rules)
+      : decoder_(decoder),
+        rules_(rules),
+        beam_(std::max<int64_t>(rules.options.beam, rules.options.n_best)),
+        stopping_(beam_ == 1 ? Stopping::exact : rules.options.stopping.value),
+        list_size_(stopping_ == Stopping::exact ? rules.options.n_best : beam_),
+        open_(rules.request.sentences.size()),
+        lists_(open_.size()),
+        steps_(1) {
+    if (rules.request.on_token && beam_ > 1) throw Error("search: on_token needs a beam of 1, or sampling");
+    std::iota(open_.begin(), open_.end(), 0);
+    for (int64_t token : rules.first_tokens()) steps_[0].rows.push_back({0, token, 0});
+  }
+
+  std::vector<std::vector<Hypothesis>> run() && {
+    while (!open_.empty()) take_step();
+    for (std::vector<Hypothesis>& list : lists_) list.resize(std::min(std::ssize(list), rules_.options.n_best));
+    return std::move(lists_);
+  }
+
+ private:
+  /// The rows of one step, each as the extension that made it, and where they then looked.
+  struct Step {
+    Extensions rows;
+    Tensor attention{};
+  };
+
+  const Extensions& rows() const { return steps_.back().rows; }
+  int64_t group() const { return std::ssize(rows()) / std::ssize(open_); }  ///< rows for each sentence
+  int64_t length() const { return std::ssize(steps_) - 1; }                 ///< of their outputs
+  const Sentence& sentence_at(int64_t place) const { return rules_.request.sentences[open_[place]]; }
+
+  void take_step() {
+    Prediction prediction = rules_.predict(decoder_, column(rows(), &Extension::token));
+    steps_.back().attention = prediction.attention;
+    const Shortlist shortlist = shortlist_for(prediction);
+
+    // Each sentence sets aside the outputs that end, and goes on with the others unless it is done.
+    Extensions next;
+    Ids places;
+    Ids still_open;
+    for (int64_t place = 0; place < std::ssize(open_); ++place) {
+      const std::optional<int64_t> given = rules_.given_token(sentence_at(place), length());
+      Extensions live = set_aside_ended(place, given ? followed_by(place, *given) : shortlist.best(place));
+      if (live.empty() || is_done(place, live[0].total)) continue;
+      live.resize(beam_, {live[0].row, live[0].token, impossible});
+      next.insert(next.end(), live.begin(), live.end());
+      places.push_back(place);
+      still_open.push_back(open_[place]);
+    }
+
+    const bool all_go_on = places.size() == open_.size();
+    if (!next.empty() && (beam_ > 1 || !all_go_on)) {
+      decoder_.reorder({tensor(column(next, &Extension::row)), all_go_on ? Tensor() : tensor(places)});
+    }
+    open_ = std::move(still_open);
+    steps_.push_back({std::move(next)});
+  }
+
+  /// It keeps a reference to the prediction, which it adjusts.
+  Shortlist shortlist_for(Prediction& prediction) const {
+    std::vector<Ids> barred;
+    std::vector<Ids> penalized;
+    for (int64_t row = 0; row < std::ssize(rows()); ++row) {
+      const Sentence& sentence = sentence_at(row / group());
+      const Ids output = rules_.read_outputs() ? trace(row) : Ids();
+      barred.push_back(rules_.barred_after(sentence, length(), output));
+      penalized.push_back(rules_.penalized_after(sentence, output));
+    }
+    // As in transformers, a beam's penalty is on the log-probabilities, and that of greedy search on the logits.
+    if (beam_ > 1 && prediction.logits && rules_.options.repetition_penalty != 1) {
+      prediction = {log_softmax(prediction.log_probs, -1)};
+    }
+    rules_.adjust(prediction, penalized, barred);
+    const int64_t spares = stopping_ == Stopping::exact ? 0 : std::ssize(rules_.ends) * beam_;  // for those that end
+    return {prediction, rows(), std::move(barred), group(), beam_ + spares};
+  }
+
+  /// Each row of a sentence, with a token that it is given.
+  Extensions followed_by(int64_t place, int64_t token) const {
+    Extensions extensions;
+    for (int64_t row = place * group(); row < (place + 1) * group(); ++row) {
+      if (rows()[row].total > impossible) extensions.push_back({row, token, rows()[row].total});
+    }
+    return extensions;
+  }
+
+  /// Offers those that end or must stop to their sentence's list, and returns the others.
+  Extensions set_aside_ended(int64_t place, const Extensions& best) {
+    const Request& request = rules_.request;
+    const Sentence& sentence = sentence_at(place);
+    const bool is_last_step = length() + 1 == sentence.max_length;
+    const bool may_end = length() >= std::ssize(sentence.prefix) || is_last_step;
+    Extensions live;
+    for (int64_t rank = 0; rank < std::ssize(best); ++rank) {
+      const Extension& extension = best[rank];
+      const bool is_end = may_end && rules_.is_end(extension.token);
+      const bool is_stopped = !is_end && request.on_token && !request.on_token(open_[place], extension.token);
+      if (!is_end && !is_stopped && !is_last_step) {
+        live.push_back(extension);
+        continue;
+      }
+      const bool is_shunned =
+          !is_end && request.shuns_loops && !lists_[open_[place]].empty() && ends_in_loop(trace(extension.row));
+      if (rank < beam_ && !is_shunned) offer(place, extension, is_end);
+    }
+    return live;
+  }
+
+  /// The score that a hypothesis must beat to enter a sentence's list.
+  double bar(int64_t place) const {
+    const std::vector<Hypothesis>& list = lists_[open_[place]];
+    return std::ssize(list) < list_size_ ? impossible : list.back().score;
+  }
+
+  void offer(int64_t place, const Extension& last, bool is_end) {
+    if (rules_.normalized(last.total, length() + 1) <= bar(place)) return;
+    std::vector<Tensor> attention;
+    Ids ids = trace(last.row, &attention);
+    ids.push_back(last.token);
+    Hypothesis hypothesis = rules_.finished(std::move(ids), last.total, attention, is_end, sentence_at(place));
+    std::vector<Hypothesis>& list = lists_[open_[place]];
+    const auto is_worse = [&](const Hypothesis& other) { return other.score < hypothesis.score; };
+    const auto position = std::find_if(list.begin(), list.end(), is_worse);
+    list.insert(position, std::move(hypothesis));
+    list.resize(std::min(std::ssize(list), list_size_));
+  }
+
+  /// A total only falls, so the best score within reach is that of the best open total at the greatest length.
+  bool is_done(int64_t place, double best_total) const {
+    if (stopping_ == Stopping::early) return bar(place) > impossible;
+    const int64_t final_length = stopping_ == Stopping::heuristic ? length() + 1 : sentence_at(place).max_length;
+    return rules_.normalized(best_total, final_length) <= bar(place);
+  }
+
+  /// The tokens that led to a row of the latest step and, if asked, the attention at each step up to that one.
+  Ids trace(int64_t row, std::vector<Tensor>* attention = nullptr) const {
+    Ids ids(length());
+    for (int64_t t = length(); t >= 0; --t) {
+      const Step& step = steps_[t];
+      if (t > 0) ids[t - 1] = step.rows[row].token;
+      if (attention && step.attention.defined()) attention->insert(attention->begin(), select(step.attention, 0, row));
+      row = step.rows[row].row;
+    }
+    return ids;
+  }
+
+  const Decoder& decoder_;
+  const Rules& rules_;
+  int64_t beam_;
+  Stopping stopping_;
+  int64_t list_size_;
+  Ids open_;                                    // the sentences that are still searched
+  std::vector<std::vector<Hypothesis>> lists_;  // of each sentence: the best outputs that have ended
+  std::vector<Step> steps_;
+};
 
 }  // namespace
 
-std::vector<std::vector<Hypothesis>> detail::beam_search(const Decoder& decoder, const Request& request,
-                                                         const Options& options) {
-  check(request, options);
+std::vector<std::vector<Hypothesis>> beam_search(const Decoder& decoder, const Request& request,
+                                                 const Options& options) {
+  const Rules rules(request, options);
   if (options.temperature != 1 || options.top_k != 0 || options.top_p != 1) {
     throw Error("search: temperature, top_k and top_p are for sampling, and this is beam search");
   }
-  const int64_t beam = std::max(options.beam, options.n_best);
-  Ids open(request.sentences.size());  // the sentences that are still searched
-  std::iota(open.begin(), open.end(), 0);
-  std::vector<std::vector<Hypothesis>> lists(open.size());
-  std::vector<Step> steps{{std::vector<Extension>(open.size(), {0, request.start, 0})}};
-
-  while (!open.empty()) {
-    const Prediction prediction = predict(decoder, column(steps.back().rows, &Extension::token), options);
-    steps.back().attention = prediction.attention;
-    const int64_t length = std::ssize(steps), group = std::ssize(steps.back().rows) / std::ssize(open);
-    const Shortlist shortlist(prediction, steps, request.banned, group, beam, options.no_repeat_ngram);
-
-    std::vector<Extension> next;
-    Ids places, still_open;
-    for (int64_t place = 0; place < std::ssize(open); ++place) {
-      const Sentence& sentence = request.sentences[open[place]];
-      std::vector<Hypothesis>& list = lists[open[place]];
-      std::vector<Extension> live;
-      for (const Extension& extension : shortlist.best(place)) {
-        const bool is_end = extension.token == request.end;
-        if (!is_end && length < sentence.max_length) {
-          live.push_back(extension);
-        } else if (is_end || !request.shuns_loops || list.empty() || !ends_in_loop(trace(steps, extension.row))) {
-          offer(list, steps, extension, is_end, sentence, options);
-        }
-      }
-      // A total only falls, so the best score within reach is that of today's total at the greatest length.
-      if (live.empty() || normalized(live[0].total, sentence.max_length, options) <= bar(list, options)) continue;
-      live.resize(beam, {live[0].row, live[0].token, impossible});
-      next.insert(next.end(), live.begin(), live.end());
-      places.push_back(place);
-      still_open.push_back(open[place]);
-    }
-    const bool rows_stay = beam == 1 && places.size() == open.size();
-    if (!next.empty() && !rows_stay) {
-      decoder.reorder({tensor(column(next, &Extension::row)), places.size() < open.size() ? tensor(places) : Tensor()});
-    }
-    open = std::move(still_open);
-    steps.push_back({std::move(next)});
-  }
-  return lists;
+  return BeamSearch(decoder, rules).run();
 }
 
 }  // namespace reel::search

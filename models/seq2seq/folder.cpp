@@ -1,96 +1,115 @@
 // The model folder.
 #include <reel/core/file.h>
 #include <reel/core/safetensors.h>
-#include <reel/models/pretrained/internal/folder.h>
-#include <reel/models/seq2seq/internal/config.h>
+#include <reel/models/pretrained/folder.h>
 #include <reel/models/seq2seq/internal/folder.h>
+#include <reel/models/seq2seq/internal/making.h>
 #include <reel/models/seq2seq/internal/sentence_task.h>
+#include <reel/models/text/internal/unicode.h>
 #include <reel/optim/run_folder.h>
 #include <zlib.h>
 
 #include <algorithm>
 #include <filesystem>
-#include <nlohmann/json.hpp>
 
 namespace reel::seq2seq {
 namespace {
 
-using OrderedJson = nlohmann::ordered_json;
 using Path = std::filesystem::path;
+using Files = std::map<std::string, std::string_view>;
 
 constexpr auto format_name = "reel-seq2seq";
 constexpr int format_version = 2;
 
-using Files = std::map<std::string, std::string_view>;
-
 std::string tokenizer_file(const std::string& side) { return side + ".tokenizer"; }
 
-OrderedJson save_side(const Path& folder, const std::string& side, const text::Tokenizer& tokenizer) {
-  const std::string bytes = tokenizer.serialize();
-  write_file(folder / tokenizer_file(side), bytes);
-  return {{"crc32", checksum(bytes)}};
+/// Throws at a setting that is not among `known`, since a model would run wrongly without it.
+void check_known(const Settings& settings, std::string_view known) {
+  for (const std::string& name : settings.names()) {
+    if (!text::is_among(name, known)) refuse_unknown_setting(name);
+  }
 }
 
-std::shared_ptr<const text::Tokenizer> load_side(const Files& files, const std::string& side, const OrderedJson& json) {
+Settings entry_for(std::string_view tokenizer) {
+  Settings entry;
+  entry.set("crc32", static_cast<int64_t>(checksum(tokenizer)));
+  return entry;
+}
+
+std::string_view checked_side(const Files& files, const std::string& side, const Settings& config) {
   const std::string_view bytes = files.at(tokenizer_file(side));
-  if (json.at("crc32") != checksum(bytes))
+  const auto entry = config.get<Settings>(side);
+  if (entry.get<int64_t>("crc32") != static_cast<int64_t>(checksum(bytes))) {
     throw Error("{} is damaged, or belongs to another model", tokenizer_file(side));
-  check_keys(json, {{"crc32", 0}});
-  return text::load_tokenizer(bytes);
+  }
+  check_known(entry, "crc32");
+  return bytes;
 }
 
 /// It is read before any other file, which a later version may not have.
-OrderedJson parse_config(std::string_view bytes) try {
-  OrderedJson json = OrderedJson::parse(bytes, [](int depth, OrderedJson::parse_event_t, const OrderedJson&) {
-    if (depth > 8) throw Error("{} nests too deeply", config_file);
-    return true;
-  });
-  if (json.value("format", "") != format_name) throw Error("{} is not that of a {} model", config_file, format_name);
-  if (json.at("version") != 1 && json["version"] != format_version) {
-    throw Error("it has format version {}, but this Reel reads up to version {}", json["version"].dump(),
-                format_version);
+Settings parse_config(std::string_view bytes) {
+  Settings config = Settings::parse(bytes, config_file);
+  if (config.text("format") != format_name) throw Error("{} is not that of a {} model", config_file, format_name);
+  const std::string version = config.text("version");
+  if (version != "1" && version != std::to_string(format_version)) {
+    throw Error("it has format version {}, but this Reel reads up to version {}", version, format_version);
   }
-  return json;
-} catch (const OrderedJson::exception& error) {
-  throw Error("{} is damaged: {}", config_file, error.what());
+  return config;
 }
 
-OrderedJson config_of(const Translator::Parts& parts, const OrderedJson& source, const OrderedJson& target) {
-  return {{"format", format_name},
-          {"version", format_version},
-          {"model", to_json(parts.config)},
-          {"source", source},
-          {"target", target},
-          {"length_ratio", parts.length_ratio},
-          {"reverse_source", parts.reverse_source},
-          {"prefix", parts.prefix},
-          {"longest_sentence", parts.longest_sentence},
-          {"fold_spaces", parts.fold_spaces},
-          {"split_sentences", parts.split_sentences ? OrderedJson(*parts.split_sentences) : OrderedJson()}};
+Settings config_of(const Translator::Parts& parts, std::string_view source, std::string_view target) {
+  Settings model = parts.config.settings;
+  model.set("architecture", parts.config.family.name);
+  Settings config;
+  config.set("format", format_name);
+  config.set("version", format_version);
+  config.set("model", model);
+  config.set("source", entry_for(source));
+  config.set("target", entry_for(target));
+  config.set("length_ratio", parts.length_ratio);
+  config.set("reverse_source", parts.reverse_source);
+  config.set("prefix", parts.prefix);
+  config.set("longest_sentence", parts.longest_sentence);
+  config.set("fold_spaces", parts.fold_spaces);
+  if (parts.split_sentences) config.set("split_sentences", *parts.split_sentences);
+  if (parts.config.is_pretrained()) config.set("generation", parts.generation);
+  if (parts.trims_outputs) config.set("trims_outputs", true);
+  return config;
 }
 
-/// `weights_name` is the file that the weights are to come from.
-Translator::Parts load_parts(const Files& files, const std::string& weights_name, size_t weights_bytes) try {
-  const OrderedJson json = parse_config(files.at(config_file));
-  check_keys(json, config_of({}, {}, {}));
-  Translator::Parts parts{
-      {}, load_side(files, "source", json.at("source")), load_side(files, "target", json.at("target"))};
-  parts.length_ratio = json.value("length_ratio", parts.length_ratio);
-  parts.reverse_source = json.value("reverse_source", parts.reverse_source);
-  parts.prefix = json.value("prefix", parts.prefix);
-  parts.longest_sentence = json.value("longest_sentence", parts.longest_sentence);
-  parts.fold_spaces = json.value("fold_spaces", parts.fold_spaces);
-  const OrderedJson splits = json.value("split_sentences", OrderedJson());
-  parts.split_sentences =
-      splits.is_null() ? vocabularies_translate_sentences(*parts.source, *parts.target) : splits.get<bool>();
-  parts.config = with_vocabularies(config_from(json.at("model")), parts.source->size(), parts.target->size());
-  // A weight has more than a byte, so a damaged size is caught before it is allocated.
-  if (least_weights(parts.config) > static_cast<double>(weights_bytes)) {
-    throw Error("{} is too short for the sizes in {}; one of them is damaged", weights_name, config_file);
-  }
+Translator::Parts load_parts(const Files& files, const Families& families) {
+  const Settings config = parse_config(files.at(config_file));
+  check_known(config,
+              "format version model source target length_ratio reverse_source prefix longest_sentence fold_spaces "
+              "split_sentences generation trims_outputs");
+  auto model = config.get<Settings>("model");
+  const Family family = find_family(model.get<std::string>("architecture"), families);
+  model.erase("architecture");
+
+  const std::string_view source = checked_side(files, "source", config);
+  const std::string_view target = checked_side(files, "target", config);
+  Translator::Parts parts{{family, model}, family.load_tokenizer(source), {}};
+  parts.target = target == source ? parts.source : family.load_tokenizer(target);
+  parts.length_ratio = config.get("length_ratio", parts.length_ratio);
+  parts.reverse_source = config.get("reverse_source", parts.reverse_source);
+  parts.prefix = config.get("prefix", parts.prefix);
+  parts.longest_sentence = config.get("longest_sentence", parts.longest_sentence);
+  parts.fold_spaces = config.get("fold_spaces", parts.fold_spaces);
+  parts.split_sentences = config.has("split_sentences")
+                              ? config.get<bool>("split_sentences")
+                              : vocabularies_translate_sentences(*parts.source, *parts.target);
+  parts.generation = config.get("generation", Settings());
+  parts.trims_outputs = config.get("trims_outputs", false);
   return parts;
-} catch (const OrderedJson::exception& error) {
-  throw Error("{} is damaged: {}", config_file, error.what());
+}
+
+/// A weight takes more than a byte, so a damaged size is caught before it is allocated.
+ParameterStoreOptions store_for(size_t weights_bytes) {
+  return {.initialize = false, .max_elements = static_cast<int64_t>(weights_bytes)};
+}
+
+std::string too_short(const std::string& weights_name) {
+  return fmt::format("{} is too short for the sizes in {}; one of them is damaged", weights_name, config_file);
 }
 
 }  // namespace
@@ -103,32 +122,40 @@ void Translator::save(const std::string& folder) const {
   std::error_code error;
   std::filesystem::create_directories(folder, error);
   if (error) throw Error("cannot make the folder {}: {}", folder, error.message());
+  const std::string source = parts_.source->serialize();
+  const std::string target = parts_.target->serialize();
   reel::save(params_, Path(folder) / weights_file);
-  const OrderedJson source = save_side(folder, "source", *parts_.source),
-                    target = save_side(folder, "target", *parts_.target);
-  write_file(Path(folder) / config_file, config_of(parts_, source, target).dump(2) + '\n');
+  write_file(Path(folder) / tokenizer_file("source"), source);
+  write_file(Path(folder) / tokenizer_file("target"), target);
+  write_file(Path(folder) / config_file, config_of(parts_, source, target).dump());
 }
 
-Translator Translator::from_files(const Files& files) {
+Translator Translator::from_files(const Files& files, const Families& families) try {
   if (files.contains(config_file)) parse_config(files.at(config_file));
   for (const char* name : model_files) {
     if (!files.contains(name)) throw Error("Translator: there is no {} among the files", name);
   }
   const std::span weights = std::as_bytes(std::span(files.at(weights_file)));
-  Translator translator(load_parts(files, weights_file, weights.size()), ParameterStoreOptions{.initialize = false});
+  Translator translator(load_parts(files, families), store_for(weights.size()));
   try {
     reel::load(translator.params_, weights, {.allow_extra = {optim::RunFolder::state_prefix}});
   } catch (const Error& error) {
     throw Error("{}: {}", weights_file, error.what());
   }
   return translator;
+} catch (const TooManyParameters&) {
+  throw Error("{}", too_short(weights_file));
 }
 
-Translator Translator::load(const std::string& folder, Weights weights) {
-  if (pretrained::with_folder(folder,
-                              [](const pretrained::Folder& files) { return files.config().contains("model_type"); })) {
+Translator Translator::load(const std::string& folder, const Families& families) {
+  return load(folder, Weights::best, families);
+}
+
+Translator Translator::load(const std::string& folder, Weights weights, const Families& families) {
+  const auto has_model_type = [](const pretrained::Folder& files) { return files.config().has("model_type"); };
+  if (pretrained::with_folder(folder, has_model_type)) {
     if (weights == Weights::last) throw Error("{} is a Hugging Face folder, which has no checkpoint", folder);
-    return load_t5(folder);
+    return load_pretrained(folder, families);
   }
   const std::string weights_name = weights == Weights::best ? weights_file : optim::RunFolder::checkpoint_file;
   try {
@@ -141,10 +168,11 @@ Translator Translator::load(const std::string& folder, Weights weights) {
     std::error_code error;
     const size_t weights_bytes = std::filesystem::file_size(weights_path, error);
     if (error) throw Error("cannot read {}: {}", weights_path, error.message());
-    Translator translator(load_parts(Files(bytes.begin(), bytes.end()), weights_name, weights_bytes),
-                          ParameterStoreOptions{.initialize = false});
+    Translator translator(load_parts(Files(bytes.begin(), bytes.end()), families), store_for(weights_bytes));
     reel::load(translator.params_, weights_path, {.allow_extra = {optim::RunFolder::state_prefix}});
     return translator;
+  } catch (const TooManyParameters&) {
+    throw Error("the model in {} does not open: {}", folder, too_short(weights_name));
   } catch (const Error& error) {
     throw Error("the model in {} does not open: {}", folder, error.what());
   }

@@ -1,5 +1,6 @@
-#include <reel/models/seq2seq/internal/pairs.h>
-#include <reel/models/seq2seq/recurrent.h>
+#include <reel/models/seq2seq/internal/fields.h>
+#include <reel/models/seq2seq/internal/recurrent_decoders.h>
+#include <reel/models/seq2seq/names.h>
 #include <reel/reel.h>
 
 #include <algorithm>
@@ -8,7 +9,18 @@
 namespace reel::seq2seq {
 namespace {
 
-using optim::Sequences;
+void each_field(RecurrentConfig& c, auto& field) {
+  using enum Decoder;
+  field("hidden", c.hidden);
+  field("layers", c.layers);
+  field("embedding", c.embedding);
+  field("bidirectional", c.bidirectional);
+  field("start_from_encoder", c.start_from_encoder);
+  field("decoder", c.decoder, {{"plain", plain}, {"input_feeding", input_feeding}, {"bahdanau", bahdanau}});
+  field("attention", c.attention, attention_names());
+  field("window", c.window);
+  field("dropout", c.dropout);
+}
 
 RecurrentConfig checked(const RecurrentConfig& c) {
   if (std::min({c.source_vocab, c.target_vocab, c.hidden, c.layers}) < 1 || c.embedding < 0) {
@@ -22,63 +34,54 @@ RecurrentConfig checked(const RecurrentConfig& c) {
   return c;
 }
 
-/// Under the names that PyTorch gives an LSTMCell or an LSTM, whichever such a decoder would be there.
-std::vector<RecurrentWeights> make_decoder(const Scope& scope, const RecurrentConfig& c) {
-  if (c.decoder == Decoder::plain) return nn::LSTM(scope / "decoder", c.hidden, c.hidden, {.layers = c.layers}).weights;
-  const int64_t inputs = c.decoder == Decoder::bahdanau && !c.attention ? 1 : 2;
-  std::vector cells{nn::LSTMCell(scope / "cell", inputs * c.hidden, c.hidden).weights};
-  while (std::ssize(cells) < c.layers) {
-    cells.push_back(nn::LSTMCell(scope / fmt::format("cell{}", cells.size()), c.hidden, c.hidden).weights);
-  }
-  return cells;
-}
-
-nn::Linear make_combine(const Scope& scope, const RecurrentConfig& c) {
-  const int64_t inputs = c.attention ? 2 * c.hidden : c.hidden;
-  if (c.decoder == Decoder::bahdanau) return {scope, inputs + c.hidden, 2 * c.hidden};
-  return {scope, inputs, c.hidden};
-}
-
-/// [rows, hidden] each, but that there is no context without attention.
-Tensor with_context(const Tensor& x, const Tensor& context) { return context.defined() ? cat({x, context}, 1) : x; }
-
 std::vector<nn::Linear> make_output(const Scope& scope, const RecurrentConfig& c, const Tensor& table) {
   if (c.embedding == 0) return {nn::Linear(scope, c.hidden, c.target_vocab, {.tied_weight = table})};
   return {nn::Linear(scope / "0", c.hidden, c.embedding), nn::Linear(scope / "1", c.embedding, c.target_vocab)};
 }
 
-/// Applies `per_sentence` or `per_row` to each tensor of a state.
-template <class PerSentence, class PerRow>
-Recurrent::State transformed(Recurrent::State state, const PerSentence& per_sentence, const PerRow& per_row) {
-  for (Tensor* x : {&state.memory.keys, &state.memory.values, &state.memory.mask}) {
-    if (x->defined()) *x = per_sentence(*x);
-  }
-  for (LSTMState& layer : state.layers) layer = {per_row(layer.h), per_row(layer.c)};
-  state.attentional = per_row(state.attentional);
-  return state;
+/// The rows, longest first.
+Tensor order_by_length(const Tensor& row_lengths) {
+  const std::vector<int64_t> lengths = row_lengths.to_vector<int64_t>();
+  std::vector<int64_t> order(lengths.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(), [&](int64_t a, int64_t b) { return lengths[a] > lengths[b]; });
+  return tensor(order);
 }
 
-/// The tokens to predict, step by step with the longest rows first, so that padding is never computed on.
-struct Predicted {
-  std::vector<int64_t> order;      ///< the rows
-  std::vector<int64_t> sizes;      ///< how many of them each step has
-  std::vector<int64_t> positions;  ///< of the token before each, in the reordered [batch * time]
+Sequences reordered(const Sequences& batch, const Tensor& order) {
+  return {index_select(batch.ids, 0, order), index_select(batch.lengths, 0, order)};
+}
 
-  Predicted(const std::vector<int64_t>& lengths, int64_t time) : order(lengths.size()) {
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, std::greater(), [&](int64_t row) { return lengths[row]; });
-    for (int64_t t = 0; t + 1 < lengths[order[0]]; ++t) {
-      sizes.push_back(std::ranges::count_if(lengths, [&](int64_t length) { return t + 1 < length; }));
-      for (int64_t row = 0; row < sizes.back(); ++row) positions.push_back(row * time + t);
-    }
+/// Of targets with the longest first. Each has a step for every token but its last.
+detail::Steps steps_of(const Sequences& target) {
+  const std::vector<int64_t> lengths = target.lengths.to_vector<int64_t>();
+  std::vector<int64_t> sizes;
+  std::vector<int64_t> positions;
+  for (int64_t t = 0; t + 1 < lengths[0]; ++t) {
+    sizes.push_back(std::ranges::count_if(lengths, [&](int64_t length) { return t + 1 < length; }));
+    for (int64_t row = 0; row < sizes.back(); ++row) positions.push_back(row * target.ids.size(1) + t);
   }
-
-  Sequences reordered(const Sequences& batch) const {
-    return {index_select(batch.ids, 0, tensor(order)), index_select(batch.lengths, 0, tensor(order))};
-  }
-};
+  return {{target.ids, target.lengths - 1}, sizes, tensor(positions)};
+}
 
 }  // namespace
+
+Family recurrent_family() {
+  const auto make = [](const Scope& scope, const Settings& settings) -> std::unique_ptr<Model> {
+    RecurrentConfig config{settings.size("source_vocab"), settings.size("target_vocab")};
+    const FieldReader reader{settings};
+    each_field(config, reader);
+    return std::make_unique<Recurrent>(scope, config);
+  };
+  return {"recurrent", make, {.lr = 3e-3, .fine_tuning_lr = 1e-3, .warmup_steps = 200}};
+}
+
+Config to_config(const RecurrentConfig& config) {
+  RecurrentConfig fields = config;
+  FieldWriter writer;
+  each_field(fields, writer);
+  return {recurrent_family(), writer.settings};
+}
 
 RecurrentConfig luong_preset(int64_t hidden) { return {.hidden = hidden}; }
 
@@ -113,85 +116,28 @@ Recurrent::Recurrent(const Scope& scope, const RecurrentConfig& c)
       source_(scope, "src", c.source_vocab, c),
       target_(scope, "tgt", c.target_vocab, c),
       encoder_(scope / "encoder", c.hidden, c.bidirectional ? c.hidden / 2 : c.hidden,
-               {.layers = c.layers, .dropout = c.dropout, .bidirectional = c.bidirectional}),
-      decoder_(make_decoder(scope, c)),
-      combine_(make_combine(scope / "combine", c)),
-      out_(make_output(scope / "out", c, target_.table.weight)) {
-  if (c.attention) attention_.emplace(scope, c.hidden, c.hidden, nn::AttentionLayerOptions{*c.attention, c.window});
+               {.layers = c.layers, .dropout = c.dropout, .bidirectional = c.bidirectional}) {
+  std::unique_ptr<detail::RecurrentDecoder> decoder = detail::make_decoder(scope, c);
+  out_ = make_output(scope / "out", c, target_.table.weight);
+  if (c.attention) {
+    decoder->attention.emplace(scope, c.hidden, c.hidden, nn::AttentionLayerOptions{*c.attention, c.window});
+  }
+  decoder_ = std::move(decoder);
 }
 
 Recurrent::State Recurrent::encode(const Sequences& source) const {
   const auto [states, last] = encoder_(source_(source.ids), source.lengths);
+  const std::optional<nn::Attention>& attention = decoder_->attention;
   const Tensor zero = zeros({states.size(0), config_.hidden}, states.type());
-  State state{attention_ ? attention_->remember(states, source.lengths) : nn::Memory(),
+  State state{attention ? attention->remember(states, source.lengths) : nn::Memory(),
               std::vector(config_.layers, LSTMState{zero, zero}), zero};
-  if (attention_ && !config_.start_from_encoder) return state;
-  const std::vector<Tensor> h = chunk(last.h, config_.layers), c = chunk(last.c, config_.layers);
+  if (attention && !config_.start_from_encoder) return state;
+
+  // Each layer of the decoder starts from the last states of that layer's directions, side by side.
+  const std::vector<Tensor> h = chunk(last.h, config_.layers);
+  const std::vector<Tensor> c = chunk(last.c, config_.layers);
   for (int64_t i = 0; i < config_.layers; ++i) state.layers[i] = {cat(unbind(h[i]), 1), cat(unbind(c[i]), 1)};
   return state;
-}
-
-/// h [sentences * n, hidden] -> context [sentences * n, hidden] and weights [sentences * n, positions], or nothing
-Attended Recurrent::attend(const Tensor& h, const nn::Memory& memory) const {
-  if (!attention_) return {};
-  const auto [context, weights] = (*attention_)(reshape(h, {memory.keys.size(0), -1, config_.hidden}), memory);
-  return {flatten(context, 0, 1), flatten(weights, 0, 1)};
-}
-
-/// Luong et al. 2015, eq. 5. [rows, hidden] each -> [rows, hidden]
-Tensor Recurrent::attentional_state(const Tensor& h, const Tensor& context) const {
-  return dropout(tanh(combine_(with_context(h, context))), config_.dropout);
-}
-
-/// One step of the stacked LSTM. Returns the top layer's output.
-Tensor Recurrent::recur(State& state, Tensor x) const {
-  for (size_t i = 0; i < decoder_.size(); ++i) {
-    state.layers[i] = lstm_cell(i == 0 ? x : dropout(x, config_.dropout), state.layers[i], decoder_[i]);
-    x = state.layers[i].h;
-  }
-  return x;
-}
-
-/// One step of the decoder on x [rows, hidden]. Returns the attention weights.
-Tensor Recurrent::advance(State& state, const Tensor& x) const {
-  if (config_.decoder == Decoder::bahdanau) {  // Bahdanau et al. 2015, appendix A.2.2
-    const auto [context, weights] = attend(state.layers.back().h, state.memory);
-    const Tensor input = with_context(x, context);
-    const std::vector<Tensor> halves = chunk(combine_(cat({recur(state, input), input}, 1)), 2, 1);
-    state.attentional = dropout(maximum(halves[0], halves[1]), config_.dropout);
-    return weights;
-  }
-  const Tensor h = recur(state, config_.decoder == Decoder::input_feeding ? cat({x, state.attentional}, 1) : x);
-  const auto [context, weights] = attend(h, state.memory);
-  state.attentional = attentional_state(h, context);
-  return weights;
-}
-
-/// ids [tokens], of which step t takes the next `sizes[t]` -> their attentional states [tokens, hidden]
-Tensor Recurrent::decode_stepwise(State state, const Tensor& ids, const std::vector<int64_t>& sizes) const {
-  const Tensor x = target_(ids);
-  const nn::Memory memory = state.memory;  // slices of slices would pass their gradients down the whole chain
-  std::vector<Tensor> outputs;
-  int64_t first = 0;
-  for (int64_t size : sizes) {
-    const auto head = [&](const Tensor& rows) { return slice(rows, 0, 0, size); };
-    if (size < state.attentional.size(0)) state = transformed({memory, state.layers, state.attentional}, head, head);
-    advance(state, slice(x, 0, first, first + size));
-    outputs.push_back(state.attentional);
-    first += size;
-  }
-  return cat(outputs);
-}
-
-/// The plain LSTM does not depend on attention, so each takes all the steps in one call.
-Tensor Recurrent::decode_at_once(const State& state, const Sequences& inputs, const Tensor& positions) const {
-  std::vector<Tensor> h0, c0;
-  for (const auto& [h, c] : state.layers) h0.push_back(h), c0.push_back(c);
-  const Tensor h = flatten(
-      lstm(target_(inputs.ids), inputs.lengths, {stack(h0), stack(c0)}, decoder_, {.dropout = config_.dropout}).output,
-      0, 1);
-  const auto real = [&](const Tensor& x) { return x.defined() ? index_select(x, 0, positions) : x; };
-  return attentional_state(real(h), real(attend(h, state.memory).context));
 }
 
 /// What the last layer reads.
@@ -199,24 +145,27 @@ Tensor Recurrent::features(const Tensor& states) const { return out_.size() == 1
 
 Tensor Recurrent::loss(const Sequences& source, const Sequences& target, double label_smoothing) const {
   check_pairs(source, target);
-  const Predicted predicted(target.lengths.to_vector<int64_t>(), target.ids.size(1));
-  const auto [ids, lengths] = predicted.reordered(target);
-  const Tensor positions = tensor(predicted.positions);
-  const State start = encode(predicted.reordered(source));
-  const Tensor states = config_.decoder != Decoder::plain
-                            ? decode_stepwise(start, index_select(flatten(ids), 0, positions), predicted.sizes)
-                            : decode_at_once(start, {ids, lengths - 1}, positions);
-  return linear_cross_entropy(features(states), out_.back().weight, out_.back().bias,
-                              index_select(flatten(ids), 0, positions + 1), {.label_smoothing = label_smoothing});
+  const Tensor order = order_by_length(target.lengths);
+  const detail::Steps steps = steps_of(reordered(target, order));
+  const Tensor states = decoder_->run(encode(reordered(source, order)), steps, std::cref(target_));
+  const Tensor next_tokens = index_select(flatten(steps.inputs.ids), 0, steps.positions + 1);
+  return linear_cross_entropy(features(states), out_.back().weight, out_.back().bias, next_tokens,
+                              {.label_smoothing = label_smoothing});
+}
+
+int64_t Recurrent::search_memory(const SearchSize& size) const {
+  const int64_t encoder = 8 * size.positions * config_.hidden;
+  const int64_t concat_scores = config_.attention == nn::Score::concat ? 2 * size.positions * config_.hidden : 0;
+  return encoder + size.rows * (size.vocab + size.length * size.positions + concat_scores);
 }
 
 search::Prediction Recurrent::step(State& state, const Tensor& tokens) const {
-  const Tensor weights = advance(state, target_(tokens));
+  const Tensor weights = decoder_->advance(state, target_(tokens));
   return {.log_probs = out_.back()(features(state.attentional)), .attention = weights, .logits = true};
 }
 
 Recurrent::State Recurrent::reorder(const State& state, const search::Selection& selection) {
-  return transformed(
+  return detail::transformed(
       state,
       [&](const Tensor& x) { return selection.sentences.defined() ? index_select(x, 0, selection.sentences) : x; },
       [&](const Tensor& x) { return index_select(x, 0, selection.rows); });

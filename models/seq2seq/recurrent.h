@@ -1,11 +1,10 @@
 #pragma once
 
-#include <reel/models/search/decoding.h>
+#include <reel/models/seq2seq/family.h>
 #include <reel/nn/attention.h>
 #include <reel/nn/embedding.h>
 #include <reel/nn/linear.h>
 #include <reel/nn/recurrent.h>
-#include <reel/optim/batching.h>
 
 #include <optional>
 #include <vector>
@@ -46,15 +45,23 @@ RecurrentConfig dot_preset(int64_t hidden = 256);
 /// A two-way encoder that starts Bahdanau's decoder, concat scores and a tied output.
 RecurrentConfig bahdanau_preset(int64_t hidden = 256);
 
+Family recurrent_family();
+Config to_config(const RecurrentConfig& config);
+
+namespace detail {
+class RecurrentDecoder;
+}
+
 /// An LSTM encoder and decoder, joined by attention.
-class Recurrent {
+class Recurrent : public Model {
  public:
   Recurrent(const Scope& scope, const RecurrentConfig& config);
 
   const RecurrentConfig& config() const { return config_; }
 
-  /// The mean cross-entropy of each target token given those before it. A target's first token only starts the decoder.
-  Tensor loss(const optim::Sequences& source, const optim::Sequences& target, double label_smoothing = 0) const;
+  Tensor loss(const Sequences& source, const Sequences& target, double label_smoothing = 0) const override;
+  search::Decoder start(const Sequences& source) const override { return {*this, source}; }
+  int64_t search_memory(const SearchSize& size) const override;
 
   struct State {
     nn::Memory memory;              ///< for each sentence
@@ -78,20 +85,12 @@ class Recurrent {
     double dropout_rate;
   };
 
-  Attended attend(const Tensor& h, const nn::Memory& memory) const;
-  Tensor attentional_state(const Tensor& h, const Tensor& context) const;
-  Tensor recur(State& state, Tensor x) const;
-  Tensor advance(State& state, const Tensor& x) const;
-  Tensor decode_stepwise(State state, const Tensor& ids, const std::vector<int64_t>& sizes) const;
-  Tensor decode_at_once(const State& state, const optim::Sequences& inputs, const Tensor& positions) const;
   Tensor features(const Tensor& states) const;
 
   RecurrentConfig config_;
   Input source_, target_;
   nn::LSTM encoder_;
-  std::vector<RecurrentWeights> decoder_;
-  std::optional<nn::Attention> attention_;
-  nn::Linear combine_;
+  std::shared_ptr<const detail::RecurrentDecoder> decoder_;
   std::vector<nn::Linear> out_;
 };
 

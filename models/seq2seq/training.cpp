@@ -1,13 +1,14 @@
-#include <reel/models/seq2seq/internal/config.h>
 #include <reel/models/seq2seq/internal/corpus_checks.h>
+#include <reel/models/seq2seq/internal/fields.h>
 #include <reel/models/seq2seq/internal/folder.h>
+#include <reel/models/seq2seq/internal/making.h>
 #include <reel/models/seq2seq/internal/run_files.h>
 #include <reel/models/seq2seq/internal/run_settings.h>
 #include <reel/models/seq2seq/internal/sentence_task.h>
+#include <reel/models/seq2seq/internal/tokenizers.h>
 #include <reel/models/seq2seq/internal/validation.h>
 #include <reel/models/seq2seq/names.h>
 #include <reel/models/seq2seq/training.h>
-#include <reel/models/text/internal/subwords.h>
 #include <reel/models/text/internal/unicode.h>
 #include <reel/reel.h>
 
@@ -21,32 +22,36 @@ using Parts = Translator::Parts;
 
 int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
-bool is_transformer(const TrainOptions& o) { return holds_alternative<TransformerConfig>(o.model); }
-
 std::optional<optim::SavedRun> saved_run(const std::optional<optim::RunFolder>& folder, const TrainOptions& o) {
   return folder && o.resume && folder->has_checkpoint() ? std::optional(folder->saved_run()) : std::nullopt;
 }
 
-/// Settles the defaults that follow from other options.
-void fill_in(TrainOptions& o) {
-  if (o.batch.rows == 0 && o.batch.tokens == 0) o.batch.rows = 64;
-  if (o.dropout) std::visit([&](auto& c) { c.dropout = *o.dropout; }, o.model);
-  if (auto* tuned = get_if<TransformerConfig>(&o.model); tuned && o.dropout && !o.init_from.empty()) {
-    tuned->inner_dropout = std::min(tuned->inner_dropout, *o.dropout);
+void set_dropout(Config& config, double dropout, bool is_tuning) {
+  const std::vector<std::string>& names = config.family.training.dropout_settings;
+  if (names.empty()) throw Error("the {} model has no dropout to set", config.family.name);
+  config.settings.set(names[0], dropout);
+  for (size_t i = 1; is_tuning && i < names.size(); ++i) {
+    config.settings.set(names[i], std::min(config.settings.get(names[i], dropout), dropout));
   }
-  if (!o.lr) o.lr = o.init_from.empty() ? (is_transformer(o) ? 2e-3 : 3e-3) : (is_transformer(o) ? 3e-4 : 1e-3);
+}
+
+/// Settles the defaults that follow from the family.
+void fill_in(TrainOptions& o) {
+  const TrainingDefaults& usual = o.model.family.training;
+  const bool is_tuning = !o.init_from.empty();
+  if (o.batch.rows == 0 && o.batch.tokens == 0) o.batch.rows = usual.batch;
+  if (!o.lr) o.lr = is_tuning ? usual.fine_tuning_lr : usual.lr;
+  o.label_smoothing.set_default(usual.label_smoothing);
+  if (o.dropout) set_dropout(o.model, *o.dropout, is_tuning);
 }
 
 void check(const TrainOptions& o) {
   is_maximized(o.metric);  // which throws at an unknown one
-  const double dropout = std::visit([](const auto& c) { return c.dropout; }, o.model);
-  for (double share : {*o.lr, dropout, o.label_smoothing}) {
+  for (double share : {*o.lr, o.dropout.value_or(o.model.settings.get("dropout", 0.0)), o.label_smoothing.value}) {
     if (!(share >= 0 && share <= 1)) throw Error("lr, dropout and label smoothing must be from 0 to 1, not {}", share);
   }
   if (o.prefix && !text::is_utf8(*o.prefix)) throw Error("the prefix is not UTF-8");
-  const Config least = with_vocabularies(o.model, text::first_text_id, text::first_text_id);
-  check_size(least);
-  make_model(ParameterStore({.initialize = false}).root(), least);  // which checks the rest
+  make_outline(o.model, text::first_text_id, text::first_text_id);  // which checks the rest
 }
 
 Split split_off_dev(const text::Corpus& pairs, const text::Corpus& dev, const TrainOptions& o) {
@@ -64,30 +69,12 @@ Split split_off_dev(const text::Corpus& pairs, const text::Corpus& dev, const Tr
   return split;
 }
 
-/// Trains the tokenizers.
-Parts new_parts(const Subset& pairs, const TrainOptions& o) {
-  Parts parts{
-      .config = o.model, .source = {}, .target = {}, .reverse_source = o.reverse_source, .fold_spaces = !o.keep_spaces};
-  const text::Lines sources(pairs.size(), [&](int64_t i) { return with_own_spaces(pairs[i].source, parts); });
-  const text::Lines targets = pairs.side(&text::Pair::target);
-  text::TokenRules from{o.source_tokens ? *o.source_tokens : text::suitable_tokens(sources), o.lowercase};
-  from.decompose = o.decompose ? *o.decompose : from.kind == text::Tokens::character && text::is_hangul(sources);
-  const text::TokenRules to{o.target_tokens ? *o.target_tokens : text::suitable_tokens(targets)};
-
-  auto* transformer = get_if<TransformerConfig>(&parts.config);
-  if (transformer)
-    transformer->shared_table &= from.kind == text::Tokens::subword && to.kind == from.kind && !from.decompose;
-  if (transformer && transformer->shared_table) {
-    const auto line = [&](int64_t i) {
-      return i < pairs.size() ? from.normalize(sources.line(i)) : targets.line(i - pairs.size());
-    };
-    parts.target = text::train_tokenizer(to, {2 * pairs.size(), line}, o.vocab);
-    parts.source = text::with_rules(*parts.target, from);
-  } else {
-    parts.source = text::train_tokenizer(from, sources, o.vocab);
-    parts.target = text::train_tokenizer(to, targets, o.vocab);
-  }
-  return parts;
+/// The lengths in a model's generation settings are for the task that it had before, such as summaries of 56 tokens or
+/// more.
+void forget_lengths(Settings& generation, const Limits& limits) {
+  const bool had_greatest = generation.has("max_length") || generation.has("max_new_tokens");
+  for (const char* name : {"min_length", "min_new_tokens", "max_new_tokens"}) generation.erase(name);
+  if (had_greatest) generation.set("max_length", limits.positions);
 }
 
 /// `base` is the model to fine-tune or to resume, if there is one.
@@ -95,9 +82,8 @@ Parts parts_for(const Subset& pairs, const std::optional<Translator>& base, cons
   if (pairs.size() > 500'000) o.on_notice(fmt::format("cutting {} pairs into tokens", pairs.size()));
   Parts parts = base ? base->parts() : new_parts(pairs, o);
   if (!o.init_from.empty()) parts.config = o.model;
-  parts.config = with_vocabularies(parts.config, parts.source->size(), parts.target->size());
   parts.prefix = o.prefix.value_or("");
-  check_size(parts.config);
+  if (base) forget_lengths(parts.generation, base->model()->limits());
   return parts;
 }
 
@@ -124,9 +110,9 @@ void announce(const Translator& translator, const Examples& examples, const Trai
   o.on_notice(fmt::format("{} ranks share each batch; the first has --threads {}", optim::num_ranks(), num_threads()));
 }
 
-Batching batching_of(const optim::BatchSize& size) {
-  constexpr int64_t tokens_per_row = 128, least_tokens = 8192;
-  return {size, size.tokens > 0 ? 0 : std::max(tokens_per_row * size.rows, least_tokens)};
+Batching batching_of(const TrainOptions& o) {
+  constexpr int64_t tokens_per_row = 128;
+  return {o.batch, o.batch.tokens > 0 ? 0 : tokens_per_row * std::max(o.batch.rows, o.model.family.training.batch)};
 }
 
 /// Gives a resumed run its length, unless it has a new one, and says what has changed.
@@ -157,7 +143,7 @@ int64_t plan(optim::FitOptions& fit, int64_t batches) {
 }
 
 optim::AdamOptions adam_options(int64_t steps, const TrainOptions& o) {
-  const int64_t warmup_steps = std::min<int64_t>(is_transformer(o) ? 1000 : 200, divide_up(steps, 10));
+  const int64_t warmup_steps = std::min(o.model.family.training.warmup_steps, divide_up(steps, 10));
   return {.lr = *o.lr,
           .beta2 = 0.98,
           .max_grad_norm = 1,
@@ -195,13 +181,14 @@ Trainer::Trainer(const TrainOptions& options) : options_(options) {
   if (!o.folder.empty()) folder_.emplace(o.folder);
   if (folder_ && optim::rank() == 0) check_free(*folder_, o);
 
+  o.families.push_back(o.model.family);
   const std::optional<optim::SavedRun> saved = saved_run(folder_, o);
   if (saved && has_file(o.folder, config_file)) {
-    base_ = Translator::load(o.folder, Translator::Weights::last);
+    base_ = Translator::load(o.folder, Translator::Weights::last, o.families);
     origin_ = checked_origin(o, *saved, *base_);
     if (!o.split_sentences && !began_in_version_1(*saved)) o.split_sentences = base_->parts().split_sentences;
   } else {
-    if (!o.init_from.empty()) base_ = Translator::load(o.init_from);
+    if (!o.init_from.empty()) base_ = Translator::load(o.init_from, o.families);
     origin_ = origin_of(o, base_ ? &*base_ : nullptr);
   }
   if (!o.init_from.empty()) {
@@ -231,19 +218,22 @@ Trained Trainer::train(const text::Corpus& pairs, const text::Corpus& dev) const
   // From text to ids.
   const Split split = split_off_dev(pairs, dev, o);
   Parts parts = parts_for(split.train, base_, o);
-  const Examples examples(split.train, parts), dev_examples(split.dev, parts);
-  check_dropped(examples, split.train, "training", o);
-  check_dropped(dev_examples, split.dev, "dev", o);
+  const Framing framing(parts, *make_outline(parts.config, parts.source->size(), parts.target->size()).model);
+  const Examples examples(split.train, framing);
+  const Examples dev_examples(split.dev, framing);
+  check_dropped(examples, split.train, "training", framing, o);
+  check_dropped(dev_examples, split.dev, "dev", framing, o);
   check_coverage(examples, split.train, "training", parts, o);
   check_coverage(dev_examples, split.dev, "dev", parts, o);
   parts.length_ratio = std::max(parts.length_ratio, examples.length_ratio());
   parts.longest_sentence = std::max(base_ ? parts.longest_sentence : 0, examples.longest_sentence());
+  parts.trims_outputs = framing.continues && parts.target->is_pretrained() && parts.source->chat_template().empty();
   parts.split_sentences = decide_on_splitting(split.train, o);
-  const Batching batching = resumes_version_1_ ? Batching{o.batch} : batching_of(o.batch);
+  const Batching batching = resumes_version_1_ ? Batching{o.batch} : batching_of(o);
 
   // The model.
   Translator translator(parts, o.fit.seed);
-  for (const Parameter& parameter : translator.params().parameters()) {
+  for (const Parameter& parameter : translator.params().state()) {
     if (base_ && !saved) parameter.value.assign(base_->params()[parameter.name]);
   }
   announce(translator, examples, o);

@@ -9,8 +9,8 @@
 namespace reel::seq2seq {
 
 struct TrainOptions {
-  /// A Transformer keeps its shared table where both sides are subwords in one normal form. They then learn one
-  /// vocabulary.
+  /// A `RecurrentConfig`, a `TransformerConfig`, or a `Family` with its settings. A Transformer keeps its shared table
+  /// where both sides are subwords in one normal form. They then learn one vocabulary.
   Config model{};
   std::optional<text::Tokens> source_tokens{};  ///< by default `text::suitable_tokens`
   std::optional<text::Tokens> target_tokens{};
@@ -19,20 +19,19 @@ struct TrainOptions {
   std::optional<bool> decompose{};  ///< by default, for characters that are mostly Hangul
   bool reverse_source = false;
 
-  /// A model folder to fine-tune, or a Hugging Face folder of T5. Its weights, tokenizers and settings replace all the
-  /// above.
+  /// A model folder to fine-tune, or a Hugging Face folder. Its weights, tokenizers and settings replace all the above.
   std::string init_from{};
   std::optional<double> dropout{};      ///< in place of the model's own. In fine-tuning, it caps the inner dropout too
   std::optional<std::string> prefix{};  ///< likewise; see `Translator::Parts`
 
-  /// By default 64 rows. A pair has the tokens of its longer side. Counting rows, long pairs make smaller batches: of
-  /// at most 128 tokens for each row, or 8,192 if that is more.
+  /// By default the family's rows. A pair has the tokens of its longer side. Counting rows, long pairs make smaller
+  /// batches: of at most 128 tokens for each row, counting at least the family's rows.
   optim::BatchSize batch{};
 
-  /// Adam's at its peak. It rises over a tenth of the run, up to 200 steps or a Transformer's 1,000, then falls in a
-  /// line to 0. By default it is 0.003, or a Transformer's 0.002; to fine-tune, 0.001 or 0.0003.
+  /// Adam's at its peak. It rises over a tenth of the run, up to the family's warm-up, then falls in a line to 0.
+  /// `TrainingDefaults` has what a family gives this and the next.
   std::optional<double> lr{};
-  double label_smoothing = 0.1;
+  search::Choice<double> label_smoothing = search::Choice<double>::by_default(TrainingDefaults().label_smoothing);
 
   std::string metric = "loss";  ///< on dev, for the best weights; or "bleu", "chrf", "wer" or "per", of greedy outputs
 
@@ -55,8 +54,10 @@ struct TrainOptions {
   bool keep_spaces = false;               ///< as code needs. Otherwise see `Translator::Parts::fold_spaces`
   std::optional<bool> split_sentences{};  ///< see `Translator::Parts`. By default it follows from the pairs
   bool save_dev = false;                  ///< writes a split-off dev set into the folder, as dev.source and dev.target
-  bool drop_long = false;                 ///< drops the pairs past `max_tokens` even if they are over 2% of all
+  bool drop_long = false;                 ///< drops the pairs past the model's limit even if they are over 2% of all
   bool allow_unknown = false;             ///< fine-tunes even if the model's vocabulary lacks much of the text
+
+  Families families{};  ///< of your own, which `init_from` may be of
 };
 
 struct Trained {

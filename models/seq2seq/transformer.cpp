@@ -1,4 +1,5 @@
-#include <reel/models/seq2seq/internal/pairs.h>
+#include <reel/models/seq2seq/internal/fields.h>
+#include <reel/models/seq2seq/names.h>
 #include <reel/models/seq2seq/transformer.h>
 #include <reel/reel.h>
 
@@ -7,7 +8,33 @@
 namespace reel::seq2seq {
 namespace {
 
-using optim::Sequences;
+void each_field(TransformerConfig& c, auto& field) {
+  using enum nn::Activation;
+  field("hidden", c.hidden);
+  field("layers", c.layers);
+  field("decoder_layers", c.decoder_layers);
+  field("heads", c.heads);
+  field("head_size", c.head_size);
+  field("feed_forward", c.feed_forward);
+  field("activation", c.activation, {{"relu", relu}, {"gelu", gelu}, {"gelu_tanh", gelu_tanh}, {"silu", silu}});
+  field("gated", c.gated);
+  field("dropout", c.dropout);
+  field("inner_dropout", c.inner_dropout);
+  field("positions", c.positions, position_names());
+  field("max_positions", c.max_positions);
+  field("buckets", c.buckets);
+  field("max_distance", c.max_distance);
+  field("norm_first", c.norm_first);
+  field("eps", c.eps);
+  field("rms_norm", c.rms_norm);
+  field("bias", c.bias);
+  field("final_dropout", c.final_dropout);
+  field("scaled_scores", c.scaled_scores);
+  field("scaled_embeddings", c.scaled_embeddings);
+  field("shared_table", c.shared_table);
+  field("tied_output", c.tied_output);
+  field("scaled_output", c.scaled_output);
+}
 
 TransformerConfig checked(const TransformerConfig& c) {
   if (std::min({c.source_vocab, c.target_vocab, c.hidden}) < 1) {
@@ -15,7 +42,8 @@ TransformerConfig checked(const TransformerConfig& c) {
                 c.target_vocab, c.hidden);
   }
   if (c.shared_table && c.source_vocab != c.target_vocab) {
-    throw Error("seq2seq: vocabularies of {} and {} cannot have a shared table", c.source_vocab, c.target_vocab);
+    throw Error("seq2seq: vocabularies of {} and {} cannot have a shared table; set shared_table to false",
+                c.source_vocab, c.target_vocab);
   }
   return c;
 }
@@ -46,6 +74,23 @@ Tensor bias_of(const std::optional<nn::RelativePositions>& distances, int64_t ti
 
 }  // namespace
 
+Family transformer_family() {
+  const auto make = [](const Scope& scope, const Settings& settings) -> std::unique_ptr<Model> {
+    TransformerConfig config{settings.size("source_vocab"), settings.size("target_vocab")};
+    const FieldReader reader{settings};
+    each_field(config, reader);
+    return std::make_unique<Transformer>(scope, config);
+  };
+  return {"transformer", make, {.dropout_settings = {"dropout", "inner_dropout"}}};
+}
+
+Config to_config(const TransformerConfig& config) {
+  TransformerConfig fields = config;
+  FieldWriter writer;
+  each_field(fields, writer);
+  return {transformer_family(), writer.settings};
+}
+
 Transformer::Transformer(const Scope& scope, const TransformerConfig& c)
     : config_(checked(c)),
       target_table_(make_table(scope / "emb", c.target_vocab, c)),
@@ -55,8 +100,9 @@ Transformer::Transformer(const Scope& scope, const TransformerConfig& c)
                layer_options(c)),
       out_(scope / "out", c.hidden, c.target_vocab,
            {.bias = c.bias, .tied_weight = c.tied_output ? target_table_ : Tensor()}) {
-  if (c.positions == Positions::learned)
+  if (c.positions == Positions::learned) {
     learned_.emplace(scope / "pos", c.max_positions, c.hidden, nn::LearnedOptions{init::normal(0, 1)});
+  }
   if (c.positions != Positions::relative) return;
   source_distances_.emplace(scope / "src_distances", c.heads, nn::RelativeOptions{false, c.buckets, c.max_distance});
   target_distances_.emplace(scope / "tgt_distances", c.heads, nn::RelativeOptions{true, c.buckets, c.max_distance});
@@ -85,24 +131,37 @@ Tensor Transformer::features(const Tensor& states) const {
 
 Tensor Transformer::loss(const Sequences& source, const Sequences& target, double label_smoothing) const {
   check_pairs(source, target);
-  const Tensor inputs = slice(target.ids, 1, 0, -1), lengths = target.lengths - 1;
+  const auto [inputs, lengths] = inputs_of(target);
   const Tensor states = decoder_(embed(inputs, target_table_), memory_of(source), source.lengths,
                                  {.lengths = lengths, .bias = bias_of(target_distances_, inputs.size(1))});
-  const CrossEntropyOptions options{.label_smoothing = label_smoothing};
-  const Tensor next = where(length_mask(lengths, inputs.size(1)), slice(target.ids, 1, 1), options.ignore_index);
-  return linear_cross_entropy(features(states), out_.weight, out_.bias, next, options);
+  return linear_cross_entropy(features(states), out_.weight, out_.bias, next_tokens_of(target),
+                              {.label_smoothing = label_smoothing});
+}
+
+Limits Transformer::limits() const {
+  return {learned_ ? std::min(config_.max_positions, Limits().positions) : Limits().positions};
+}
+
+int64_t Transformer::search_memory(const SearchSize& size) const {
+  const TransformerConfig& c = config_;
+  const int64_t width = c.head_size > 0 ? c.heads * c.head_size : c.hidden;
+  const int64_t cache = 2 * width * std::ssize(decoder_.layers);  // for each token
+  const int64_t encoder = size.positions * (cache + 8 * c.hidden + c.heads * size.positions);
+  return encoder + size.rows * (size.vocab + size.length * (2 * cache + size.positions));  // a cache has room to double
 }
 
 Transformer::State Transformer::encode(const Sequences& source) const {
   return decoder_.remember(memory_of(source), source.lengths);
 }
 
-search::Prediction Transformer::step(State& state, const Tensor& tokens) const {
+search::Prediction Transformer::step(State& state, const Tensor& tokens, bool wants_attention) const {
   const int64_t first = state.length();
   Tensor weights;
-  const Tensor states = decoder_.step(embed(unsqueeze(tokens, 1), target_table_, first), state,
-                                      {.bias = bias_of(target_distances_, 1, first)}, &weights);
-  return {.log_probs = out_(features(squeeze(states, 1))), .attention = squeeze(weights, 1), .logits = true};
+  const Tensor states =
+      decoder_.step(embed(unsqueeze(tokens, 1), target_table_, first), state,
+                    {.bias = bias_of(target_distances_, 1, first)}, wants_attention ? &weights : nullptr);
+  if (wants_attention) weights = squeeze(weights, 1);
+  return {.log_probs = out_(features(squeeze(states, 1))), .attention = weights, .logits = true};
 }
 
 Transformer::State Transformer::reorder(State state, const search::Selection& selection) {

@@ -1,10 +1,9 @@
 #pragma once
 
-#include <reel/models/search/decoding.h>
+#include <reel/models/seq2seq/family.h>
 #include <reel/nn/embedding.h>
 #include <reel/nn/positions.h>
 #include <reel/nn/transformer.h>
-#include <reel/optim/batching.h>
 
 namespace reel::seq2seq {
 
@@ -35,7 +34,6 @@ struct TransformerConfig {
   int64_t buckets = 32;          ///< these two are of relative ones
   int64_t max_distance = 128;
 
-  // T5 (Raffel et al. 2020) has the opposite of each of these.
   bool rms_norm = false;
   bool bias = true;
   bool final_dropout = false;     ///< after each stack
@@ -44,14 +42,19 @@ struct TransformerConfig {
   bool scaled_output = false;     ///< the output layer reads states divided by sqrt(hidden)
 };
 
-class Transformer {
+Family transformer_family();
+Config to_config(const TransformerConfig& config);
+
+class Transformer : public Model {
  public:
   Transformer(const Scope& scope, const TransformerConfig& config);
 
   const TransformerConfig& config() const { return config_; }
 
-  /// The mean cross-entropy of each target token given those before it. A target's first token only starts the decoder.
-  Tensor loss(const optim::Sequences& source, const optim::Sequences& target, double label_smoothing = 0) const;
+  Tensor loss(const Sequences& source, const Sequences& target, double label_smoothing = 0) const override;
+  search::Decoder start(const Sequences& source) const override { return {*this, source}; }
+  Limits limits() const override;
+  int64_t search_memory(const SearchSize& size) const override;
 
   /// The encoder's states: [batch, time, hidden], with zeros at padding.
   Tensor memory_of(const optim::Sequences& source) const;
@@ -59,7 +62,7 @@ class Transformer {
   // What search calls.
   using State = nn::TransformerCache;
   State encode(const optim::Sequences& source) const;
-  search::Prediction step(State& state, const Tensor& tokens) const;
+  search::Prediction step(State& state, const Tensor& tokens, bool wants_attention = true) const;
   static State reorder(State state, const search::Selection& selection);
 
  private:

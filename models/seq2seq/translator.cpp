@@ -1,5 +1,5 @@
-#include <reel/models/seq2seq/internal/config.h>
 #include <reel/models/seq2seq/internal/joining.h>
+#include <reel/models/seq2seq/internal/making.h>
 #include <reel/models/seq2seq/internal/searcher.h>
 
 namespace reel::seq2seq {
@@ -7,15 +7,15 @@ namespace {
 
 using Parts = Translator::Parts;
 
-Parts with_vocabulary_sizes(Parts parts, bool is_to_train) {
+Parts checked_parts(Parts parts, bool is_to_train) {
   if (!parts.source || !parts.target) throw Error("Translator: it needs a source and a target tokenizer");
   if (!(parts.length_ratio > 0)) throw Error("Translator: length_ratio must be positive, not {}", parts.length_ratio);
-  parts.config = with_vocabularies(parts.config, parts.source->size(), parts.target->size());
   if (!is_to_train) return parts;
-  check_size(parts.config);
-  const auto* transformer = get_if<TransformerConfig>(&parts.config);
-  if (transformer && transformer->shared_table && !have_same_tokens(*parts.source, *parts.target)) {
-    throw Error("Translator: two vocabularies cannot have a shared table; set shared_table to false");
+  const Made outline = make_outline(parts.config, parts.source->size(), parts.target->size());
+  const bool has_table = outline.settings.get(shared_table_setting, false);
+  if ((has_table || is_language_model(*outline.model)) && !have_same_tokens(*parts.source, *parts.target)) {
+    throw Error("Translator: the model has one table, for two vocabularies{}",
+                has_table ? "; set shared_table to false" : "");
   }
   return parts;
 }
@@ -42,14 +42,17 @@ Translator::Translator(Parts parts, uint64_t seed)
     : Translator(std::move(parts), ParameterStoreOptions{.seed = seed}) {}
 
 Translator::Translator(Parts parts, const ParameterStoreOptions& store)
-    : parts_(with_vocabulary_sizes(std::move(parts), store.initialize)),
-      params_(store),
-      model_(make_model(params_.root(), parts_.config)) {}
+    : parts_(checked_parts(std::move(parts), store.initialize)), params_(store) {
+  Made made = make_model(params_.root(), parts_.config, parts_.source->size(), parts_.target->size());
+  model_ = std::move(made.model);
+  parts_.config.settings = made.settings;
+  framing_ = std::make_shared<Framing>(parts_, *model_);
+}
 
-bool Translator::has_attention() const { return attends(parts_.config); }
+bool Translator::has_attention() const { return framing_->has_attention(*model_); }
 
-Tensor Translator::loss(const optim::Sequences& source, const optim::Sequences& target, double label_smoothing) const {
-  return std::visit([&](const auto& model) { return model.loss(source, target, label_smoothing); }, model_);
+Tensor Translator::loss(const Sequences& source, const Sequences& target, double label_smoothing) const {
+  return model_->loss(source, target, label_smoothing);
 }
 
 std::vector<Translation> Translator::translate(const std::vector<std::string>& lines,
@@ -61,16 +64,17 @@ std::vector<Translation> Translator::translate(const std::vector<std::string>& l
 
 std::vector<std::vector<Translation>> Translator::n_best(const std::vector<std::string>& lines,
                                                          const TranslateOptions& options) const {
-  const Searcher searcher(parts_, model_, options);
+  const Searcher searcher(*framing_, *model_, options);
   const int64_t count = std::max<int64_t>(options.search.n_best, 1);
   std::vector<ReadLine> read(lines.size());
   std::vector<Job> jobs;
   for (size_t i = 0; i < lines.size(); ++i) {
-    read[i] = read_line(lines[i], parts_, options);
+    read[i] = read_line(lines[i], *framing_, options);
     Generator seeds(Generator(options.seed)() + options.first_line + i);
     for (const Source& source : read[i].sources) {
       if (source.readable.is_foreign) continue;
-      for (int64_t k = options.sample ? count : 1; k > 0; --k) jobs.push_back({&source, seeds()});
+      const bool starts_line = &source == read[i].sources.data();
+      for (int64_t k = searcher.samples() ? count : 1; k > 0; --k) jobs.push_back({&source, seeds(), starts_line});
     }
   }
   searcher.translate(jobs);
@@ -89,7 +93,7 @@ std::vector<std::vector<Translation>> Translator::n_best(const std::vector<std::
     } else if (of_sentences.size() == 1) {
       lists.push_back(std::move(of_sentences[0]));
     } else {
-      lists.push_back(options.sample ? join_in_turn(of_sentences, count) : join_best(of_sentences, count));
+      lists.push_back(searcher.samples() ? join_in_turn(of_sentences, count) : join_best(of_sentences, count));
     }
   }
   return lists;
@@ -97,15 +101,19 @@ std::vector<std::vector<Translation>> Translator::n_best(const std::vector<std::
 
 std::vector<Translation> Translator::score(const std::vector<text::Pair>& pairs,
                                            const TranslateOptions& options) const {
-  const Searcher searcher(parts_, model_, options);
+  const Searcher searcher(*framing_, *model_, options);
   std::vector<ReadLine> read(pairs.size());
   std::vector<Job> jobs;
   for (size_t i = 0; i < pairs.size(); ++i) {
-    const std::string fault = fault_of_whole(pairs[i].target, *parts_.target);
-    read[i] =
-        fault.empty() ? read_whole_line(pairs[i].source, parts_, options) : ReadLine{.error = "its target: " + fault};
-    for (const Source& source : read[i].sources)
-      jobs.push_back({.source = &source, .target = text::trim(pairs[i].target)});
+    read[i] = read_whole_line(pairs[i].source, *framing_, options);
+    if (read[i].sources.empty()) continue;
+    Job job{.source = read[i].sources.data(), .target = pairs[i].target};
+    const std::string fault = searcher.encode_target(job);
+    if (fault.empty()) {
+      jobs.push_back(std::move(job));
+    } else {
+      read[i] = {.error = "its target: " + fault};
+    }
   }
   searcher.score(jobs);
 

@@ -8,26 +8,20 @@
 #include <map>
 #include <memory>
 #include <string>
-#include <variant>
 #include <vector>
 
 namespace reel::seq2seq {
-
-using Config = std::variant<RecurrentConfig, TransformerConfig>;
-
 namespace detail {
-using Model = std::variant<Recurrent, Transformer>;
+class Framing;
 }
-
-/// The most tokens that a model reads or writes at once.
-inline constexpr int64_t max_tokens = 512;
 
 /// The longest line that is split into sentences.
 inline constexpr size_t max_split_bytes = 16 << 20;
 
+/// What is left unset follows the generation settings of a model from Hugging Face, but for T5.
 struct TranslateOptions {
   search::Options search{};
-  bool sample = false;                  ///< draws the outputs, in place of beam search
+  search::Choice<bool> sample{};        ///< draws the outputs, in place of beam search
   uint64_t seed = 1;                    ///< a line's sample depends on this and the line's number alone
   int64_t first_line = 0;               ///< the number of the first, for a text that comes in parts
   int64_t batch = 32;                   ///< sentences
@@ -35,10 +29,13 @@ struct TranslateOptions {
   std::optional<std::string> prefix{};  ///< in place of the model's own
 
   /// Of a sentence's output, in tokens. By default it follows `Parts::length_ratio`, but a pretrained model runs on to
-  /// `max_tokens`.
+  /// its generation settings' length, or its limit.
   int64_t max_length = 0;
 
   std::optional<bool> split_sentences{};  ///< in place of the model's own choice
+
+  std::string target_prefix{};          ///< each line's output is made to start with this text
+  std::optional<int64_t> min_length{};  ///< of a sentence's output, in tokens before its end
 };
 
 /// Where the model looked. Tokens that are parts of one character are joined.
@@ -49,7 +46,7 @@ struct Alignment {
 };
 
 struct Translation {
-  std::string text;  ///< on one line; empty for a blank source
+  std::string text;  ///< empty for a blank source. Only a language model's has line breaks
   double score = 0;  ///< these three are as in `search::Hypothesis`, summed over the sentences of a split line
   double log_prob = 0;
   int64_t length = 0;
@@ -67,7 +64,7 @@ struct Translation {
 class Translator {
  public:
   struct Parts {
-    Config config;  ///< its vocabulary sizes are set from the tokenizers
+    Config config;
     std::shared_ptr<const text::Tokenizer> source;
     std::shared_ptr<const text::Tokenizer> target;
     double length_ratio = 2;      ///< an output has at most this many tokens for each of its source, and ten more
@@ -79,6 +76,12 @@ class Translator {
     /// its prefix says "translate", and any other fails on a line of several sentences.
     std::optional<bool> split_sentences = false;
     int64_t longest_sentence = max_tokens;  ///< in tokens. Such a model would skip parts of a longer one, which is cut
+
+    Settings generation{};  ///< those of the Hugging Face folder that it came from
+
+    /// A language model with no chat template reads a source as a text to continue. One that was trained on pairs has
+    /// learned to begin with a space, which is left out of its outputs.
+    bool trims_outputs = false;
   };
 
   /// With fresh weights.
@@ -90,12 +93,16 @@ class Translator {
   };
 
   /// A model folder holds config.json, model.safetensors, source.tokenizer and target.tokenizer. A Hugging Face folder
-  /// of T5 loads too.
-  static Translator load(const std::string& folder, Weights weights = Weights::best);
+  /// loads too. `families` are those of your own that it may be of.
+  static Translator load(const std::string& folder, Weights weights = Weights::best, const Families& families = {});
+  static Translator load(const std::string& folder, const Families& families);
   void save(const std::string& folder) const;
 
   /// From the bytes of those four files, by name. It keeps no reference to them.
-  static Translator from_files(const std::map<std::string, std::string_view>& files);
+  static Translator from_files(const std::map<std::string, std::string_view>& files, const Families& families = {});
+
+  /// Writes a Hugging Face folder, of a model that came from one. A folder that is not empty needs `overwrite`.
+  void export_to_transformers(const std::string& folder, bool overwrite = false) const;
 
   /// One translation for each line, in their order. A line that cannot be read gets an `error`, and the others go on.
   std::vector<Translation> translate(const std::vector<std::string>& lines, const TranslateOptions& options = {}) const;
@@ -109,27 +116,32 @@ class Translator {
   std::vector<Translation> score(const std::vector<text::Pair>& pairs, const TranslateOptions& options = {}) const;
 
   /// The model's, on ids.
-  Tensor loss(const optim::Sequences& source, const optim::Sequences& target, double label_smoothing = 0) const;
+  Tensor loss(const Sequences& source, const Sequences& target, double label_smoothing = 0) const;
 
+  /// It takes a step of the model to find out.
   bool has_attention() const;
+
   const Parts& parts() const { return parts_; }
   const ParameterStore& params() const { return params_; }
   ParameterStore& params() { return params_; }
 
-  /// The model if it is a `Recurrent`, or a `Transformer`, as asked; and otherwise null.
-  template <class Model>
-  const Model* model() const {
-    return std::get_if<Model>(&model_);
+  /// The model if it is of that type, such as `Recurrent` or `LanguageModel`, and otherwise null.
+  template <class Derived = Model>
+  const Derived* model() const {
+    return dynamic_cast<const Derived*>(model_.get());
   }
 
  private:
+  friend class Chat;
+
   Translator(Parts parts, const ParameterStoreOptions& store);
 
-  static Translator load_t5(const std::string& folder);
+  static Translator load_pretrained(const std::string& folder, const Families& families);
 
   Parts parts_;
   ParameterStore params_;
-  detail::Model model_;
+  std::unique_ptr<const Model> model_;
+  std::shared_ptr<const detail::Framing> framing_;
 };
 
 }  // namespace reel::seq2seq

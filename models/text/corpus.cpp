@@ -59,6 +59,13 @@ int64_t Corpus::size() const { return spool_->size(); }
 void Corpus::push_back(const Pair& pair) { spool_->push_back(nfc(pair.source) + '\xFF' + nfc(pair.target)); }
 
 Pair Corpus::operator[](int64_t i) const {
+  Pair pair = with_line_breaks(i);
+  std::ranges::replace(pair.source, '\n', ' ');
+  std::ranges::replace(pair.target, '\n', ' ');
+  return pair;
+}
+
+Pair Corpus::with_line_breaks(int64_t i) const {
   const std::string entry = (*spool_)[i];
   const size_t middle = entry.find('\xFF');
   return {entry.substr(0, middle), entry.substr(middle + 1)};

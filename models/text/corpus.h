@@ -29,7 +29,8 @@ class Corpus {
 
   void push_back(const Pair& pair);
   int64_t size() const;
-  Pair operator[](int64_t i) const;
+  Pair operator[](int64_t i) const;  ///< with a space for each line break, so that a side is one line
+  Pair with_line_breaks(int64_t i) const;
 
   std::vector<std::string> notices;       ///< what reading left out, for the user to read
   std::vector<std::string> column_names;  ///< the source's and the target's, if it had a header

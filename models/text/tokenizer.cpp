@@ -1,8 +1,9 @@
 #include <reel/core/error.h>
-#include <reel/models/text/internal/pretrained.h>
+#include <reel/models/text/internal/pipeline/pretrained.h>
 #include <reel/models/text/internal/sample.h>
 #include <reel/models/text/internal/subwords.h>
 #include <reel/models/text/internal/unicode.h>
+#include <reel/models/text/internal/window_decoding.h>
 #include <reel/models/text/tokenizer.h>
 
 #include <algorithm>
@@ -16,7 +17,7 @@ namespace {
 
 using OrderedJson = nlohmann::ordered_json;
 
-constexpr int format_version = 1;
+constexpr int own_format_version = 1;  // of the kinds that Reel trains
 constexpr std::array kind_names{"subword", "char", "word"};
 constexpr int64_t usual_vocab = 50'000;
 constexpr int64_t most_counted = 2'000'000;  // distinct words at a time
@@ -69,7 +70,7 @@ class Vocabulary : public Tokenizer {
     return cut(rules().kind, rules().kind == Tokens::word ? nfc(text) : rules().normalize(text));
   }
 
-  std::string contents() const override { return OrderedJson(tokens_).dump(0) + '\n'; }
+  std::string serialize() const override { return first_line(rules()) + OrderedJson(tokens_).dump(0) + '\n'; }
 
  private:
   std::vector<std::string> tokens_;
@@ -105,21 +106,47 @@ std::string TokenRules::normalize(std::string_view text) const {
   return lowercase ? form(text::lowercase(nfc(text))) : form(text);
 }
 
-Tokenizer::Tokenizer(const detail::TokenizerTraits& traits)
-    : rules_(traits.rules),
-      controls_(traits.controls),
-      is_pretrained_(traits.is_pretrained),
-      truncates_start_(traits.truncates_start) {}
+Framed Tokenizer::frame(const std::vector<int64_t>& first, const std::vector<int64_t>* second) const {
+  Framed framed;
+  const auto append = [&](const std::vector<int64_t>& part, int64_t segment) {
+    framed.ids.insert(framed.ids.end(), part.begin(), part.end());
+    if (controls().end >= 0) framed.ids.push_back(controls().end);
+    framed.segments.resize(framed.ids.size(), segment);
+  };
+  append(first, 0);
+  if (second) append(*second, 1);
+  return framed;
+}
 
-bool Tokenizer::knows(std::string_view text) const { return std::ranges::count(encode(text), controls_.unknown) == 0; }
+bool Tokenizer::knows(std::string_view text) const { return std::ranges::count(encode(text), controls().unknown) == 0; }
 
-/// A line of JSON that says what it is, and then its contents.
+std::vector<std::string> Tokenizer::split(std::string_view text) const {
+  std::vector<std::string> tokens;
+  for (int64_t id : encode(text)) tokens.push_back(token(id));
+  return tokens;
+}
+
+std::unique_ptr<Decoding> Tokenizer::decoding() const { return std::make_unique<WindowDecoding>(*this); }
+
 std::string Tokenizer::serialize() const {
-  const OrderedJson json{{"version", format_version},
-                         {"kind", is_pretrained_ ? "pretrained" : kind_names.at(static_cast<size_t>(rules_.kind))},
-                         {"lowercase", rules_.lowercase},
-                         {"decompose", rules_.decompose}};
-  return json.dump() + '\n' + contents();
+  throw Error("this tokenizer cannot be saved, since its class does not override `serialize`");
+}
+
+const std::map<std::string, std::string>& Tokenizer::files() const {
+  static const std::map<std::string, std::string> none;
+  return none;
+}
+
+std::string Tokenizer::chat_template() const { return {}; }
+
+std::map<std::string, std::string> Tokenizer::special_tokens() const { return {}; }
+
+std::string first_line(const TokenRules& rules) {
+  const OrderedJson json{{"version", own_format_version},
+                         {"kind", kind_names.at(static_cast<size_t>(rules.kind))},
+                         {"lowercase", rules.lowercase},
+                         {"decompose", rules.decompose}};
+  return json.dump() + '\n';
 }
 
 int64_t checked_id(const Tokenizer& tokenizer, int64_t id) {
@@ -168,13 +195,20 @@ std::unique_ptr<Tokenizer> train_tokenizer(const TokenRules& rules, const Lines&
 }
 
 std::unique_ptr<Tokenizer> load_tokenizer(std::string_view bytes) try {
-  const auto json = nlohmann::json::parse(bytes.substr(0, bytes.find('\n')));
-  if (const int version = json.at("version"); version != format_version) {
-    throw Error("the tokenizer has format version {}, but this Reel reads version {}", version, format_version);
+  const auto json = pipeline::parse_json(bytes.substr(0, bytes.find('\n')));
+  const auto& version = json.at("version");
+  if (version != own_format_version && version != pipeline::format_version) {
+    throw Error("the tokenizer has format version {}, but this Reel reads up to version {}", version.dump(),
+                pipeline::format_version);
   }
   const std::string kind = json.at("kind");
   const std::string_view contents = bytes.substr(bytes.find('\n') + 1);
-  if (kind == "pretrained") return load_pretrained(contents);
+  if (kind == "pretrained" && version == pipeline::format_version)
+    return pipeline::open(pipeline::TokenizerFiles::deserialize(json, contents));
+  if (kind == "pretrained") return pipeline::open(pipeline::from_version_1(contents));
+  if (version != own_format_version) {
+    throw Error("the tokenizer has format version {}, which has no kind '{}'", version.dump(), kind);
+  }
   const auto* name = std::ranges::find(kind_names, kind);
   if (name == kind_names.end()) throw Error("the tokenizer is of the kind '{}', which this Reel does not know", kind);
   const TokenRules rules{static_cast<Tokens>(name - kind_names.begin()), json.at("lowercase"), json.at("decompose")};

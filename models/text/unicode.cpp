@@ -4,8 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
-#include <memory>
 
 namespace reel::text {
 namespace {
@@ -34,14 +32,50 @@ utf8proc_category_t category_of(char32_t c) { return utf8proc_category(static_ca
 
 bool continues_character(char byte) { return (byte & 0xC0) == 0x80; }
 
-std::string normal_form(std::string_view text, utf8proc_option_t form) {
+/// The size of the character that a byte starts, or 1 if it starts none.
+size_t announced_size(unsigned char byte) {
+  if (byte < 0xC2 || byte > 0xF4) return 1;
+  if (byte < 0xE0) return 2;
+  return byte < 0xF0 ? 3 : 4;
+}
+
+/// The size of the longest start of `bytes` that could begin a character, and at least 1.
+size_t well_formed_start(std::string_view bytes) {
+  const auto lead = static_cast<unsigned char>(bytes[0]);
+  size_t size = 1;
+  while (size < announced_size(lead) && size < bytes.size() && continues_character(bytes[size])) ++size;
+  if (size == 1) return 1;
+  // These second bytes would give an overlong form, a surrogate or a code point past U+10FFFF.
+  const auto second = static_cast<unsigned char>(bytes[1]);
+  const bool is_too_low = (lead == 0xE0 && second < 0xA0) || (lead == 0xF0 && second < 0x90);
+  const bool is_too_high = (lead == 0xED && second > 0x9F) || (lead == 0xF4 && second > 0x8F);
+  return is_too_low || is_too_high ? 1 : size;
+}
+
+/// Sorts each run of accents by combining class. utf8proc's own sort is quadratic in the length of a run.
+void order_accents(std::vector<utf8proc_int32_t>& all) {
+  const auto class_of = [](utf8proc_int32_t c) { return utf8proc_get_property(c)->combining_class; };
+  for (auto run = all.begin(); run != all.end();) {
+    const auto end = std::find_if(run + 1, all.end(), [&](utf8proc_int32_t c) { return class_of(c) == 0; });
+    if (!std::ranges::is_sorted(run, end, {}, class_of)) std::ranges::stable_sort(run, end, {}, class_of);
+    run = end;
+  }
+}
+
+std::string normal_form(std::string_view text, int form) {
   if (is_ascii(text)) return std::string(text);
-  utf8proc_uint8_t* result = nullptr;
-  const utf8proc_ssize_t size =
-      utf8proc_map(bytes_of(text), std::ssize(text), &result, static_cast<utf8proc_option_t>(UTF8PROC_STABLE | form));
-  const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> owner(result, std::free);
-  if (size < 0) throw Error("the text is not UTF-8");
-  return {result, result + size};
+  const auto options = static_cast<utf8proc_option_t>(UTF8PROC_STABLE | form);
+  constexpr size_t longest_decomposition = 18;  // of U+FDFA
+  std::vector<utf8proc_int32_t> all;
+  for (char32_t c : code_points(text)) {
+    std::array<utf8proc_int32_t, longest_decomposition> parts{};
+    const utf8proc_ssize_t count =
+        utf8proc_decompose_char(static_cast<utf8proc_int32_t>(c), parts.data(), parts.size(), options, nullptr);
+    all.insert(all.end(), parts.begin(), parts.begin() + std::clamp<utf8proc_ssize_t>(count, 0, parts.size()));
+  }
+  order_accents(all);
+  const utf8proc_ssize_t count = utf8proc_normalize_utf32(all.data(), std::ssize(all), options);
+  return to_utf8(std::u32string(all.begin(), all.begin() + count));
 }
 
 /// The bytes of the whitespace character that `text` starts with, or 0.
@@ -61,14 +95,38 @@ std::string nfc(std::string_view text) { return normal_form(text, UTF8PROC_COMPO
 
 std::string nfd(std::string_view text) { return normal_form(text, UTF8PROC_DECOMPOSE); }
 
-std::string without_accents(std::string_view text, bool compatible) {
-  const auto form = static_cast<utf8proc_option_t>(UTF8PROC_DECOMPOSE | (compatible ? UTF8PROC_COMPAT : 0));
-  std::u32string all = code_points(normal_form(text, form));
-  std::erase_if(all, [&](char32_t c) {
-    const utf8proc_category_t kind = category_of(c);
-    return kind >= UTF8PROC_CATEGORY_MN && kind <= (compatible ? UTF8PROC_CATEGORY_ME : UTF8PROC_CATEGORY_MN);
-  });
-  return to_utf8(all);
+std::string nfkc(std::string_view text) { return normal_form(text, UTF8PROC_COMPOSE | UTF8PROC_COMPAT); }
+
+std::string nfkd(std::string_view text) { return normal_form(text, UTF8PROC_DECOMPOSE | UTF8PROC_COMPAT); }
+
+std::string mended(std::string_view bytes) {
+  std::string text;
+  while (!bytes.empty()) {
+    const std::string_view start = bytes.substr(0, well_formed_start(bytes));
+    text += is_utf8(start) ? start : replacement_character;
+    bytes.remove_prefix(start.size());
+  }
+  return text;
+}
+
+size_t unfinished_bytes(std::string_view bytes) {
+  constexpr size_t most_unfinished = 3;
+  for (size_t count = 1; count <= std::min(most_unfinished, bytes.size()); ++count) {
+    const char byte = bytes[bytes.size() - count];
+    if (!continues_character(byte)) return count < announced_size(byte) ? count : 0;
+  }
+  return 0;
+}
+
+Character first_character(std::string_view text) {
+  utf8proc_int32_t c = 0;
+  const utf8proc_ssize_t size = utf8proc_iterate(bytes_of(text), std::ssize(text), &c);
+  if (size <= 0) throw Error("the text is not UTF-8");
+  return {static_cast<char32_t>(c), static_cast<size_t>(size)};
+}
+
+Character last_character(std::string_view text) {
+  return first_character(text.substr(head(text, text.size() - 1).size()));
 }
 
 std::string replaced(std::string_view text, std::string_view old, std::string_view with) {
@@ -125,6 +183,10 @@ std::string to_utf8(std::u32string_view code_points) {
   return text;
 }
 
+bool is_number(char32_t c) { return category_of(c) >= UTF8PROC_CATEGORY_ND && category_of(c) <= UTF8PROC_CATEGORY_NO; }
+
+bool is_mark(char32_t c) { return category_of(c) >= UTF8PROC_CATEGORY_MN && category_of(c) <= UTF8PROC_CATEGORY_ME; }
+
 bool is_letter(char32_t c) { return category_of(c) >= UTF8PROC_CATEGORY_LU && category_of(c) <= UTF8PROC_CATEGORY_LO; }
 
 bool is_capital(char32_t c) { return category_of(c) == UTF8PROC_CATEGORY_LU; }
@@ -149,6 +211,20 @@ bool is_space(char32_t c) {
   const utf8proc_property_t& property = *utf8proc_get_property(static_cast<utf8proc_int32_t>(c));
   return property.category == UTF8PROC_CATEGORY_ZS || property.bidi_class == UTF8PROC_BIDI_CLASS_WS ||
          property.bidi_class == UTF8PROC_BIDI_CLASS_B || property.bidi_class == UTF8PROC_BIDI_CLASS_S;
+}
+
+bool is_white_space(char32_t c) { return is_space(c) && (c < 0x1C || c > 0x1F); }
+
+size_t leading_white_space(std::string_view text) {
+  std::string_view rest = text;
+  while (!rest.empty() && is_white_space(first_character(rest).code)) rest.remove_prefix(first_character(rest).size);
+  return text.size() - rest.size();
+}
+
+size_t trailing_white_space(std::string_view text) {
+  std::string_view rest = text;
+  while (!rest.empty() && is_white_space(last_character(rest).code)) rest.remove_suffix(last_character(rest).size);
+  return text.size() - rest.size();
 }
 
 std::string trim(std::string_view text) {

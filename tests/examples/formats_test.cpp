@@ -69,6 +69,10 @@ TEST_CASE("a run of format version 2 gives its recorded outputs and goes on to t
   stored.check_outputs("run --last", "resumed.outputs");
 }
 
+TEST_CASE("a fine-tuned language model of format version 2 gives its recorded outputs") {
+  Stored(2).check_outputs("llama --max-length 8", "llama.outputs");
+}
+
 TEST_CASE_METHOD(Stored, "a setting that a folder lacks has its default") {
   replace("transformer/config.json", R"("rms_norm": false,)", "");
   replace("transformer/config.json", R"("reverse_source": false,)", "");
@@ -80,7 +84,7 @@ TEST_CASE_METHOD(Shell, "a folder that does not say whether it splits goes by it
     scratch.write("a.src", "Dogs bark.\nCats sleep.\n");
     scratch.write("a.tgt", targets);
     train("--steps 1 --overwrite " + flags);
-    const Outcome outcome = run(R"(sed -i -E 's/("split_sentences": ).*/\1null/' model/config.json
+    const Outcome outcome = run(R"(sed -i -E 's/("split_sentences": )[a-z]*/\1null/' model/config.json
         echo 'Dogs bark. Cats sleep.' | reel translate --model model --json --max-length 1)");
     return outcome.out;
   };
@@ -108,8 +112,8 @@ TEST_CASE_METHOD(Stored, "files of a later version are refused") {
     CHECK_THAT(complaint(translate), Says("model.safetensors", "version is '2'"));
   }
   SECTION("a tokenizer") {
-    replace("run/source.tokenizer", R"("version":1)", R"("version":2)");
-    CHECK_THROWS_WITH(text::load_tokenizer(read_file(scratch / "run/source.tokenizer")), Says("format version 2"));
+    replace("run/source.tokenizer", R"("version":1)", R"("version":3)");
+    CHECK_THROWS_WITH(text::load_tokenizer(read_file(scratch / "run/source.tokenizer")), Says("format version 3"));
   }
   SECTION("a checkpoint") {
     scratch.write("run/checkpoint.safetensors", safetensors::encode({}, {{"reel.checkpoint", R"({"version": 3})"}}));

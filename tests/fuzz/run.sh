@@ -7,6 +7,7 @@ shift
 export LC_ALL=C
 pairs=../examples/embedded/numbers.tsv
 mkdir -p inputs/{safetensors,folder,corpus}
+cp -R ../tests/fuzz/seeds/. inputs
 
 # seed NAME TRAINING FLAGS
 seed() {

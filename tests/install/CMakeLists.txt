@@ -16,6 +16,12 @@ else()
   add_executable(models ${PROJECT_BINARY_DIR}/models.cpp)
   target_link_libraries(models PRIVATE reel::models)
 
+  # So do the two models of the manual, with the whole command.
+  foreach(name gru gpt_neox)
+    add_executable(${name} ${name}.cpp)
+    target_link_libraries(${name} PRIVATE reel::command)
+  endforeach()
+
   if(TARGET reel::mpi)
     file(WRITE ${PROJECT_BINARY_DIR}/ranks.cpp "#include <reel/optim/mpi.h>\nint main() { reel::optim::MPIGuard mpi; }\n")
     add_executable(ranks ${PROJECT_BINARY_DIR}/ranks.cpp)

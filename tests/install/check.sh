@@ -8,6 +8,7 @@ shift 2
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cp -R "$(dirname "$0")" "$scratch/project"
+cp "$(dirname "$0")"/../../examples/own_model/*.cpp "$scratch/project"
 cd "$scratch"
 case $way in
   install) cmake --install "$from" --prefix "$scratch/usr" >/dev/null ;;

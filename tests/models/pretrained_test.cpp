@@ -4,6 +4,7 @@
 #include <reel/models/text/internal/unicode.h>
 
 #include "tiny_folders.h"
+#include "tiny_generators.h"
 
 namespace {
 
@@ -23,10 +24,6 @@ struct Loaded {
   }
   Tensor states() const { return model(two_rows()); }
 };
-
-void edit(const std::string& path, const std::string& old, const std::string& with) {
-  write_file(path, text::replaced(read_file(path), old, with));
-}
 
 }  // namespace
 
@@ -83,10 +80,12 @@ TEST_CASE("BERT and ALBERT pass gradcheck through every head") {
                                           .feed_forward = 3,
                                           .embedding = is_albert ? 3 : 0,
                                           .shared = is_albert,
-                                          .max_positions = 6,
+                                          .max_positions = 7,
                                           .masked_words = true,
                                           .sentence_order = true,
-                                          .classes = 3});
+                                          .classes = 3,
+                                          .token_classes = 2,
+                                          .positions_after = is_albert ? std::nullopt : std::optional<int64_t>(0)});
   Generator generator(1);
   const Training training(generator);
   const auto loss = [&] {
@@ -94,7 +93,8 @@ TEST_CASE("BERT and ALBERT pass gradcheck through every head") {
     const Tensor states = model(batch);
     return model.word_loss(states, where(batch.ids > 3, batch.ids, -100)) +
            cross_entropy(model.order_logits(states), i64({0, 1})) +
-           cross_entropy(model.class_logits(states), i64({2, 0})) + sum(bert::sentence_vectors(states, batch.lengths));
+           cross_entropy(model.class_logits(states), i64({2, 0})) + sum(square(model.token_logits(states))) +
+           sum(bert::sentence_vectors(states, batch.lengths));
   };
   CHECK_THAT(gradcheck(loss, params), Passes());
 }
@@ -110,55 +110,9 @@ TEST_CASE("a T5 folder gives what transformers gives and survives as a model fol
   CHECK(t5.translate({"a"}, {.search = {.beam = 1}, .max_length = 3})[0].length <= 3);
   CHECK_THROWS_WITH(seq2seq::Translator::load(scratch / "t5", seq2seq::Translator::Weights::last),
                     Says("no checkpoint"));
-  edit(scratch / "t5/config.json", "token_id\": 0", "token_id\": 2");
+  edit_file(scratch / "t5/config.json", "token_id\": 0", "token_id\": 2");
   CHECK_THROWS_WITH(seq2seq::Translator::load(scratch / "t5"), Says("decoder_start_token_id"));
   CHECK(t5.translate({" "}, {.prefix = "a "})[0].text.empty());
-}
-
-TEST_CASE("WordPiece follows BERT's rules") {
-  const Scratch scratch;
-  const std::string folder = tiny_folder(scratch, "bert");
-  if (GENERATE(false, true)) edit(folder + "/vocab.txt", "\n", "\r\n");
-  const auto tokenizer = text::pretrained_tokenizer(folder);
-  CHECK(tokenizer->encode("UnAffable,\tthe\u00A0CAFÉ$") == Ids{15, 7, 11, 9, 10, 12});
-  CHECK(tokenizer->encode("中文th\u200Be\x07[MASK] [mask]") == Ids{13, 14, 9, 4, 1, 1, 1});
-  CHECK(tokenizer->encode("unaffx una") == Ids{1, 5, 8});
-  CHECK(tokenizer->encode("un" + std::string(98, 'a')).size() == 99);
-  CHECK(tokenizer->encode("un" + std::string(99, 'a')) == Ids{1});
-  CHECK(tokenizer->decode({2, 15, 7, 4, 3, 0}) == "unaffable [MASK]");
-  CHECK_THROWS_WITH(tokenizer->encode("\xFF"), Says("UTF-8"));
-  write_file(folder + "/tokenizer_config.json",
-             "\xEF\xBB\xBF"
-             R"({"do_lower_case": false, "strip_accents": null})");
-  CHECK(text::pretrained_tokenizer(folder)->encode("The café cafe") == Ids{1, 1, 10});
-}
-
-TEST_CASE("a tokenizer of a general class has the switches of tokenizer.json and added words match once normalized") {
-  const Scratch scratch;
-  const std::string folder = tiny_folder(scratch, "bert");
-  write_file(folder + "/added_tokens.json", R"({"COVID": 16})");
-  CHECK(text::pretrained_tokenizer(folder)->encode("the Covid") == Ids{9, 16});
-  write_file(folder + "/tokenizer_config.json", R"({"tokenizer_class": "PreTrainedTokenizerFast"})");
-  write_file(folder + "/tokenizer.json", R"({"normalizer": {"type": "BertNormalizer", "lowercase": false},
-      "pre_tokenizer": {"type": "BertPreTokenizer"}, "model": {"vocab": {"The": 5, "the": 6, "a": 0}}, "added_tokens": [
-      {"id": 0, "content": "[PAD]", "special": true}, {"id": 1, "content": "[UNK]", "special": true},
-      {"id": 2, "content": "[CLS]", "special": true}, {"id": 3, "content": "[SEP]", "special": true},
-      {"id": 4, "content": "[MASK]", "special": true}]})");
-  CHECK(text::pretrained_tokenizer(folder)->encode("The the") == Ids{5, 6});
-  edit(folder + "/tokenizer.json", "BertPreTokenizer", "ByteLevel");
-  CHECK_THROWS_WITH(text::pretrained_tokenizer(folder), Says("rules of its own"));
-}
-
-TEST_CASE("SentencePiece follows ALBERT's rules and T5's") {
-  const Scratch scratch;
-  const auto albert = text::pretrained_tokenizer(tiny_folder(scratch, "albert"));
-  CHECK(albert->split("  ``É''  A[MASK]1, ") == Strings{" ", "\"", "e", "\"", " a", "[MASK]", " 1", ","});
-  CHECK(albert->split("abbb axyzb") ==
-        Strings{" a", "b", "bb", " a", "<unk>", "b"});  // a tie goes to the longer last piece
-  const auto t5 = text::pretrained_tokenizer(tiny_folder(scratch, "t5"));
-  CHECK(t5->split("A a</s>") == Strings{" ", "<unk>", " a", "</s>"});
-  CHECK(t5->decode({0, 4, 6, 7, 1}) == "abb 1");
-  CHECK(text::load_tokenizer(albert->serialize())->encode("``É abbb") == albert->encode("``É abbb"));
 }
 
 TEST_CASE("a batch marks its segments and cuts the longer sentence and masks only words") {
@@ -208,8 +162,77 @@ TEST_CASE("an embedder follows its folder's settings") {
   write_file(folder + "/config_sentence_transformers.json",
              R"({"default_prompt_name": "q", "prompts": {"q": "the "}})");
   CHECK_THAT(bert::Embedder(folder, {.truncate = true})({"cafe"}), Near(normalize(select(shorter, 1, 0))));
-  edit(folder + "/modules.json", "Normalize", "Dense");
+  write_file(folder + "/config_sentence_transformers.json", R"({"truncate_dim": 3})");
+  CHECK_THAT(bert::Embedder(folder)({"the"}), Near(slice(normalize(select(shorter, 1, 0)), 1, 0, 3)));
+  edit_file(folder + "/modules.json", "Normalize", "Dense");
   CHECK_THROWS_WITH(bert::Embedder(folder), Says("x.Dense"));
+  fs::remove(folder + "/modules.json");
+  fs::create_symlink("gone", folder + "/modules.json");
+  CHECK_THROWS_WITH(bert::Embedder(folder), Says("modules.json is a link to gone"));
+}
+
+TEST_CASE("a RoBERTa folder gives what transformers gives") {
+  const Scratch scratch;
+  const Loaded roberta{bert::Pretrained(tiny_folder(scratch, "roberta"))};
+  const Tensor states = roberta.model({i64({2, 5, 1, 9, 3, 2, 4, 3, 1, 1}, {2, 5}), i64({5, 3})});  // 1 is its padding
+  CHECK_THAT(roberta.model.class_logits(states), Near({-0.3955396, -0.4178643, -0.3947487, -0.420747}, 1e-5));
+  CHECK(roberta.model.config().max_length() == 14);
+}
+
+TEST_CASE("a folder's head for tokens loads as that and gives no sentence vectors") {
+  const Scratch scratch;
+  const std::string folder = tiny_folder(scratch, "albert");
+  const NamedTensors weights = load_tensors(folder + "/model.safetensors");
+  CHECK_THROWS_WITH(bert::Embedder(folder), Says("classifies texts", "class_logits"));
+  edit_file(folder + "/config.json", "ForSequence", "ForToken");
+  CHECK_THROWS_WITH(bert::Embedder(folder), Says("classifies tokens", "token_logits"));
+
+  const bert::Pretrained pretrained(folder);
+  const Loaded tagger(pretrained);
+  CHECK(pretrained.labels == Strings{"bad", "good", "2"});
+  CHECK_THAT(tagger.model.token_logits(tagger.states()),
+             Near(linear(tagger.states(), weights.at("classifier.weight"), weights.at("classifier.bias"))));
+}
+
+TEST_CASE("a BERT may have an output layer of its own") {
+  const Scratch scratch;
+  const std::string folder = tiny_folder(scratch, "bert");
+  NamedTensors weights = load_tensors(folder + "/model.safetensors");
+  weights["cls.predictions.decoder.weight"] = zeros({16, 4});
+  save_tensors(weights, folder + "/model.safetensors");
+  edit_file(folder + "/config.json", "{", R"({"tie_word_embeddings": false,)");
+  const Loaded bert{bert::Pretrained(folder)};
+  CHECK_THAT(bert.model.word_logits(select(select(bert.states(), 0, 0), 0, 0)), Near(weights["cls.predictions.bias"]));
+}
+
+TEST_CASE("a tuned encoder is exported under its folder's own names") {
+  const Scratch scratch;
+  const std::string folder = tiny_folder(scratch, GENERATE("bert", "albert", "roberta"));
+  const bert::Pretrained pretrained(folder);
+  const Loaded tuned(pretrained);
+  for (const Parameter& parameter : tuned.params.parameters()) parameter.value.assign(detach(parameter.value) * 0.9);
+  pretrained.export_to_transformers(tuned.params, scratch / "exported");
+
+  const NamedTensors exported = load_tensors(scratch / "exported/model.safetensors");
+  size_t count = 0;
+  for (const auto& [name, x] : load_tensors(folder + "/model.safetensors")) {
+    if (name.ends_with("_ids")) continue;
+    CHECK_THAT(exported.at(text::replaced(text::replaced(name, "gamma", "weight"), "beta", "bias")), Near(x * 0.9));
+    ++count;
+  }
+  CHECK(exported.size() == count);
+  CHECK_THAT(Loaded(bert::Pretrained(scratch / "exported")).states(), Near(tuned.states(), 0));
+}
+
+TEST_CASE("a tuned BERT of format version 1 opens") {
+  const Scratch scratch;
+  bert::Pretrained pretrained(tiny_folder(scratch, "bert"));
+  pretrained.config.classes = 2;
+  ParameterStore params;
+  const bert::Model model(params.root(), pretrained.config);
+  load(params, REEL_SOURCE "/tests/formats/1/bert.safetensors");
+  CHECK_THAT(model.class_logits(model(two_rows())),
+             Near(load_tensors(REEL_SOURCE "/tests/formats/1/bert.outputs.safetensors").at("class_logits"), 1e-5));
 }
 
 TEST_CASE("a folder that cannot load says why") {
@@ -217,13 +240,13 @@ TEST_CASE("a folder that cannot load says why") {
   const std::string folder = tiny_folder(scratch, "bert"), config = folder + "/config.json",
                     weights = folder + "/model.safetensors";
   CHECK_THROWS_WITH(seq2seq::Translator::load(folder), Says(folder, "bert", "no decoder"));
-  CHECK_THROWS_WITH(bert::Pretrained(tiny_folder(scratch, "t5")), Says("T5", "Translator"));
+  CHECK_THROWS_WITH(bert::Pretrained(tiny_folder(scratch, "t5")), Says("'t5'", "Translator"));
   CHECK_THROWS_WITH(bert::Pretrained("bert-base-uncased"), Says("no such folder", "hf download"));
   const auto refuses = [&](const Says& message) { CHECK_THROWS_WITH(Loaded(bert::Pretrained(folder)), message); };
   SECTION("architecture") {
-    edit(config, "\"bert\"", "\"roberta\"");
-    refuses(Says("'roberta'", "bert, albert and t5"));
-    CHECK_THROWS_WITH(seq2seq::Translator::load(folder), Says("'roberta'"));
+    edit_file(config, "\"bert\"", "\"electra\"");
+    refuses(Says("'electra'", "bert, albert, roberta"));
+    CHECK_THROWS_WITH(seq2seq::Translator::load(folder), Says("'electra'"));
   }
   SECTION("pickle") { fs::rename(weights, folder + "/pytorch_model.bin"), refuses(Says("pickle", "save_pretrained")); }
   SECTION("no weights") { fs::remove(weights), refuses(Says("no model.safetensors")); }
@@ -237,9 +260,9 @@ TEST_CASE("a folder that cannot load says why") {
         refuses(Says("BertJapaneseTokenizer"));
   }
   SECTION("variant") {
-    edit(config, "{", R"({"position_embedding_type": "relative_key",)"), refuses(Says("relative_key"));
+    edit_file(config, "{", R"({"position_embedding_type": "relative_key",)"), refuses(Says("relative_key"));
   }
-  SECTION("activation") { edit(config, "{", R"({"hidden_act": "mish",)"), refuses(Says("'mish'")); }
-  SECTION("damaged") { edit(config, "}", ""), refuses(Says("config.json is damaged")); }
-  SECTION("other sizes") { edit(config, ": 6", ": 7"), refuses(Says("linear1.weight", "[6, 4]", "[7, 4]")); }
+  SECTION("activation") { edit_file(config, "{", R"({"hidden_act": "mish",)"), refuses(Says("'mish'")); }
+  SECTION("damaged") { edit_file(config, "}", ""), refuses(Says("config.json is damaged")); }
+  SECTION("other sizes") { edit_file(config, ": 6", ": 7"), refuses(Says("linear1.weight", "[6, 4]", "[7, 4]")); }
 }

@@ -53,7 +53,8 @@ TEST_CASE("a trained translator reverses words that it never saw and survives it
   options.lowercase = true;
   SECTION("luong") {}
   SECTION("reversed and local") {
-    options.reverse_source = true, get<seq2seq::RecurrentConfig>(options.model).window = 3;
+    options.reverse_source = true;
+    options.model.settings.set("window", 3);
   }
   SECTION("transformer") {
     options.model = seq2seq::TransformerConfig{.hidden = 32, .layers = 2, .dropout = 0, .inner_dropout = 0},

@@ -16,12 +16,14 @@ from safetensors.torch import load_file, save_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from torch import Tensor, nn
 
+from parity.generators import generators
 from parity.layers import layers
 from parity.onnx_nodes import onnx_nodes
 from parity.ops import ops
 from parity.optimizers import optimizers
 from parity.pretrained import pretrained
 from parity.results import Result, compare
+from parity.tokenizers import tokenizers
 from peer import models, speed
 
 VOCAB, HIDDEN, ROWS = 500, 64, 16
@@ -145,9 +147,10 @@ def exchange(programs: Path) -> Iterator[Result]:
 
 
 def main() -> int:
-    plain = (ops, layers, optimizers, onnx_nodes, exchange, seq2seq, workloads, metrics, event_file)
+    plain = (ops, layers, optimizers, onnx_nodes, exchange, seq2seq, workloads, metrics, event_file, pretrained)
     suites: dict[str, Callable[[Path], Iterator[Result]]] = {suite.__name__: suite for suite in plain}
-    suites["pretrained"] = lambda programs: pretrained(programs, args.data)
+    suites["tokenizers"] = lambda programs: tokenizers(programs, args.data)
+    suites["generators"] = lambda programs: generators(programs, args.data)
     parser = argparse.ArgumentParser(prog="./run.sh parity", description=__doc__)
     parser.add_argument("programs", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=", ".join(suites))

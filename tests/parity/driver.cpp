@@ -3,7 +3,7 @@
 // - `reel-parity PRESET f32|f64 STEPS FOLDER` reads weights and a batch. It writes the first loss and gradients, and
 //   the last weights.
 // - `reel-parity WORKLOAD FOLDER` writes a workload's weights and inputs, and its tenth result without dropout.
-// - `reel-parity ops|layers|optimizers|onnx|pretrained FOLDER`: see driver.h.
+// - `reel-parity ops|layers|optimizers|onnx|pretrained|tokenizer FOLDER`: see driver.h.
 #include "driver.h"
 
 #include <reel/models/seq2seq/translator.h>
@@ -22,18 +22,19 @@ void run(const std::string& preset, DType dtype, int steps, const std::string& f
   const auto hidden = batch.at("hidden").item<int64_t>();
   const auto vocab = batch.at("vocab").item<int64_t>();
   ParameterStore params({.dtype = dtype});
-  const auto model = [&]() -> std::variant<seq2seq::Recurrent, seq2seq::Transformer> {
+  const auto model = [&]() -> std::unique_ptr<seq2seq::Model> {
     if (preset == "transformer") {
-      return seq2seq::Transformer(params.root(), {.source_vocab = vocab,
-                                                  .target_vocab = vocab,
-                                                  .hidden = hidden,
-                                                  .layers = 2,
-                                                  .positions = seq2seq::Positions::learned,
-                                                  .max_positions = 256});
+      return std::make_unique<seq2seq::Transformer>(params.root(),
+                                                    seq2seq::TransformerConfig{.source_vocab = vocab,
+                                                                               .target_vocab = vocab,
+                                                                               .hidden = hidden,
+                                                                               .layers = 2,
+                                                                               .positions = seq2seq::Positions::learned,
+                                                                               .max_positions = 256});
     }
     seq2seq::RecurrentConfig config = preset == "dot" ? seq2seq::dot_preset(hidden) : seq2seq::luong_preset(hidden);
     config.source_vocab = config.target_vocab = vocab;
-    return seq2seq::Recurrent(params.root(), config);
+    return std::make_unique<seq2seq::Recurrent>(params.root(), config);
   }();
   load(params, folder + "/weights.safetensors");
 
@@ -42,9 +43,7 @@ void run(const std::string& preset, DType dtype, int steps, const std::string& f
   NamedTensors first;
   for (int step = 0; step < steps; ++step) {
     Tape tape;
-    const Tensor loss = std::visit(
-        [&](const auto& m) { return m.loss(with_lengths(batch.at("source")), with_lengths(batch.at("target")), 0.1); },
-        model);
+    const Tensor loss = model->loss(with_lengths(batch.at("source")), with_lengths(batch.at("target")), 0.1);
     const Gradients gradients = tape.backward(loss);
     first.emplace("loss", loss);
     for (const Parameter& p : params.parameters()) first.emplace(p.name, gradients[p.value]);
@@ -68,11 +67,9 @@ void run_workload(const std::string& name, const std::string& folder) {
 
 int main(int argc, char** argv) try {
   const std::vector<std::string> words(argv + 1, argv + argc);
-  const std::map<std::string, void (*)(const std::string&)> suites{{"ops", write_ops},
-                                                                   {"layers", write_layers},
-                                                                   {"optimizers", write_optimizers},
-                                                                   {"onnx", run_onnx_nodes},
-                                                                   {"pretrained", run_pretrained}};
+  const std::map<std::string, void (*)(const std::string&)> suites{
+      {"ops", write_ops},       {"layers", write_layers},       {"optimizers", write_optimizers},
+      {"onnx", run_onnx_nodes}, {"pretrained", run_pretrained}, {"tokenizer", run_tokenizer}};
   if (words.size() == 2 && suites.contains(words[0])) {
     suites.at(words[0])(words[1]);
   } else if (words.size() == 2) {

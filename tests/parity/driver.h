@@ -18,3 +18,6 @@ void run_onnx_nodes(const std::string& folder);
 
 /// Does what the folder's job.json asks of a Hugging Face model.
 void run_pretrained(const std::string& folder);
+
+/// Likewise, of a pretrained tokenizer.
+void run_tokenizer(const std::string& folder);

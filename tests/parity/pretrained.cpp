@@ -9,15 +9,6 @@
 
 namespace {
 
-optim::Sequences ids_of(const text::Tokenizer& tokenizer, const Strings& lines, const Ids& last = {}) {
-  std::vector<Ids> rows;
-  for (const std::string& line : lines) {
-    rows.push_back(tokenizer.encode(line));
-    rows.back().insert(rows.back().end(), last.begin(), last.end());
-  }
-  return optim::pad_sequences(rows);
-}
-
 /// Each line is paired with the next.
 NamedTensors run_bert(const std::string& folder, const Strings& lines) {
   const bert::Pretrained pretrained(folder);
@@ -32,35 +23,43 @@ NamedTensors run_bert(const std::string& folder, const Strings& lines) {
   if (model.config().masked_words) results["words"] = model.word_logits(select(states, 1, 1));
   if (model.config().sentence_order) results["order"] = model.order_logits(states);
   if (model.config().classes > 0) results["classes"] = model.class_logits(states);
+  if (model.config().token_classes > 0) results["tags"] = model.token_logits(states);
   return results;
 }
 
-/// Each line is the target of itself.
-NamedTensors run_t5(const std::string& folder, const Strings& lines) {
+/// Halves the weights, as a stand-in for tuning, and exports it.
+void export_bert(const std::string& folder, const std::string& out) {
+  const bert::Pretrained pretrained(folder);
+  ParameterStore params;
+  const bert::Model model(params.root(), pretrained.config);
+  pretrained.load(params);
+  for (const Parameter& parameter : params.parameters()) parameter.value.assign(detach(parameter.value) * 0.5);
+  pretrained.export_to_transformers(params, out);
+}
+
+/// The logits of padded targets, the loss, and the gradient of one parameter.
+NamedTensors run_generator(const std::string& folder, const nlohmann::json& job) {
   const auto translator = seq2seq::Translator::load(folder);
-  const text::Tokenizer& tokenizer = *translator.parts().source;
-  const optim::Sequences source = ids_of(tokenizer, lines, {tokenizer.controls().end});
+  const optim::Sequences source = optim::pad_sequences(job["sources"].get<std::vector<Ids>>());
+  const optim::Sequences target = optim::pad_sequences(job["targets"].get<std::vector<Ids>>());
+  const Tensor logits = translator.model<seq2seq::CachedModel>()->logits(source, slice(target.ids, 1, 0, -1));
+  const Tensor is_real = unsqueeze(length_mask(target.lengths - 1, logits.size(1)), 2);
   Tape tape;
-  const Tensor loss = translator.loss(source, {pad(source.ids, {1, 0}), source.lengths + 1});
-  const Gradients gradients = tape.backward(loss);
-  return {{"states", translator.model<seq2seq::Transformer>()->memory_of(source)},
-          {"loss", loss},
-          {"gradient", gradients[translator.params()["tgt_distances.weight"]]}};
+  const Tensor loss = translator.loss(source, target);
+  const Tensor gradient = tape.grad(loss, {translator.params()[job["parameter"].get<std::string>()]})[0];
+  return {{"logits", logits * is_real}, {"loss", loss}, {"gradient", gradient}};
 }
 
 }  // namespace
 
 void run_pretrained(const std::string& folder) {
   const auto job = nlohmann::json::parse(read_file(folder + "/job.json"));
-  const std::string task = job["task"], model = job["model"];
-  const Strings lines = job["lines"];
+  const std::string task = job["task"];
+  const std::string model = job["model"];
   NamedTensors results;
-  if (task == "tokens") {
-    const auto [ids, lengths] = ids_of(*text::pretrained_tokenizer(model), lines);
-    results = {{"ids", ids}, {"lengths", lengths}};
-  }
-  if (task == "bert") results = run_bert(model, lines);
-  if (task == "t5") results = run_t5(model, lines);
-  if (task == "vectors") results["vectors"] = bert::Embedder(model, {.truncate = true})(lines);
+  if (task == "bert") results = run_bert(model, job["lines"]);
+  if (task == "export") export_bert(model, job["out"]);
+  if (task == "generator") results = run_generator(model, job);
+  if (task == "vectors") results["vectors"] = bert::Embedder(model, {.truncate = true})(job["lines"]);
   save_tensors(results, folder + "/results.safetensors");
 }

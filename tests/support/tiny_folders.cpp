@@ -1,5 +1,7 @@
 #include "tiny_folders.h"
 
+#include <reel/models/text/internal/unicode.h>
+
 namespace {
 
 /// Weights by a formula, so that they stay as they were when transformers gave the expected values.
@@ -33,6 +35,16 @@ NamedTensors bert_weights() {
   w.layer("cls.predictions.transform.dense", {4, 4}), w.layer("cls.predictions.transform.LayerNorm", {4});
   w.add("cls.predictions.bias", {16});
   w.all["bert.embeddings.position_ids"] = unsqueeze(arange(16), 0);
+  return w.all;
+}
+
+NamedTensors roberta_weights() {
+  Weights w;
+  for (const auto& [name, x] : bert_weights()) {
+    if (name.starts_with("bert.e")) w.all["ro" + text::replaced(name, "bert.", "berta.")] = x;
+  }
+  w.layer("classifier.dense", {4, 4});
+  w.layer("classifier.out_proj", {2, 4});
   return w.all;
 }
 
@@ -88,8 +100,10 @@ std::string tiny_folder(const Scratch& scratch, const std::string& family) {
   const auto write = [&](const char* name, const std::string& text) { scratch.write(family + "/" + name, text); };
   const std::string sizes = R"("vocab_size": 16, "hidden_size": 4, "num_hidden_layers": 2, "num_attention_heads": 2,
       "intermediate_size": 6, "max_position_embeddings": 16, "type_vocab_size": 16})";
-  if (family == "bert") {
-    write("config.json", R"({"model_type": "bert", )" + sizes);
+  if (family == "bert" || family == "roberta") {
+    const std::string roberta = R"({"model_type": "roberta", "architectures": ["RobertaForSequenceClassification"],
+        "tokenizer_class": "BertTokenizer", )";
+    write("config.json", (family == "bert" ? R"({"model_type": "bert", )" : roberta) + sizes);
     write("vocab.txt", "[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\nun\n##aff\n##able\n##a\nthe\ncafe\n,\n$\n中\n文\nunaff\n");
   } else if (family == "albert") {
     write(
@@ -103,9 +117,8 @@ std::string tiny_folder(const Scratch& scratch, const std::string& family) {
         R"({"model_type": "t5", "vocab_size": 12, "d_model": 4, "d_kv": 3, "d_ff": 6, "num_layers": 2, "num_heads": 2, "decoder_start_token_id": 0})");
     write("tokenizer.json", unigram_json({"<pad>", "</s>", "<unk>"}));
   }
-  save_tensors(family == "bert"     ? bert_weights()
-               : family == "albert" ? albert_weights()
-                                    : t5_weights(),
-               scratch / family + "/model.safetensors");
+  const std::map<std::string, NamedTensors (*)()> weights{
+      {"bert", bert_weights}, {"roberta", roberta_weights}, {"albert", albert_weights}, {"t5", t5_weights}};
+  save_tensors(weights.at(family)(), scratch / family + "/model.safetensors");
   return scratch / family;
 }

@@ -12,7 +12,8 @@ struct Characters {
 
   explicit Characters(const std::vector<std::string>& old) {
     for (const std::string& token : old) {
-      const bool goes_on = !tokens.empty() && !text::is_utf8(tokens.back()) && (token[0] & 0xC0) == 0x80;
+      const bool goes_on =
+          !tokens.empty() && !text::is_utf8(tokens.back()) && !token.empty() && (token[0] & 0xC0) == 0x80;
       (goes_on ? tokens.back() : tokens.emplace_back()) += token;
       places.push_back(std::ssize(tokens) - 1);
     }

@@ -26,13 +26,16 @@ void check_same_direction(const text::Corpus& pairs, const text::Corpus& dev) {
               ours[0], ours[1], theirs[0], theirs[1]);
 }
 
-void check_dropped(const Examples& examples, const Subset& pairs, const char* name, const TrainOptions& options) {
+void check_dropped(const Examples& examples, const Subset& pairs, const char* name, const Framing& framing,
+                   const TrainOptions& options) {
   const int64_t dropped = pairs.size() - examples.size();
   if (dropped == 0) return;
-  if (examples.size() == 0) throw Error("every {} pair has more than {} tokens on a side", name, max_tokens);
+  const std::string limit = framing.continues ? fmt::format("{} tokens together", framing.limits.positions)
+                                              : fmt::format("{} tokens on a side", framing.most_source_tokens());
+  if (examples.size() == 0) throw Error("every {} pair has more than {}", name, limit);
   const std::string which =
-      fmt::format("{} of the {} {} pairs, for more than {} tokens on a side; the first starts '{}'", dropped,
-                  pairs.size(), name, max_tokens, text::head(pairs[examples.first_dropped].source, shown_bytes));
+      fmt::format("{} of the {} {} pairs, for more than {}; the first starts '{}'", dropped, pairs.size(), name, limit,
+                  text::head(pairs[examples.first_dropped].source, shown_bytes));
   if (!options.drop_long && !text::are_few(dropped, pairs.size())) {
     throw Error("it would drop {}. Cut them into sentences, or add --drop-long", which);
   }

@@ -10,7 +10,8 @@ namespace reel::seq2seq {
 void check_same_direction(const text::Corpus& pairs, const text::Corpus& dev);
 
 /// Throws if more than a few pairs were past the limit, and tells of any others. `name` is "training" or "dev".
-void check_dropped(const Examples& examples, const Subset& pairs, const char* name, const TrainOptions& options);
+void check_dropped(const Examples& examples, const Subset& pairs, const char* name, const Framing& framing,
+                   const TrainOptions& options);
 
 /// Throws if a model to fine-tune has no tokens for much of the text. Where the user capped the vocabulary, and for the
 /// dev set, it tells the share.

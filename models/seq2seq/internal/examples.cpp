@@ -11,27 +11,41 @@
 namespace reel::seq2seq {
 namespace {
 
-/// Gives a tokenizer's ids. No subword spans a space, so each word is cut once, which is many times as fast.
+/// Gives a tokenizer's ids. None of Reel's own subwords spans a space, so each word is cut once, which is many times as
+/// fast.
 class Encoder {
  public:
-  explicit Encoder(const text::Tokenizer& tokenizer) : tokenizer_(tokenizer) {}
+  Encoder(const text::Tokenizer& tokenizer, const Family& family)
+      : tokenizer_(tokenizer),
+        cuts_words_alone_(tokenizer.rules().kind == text::Tokens::subword && !tokenizer.is_pretrained() &&
+                          !family.train_tokenizer) {}
 
   Ids operator()(const std::string& line) {
     const bool has_empty_word = line.starts_with(' ') || line.ends_with(' ') || line.find("  ") != std::string::npos;
-    if (tokenizer_.rules().kind != text::Tokens::subword || has_empty_word) return tokenizer_.encode(line);
+    if (!cuts_words_alone_ || has_empty_word) return tokenizer_.encode(line);
     Ids ids;
     for (size_t first = 0, end = 0; end < line.size(); first = end + 1) {
       end = std::min(line.find(' ', first), line.size());
       const auto [entry, is_new] = words_.try_emplace(line.substr(first, end - first));
-      if (is_new) entry->second = tokenizer_.encode(entry->first), bytes_ += 100 + 9 * entry->first.size();
+      if (is_new) {
+        entry->second = tokenizer_.encode(entry->first);
+        bytes_ += bytes_of_an_entry + (1 + sizeof(int64_t)) * entry->first.size();
+      }
       ids.insert(ids.end(), entry->second.begin(), entry->second.end());
     }
-    if (bytes_ > (32 << 20)) words_.clear(), bytes_ = 0;
+    if (bytes_ > most_bytes) {
+      words_.clear();
+      bytes_ = 0;
+    }
     return ids;
   }
 
  private:
+  static constexpr size_t bytes_of_an_entry = 100;
+  static constexpr size_t most_bytes = 32 << 20;
+
   const text::Tokenizer& tokenizer_;
+  bool cuts_words_alone_;
   std::unordered_map<std::string, Ids> words_;
   size_t bytes_ = 0;  // that they take, about
 };
@@ -77,38 +91,45 @@ bool were_split_off(const std::vector<std::string>& sources) {
   return chance_for_any_text < 1e-3;
 }
 
-Examples::Examples(const Subset& pairs, const Translator::Parts& parts) {
-  Encoder encode_source(*parts.source), encode_target(*parts.target);
-  const text::Controls& controls = parts.target->controls();
+Examples::Examples(const Subset& pairs, const Framing& framing) : most_source_tokens_(framing.most_source_tokens()) {
+  const Translator::Parts& parts = framing.parts;
+  Encoder encode_source(*parts.source, parts.config.family);
+  Encoder encode_target(*parts.target, parts.config.family);
   for (int64_t i = 0; i < pairs.size(); ++i) {
-    const text::Pair pair = pairs[i];
-    const Ids source = encode_source(with_prefix(parts.prefix, with_own_spaces(pair.source, parts)));
-    const Ids target = encode_target(pair.target);
-    if (std::max(std::ssize(source), std::ssize(target)) > max_tokens) {
+    const text::Pair pair = pairs.for_model(i, framing);
+    const std::string prefixed = framing.with_prefix(parts.prefix, framing.with_own_spaces(pair.source));
+    const Ids source_tokens = encode_source(framing.source_text(prefixed));
+    const Ids target_tokens = encode_target(framing.target_text(pair.target));
+    const Ids framed = framing.frame_source(source_tokens);
+    if (std::ssize(source_tokens) > most_source_tokens_ ||
+        std::ssize(target_tokens) > framing.most_target_tokens(framed)) {
       if (first_dropped < 0) first_dropped = i;
       continue;
     }
-    std::vector<int32_t> ids;
-    for (const Ids& piece : {for_encoder(source, parts), Ids{controls.start}, target, Ids{controls.end}}) {
-      ids.insert(ids.end(), piece.begin(), piece.end());
-    }
+
+    const Ids source = framing.model_source(framed);
+    const Ids target = framing.frame_target(target_tokens);
+    std::vector<int32_t> ids(source.begin(), source.end());
+    ids.push_back(static_cast<int32_t>(framing.start_after(framed)));
+    ids.insert(ids.end(), target.begin(), target.end());
     const std::string_view bytes(reinterpret_cast<const char*>(ids.data()), ids.size() * sizeof ids[0]);
     ids_.push_back(bytes);
-    lengths_.push_back({static_cast<int16_t>(source.size() + 1), static_cast<int16_t>(target.size() + 2)});
+    lengths_.push_back({static_cast<int32_t>(source.size()), static_cast<int32_t>(target.size() + 1)});
     checksum = seq2seq::checksum(bytes, checksum);
-    count_in(sources, source, parts.source->controls().unknown, i);
-    count_in(targets, target, controls.unknown, i);
+    count_in(sources, source_tokens, parts.source->controls().unknown, i);
+    count_in(targets, target_tokens, parts.target->controls().unknown, i);
   }
 }
 
 std::vector<Ids> Examples::groups(const Batching& batching, Generator* generator) const {
   const optim::BatchSize& size = batching.size;
+  const int64_t longest = std::max(max_tokens, most_source_tokens_);
   Ids keys(lengths_.size());
   // Counting sentences, the order is by the target's length, and only roughly by the source's, which leaves room to
   // mix.
   std::ranges::transform(lengths_, keys.begin(), [&](const Lengths& lengths) -> int64_t {
     return size.tokens > 0 ? std::max<int64_t>(lengths.source, lengths.target - 1)
-                           : lengths.target * max_tokens + lengths.source / 4;
+                           : lengths.target * longest + lengths.source / 4;
   });
   const std::vector<Ids> batches = optim::batches_by_length(keys, size, generator);
   return batching.most_tokens > 0 ? with_long_batches_cut(batches, batching.most_tokens) : batches;
@@ -141,13 +162,14 @@ Batch Examples::batch(const Ids& group) const {
 }
 
 int64_t Examples::longest_sentence() const {
-  return std::clamp<int64_t>(std::ranges::max(lengths_, {}, &Lengths::source).source * 3 / 2, 64, max_tokens);
+  return std::clamp<int64_t>(std::ranges::max(lengths_, {}, &Lengths::source).source * 3 / 2, 64,
+                             std::max<int64_t>(most_source_tokens_, 64));
 }
 
 double Examples::length_ratio() const {
   std::vector<double> ratios(lengths_.size());
   std::ranges::transform(lengths_, ratios.begin(),
-                         [](const Lengths& lengths) { return (lengths.target - 10.0) / lengths.source; });
+                         [](const Lengths& lengths) { return (lengths.target - 10.0) / std::max(lengths.source, 1); });
   std::ranges::sort(ratios, std::greater());
   return std::max(2.0, std::ceil(ratios[ratios.size() / 1000]));
 }

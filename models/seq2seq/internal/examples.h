@@ -1,6 +1,6 @@
 #pragma once
 
-#include <reel/models/seq2seq/internal/encoding.h>
+#include <reel/models/seq2seq/internal/framing.h>
 #include <reel/models/text/internal/spool.h>
 
 namespace reel::seq2seq {
@@ -12,6 +12,11 @@ struct Subset {
 
   int64_t size() const { return std::ssize(positions); }
   text::Pair operator[](int64_t i) const { return corpus[positions[i]]; }
+
+  /// A language model reads and writes line breaks.
+  text::Pair for_model(int64_t i, const Framing& framing) const {
+    return framing.continues ? corpus.with_line_breaks(positions[i]) : (*this)[i];
+  }
 
   text::Lines side(std::string text::Pair::*member) const {
     return {size(), [this, member](int64_t i) { return (*this)[i].*member; }};
@@ -40,17 +45,17 @@ struct Batch {
   double tokens = 0;  ///< to predict
 };
 
-/// Pairs as ids, without those past `max_tokens`.
+/// Pairs as ids, without those past the model's limits.
 class Examples {
  public:
-  Examples(const Subset& pairs, const Translator::Parts& parts);
+  Examples(const Subset& pairs, const Framing& framing);
 
   int64_t size() const { return ids_.size(); }
 
   /// The positions in each batch. With a generator, the batches differ from epoch to epoch.
   std::vector<Ids> groups(const Batching& batching, Generator* generator) const;
 
-  /// Each source as the encoder reads it, and each target between a start and an end.
+  /// As `Model::loss` takes them.
   Batch batch(const Ids& group) const;
 
   /// Enough for 999 pairs in 1,000, and at least 2.
@@ -70,11 +75,13 @@ class Examples {
 
  private:
   struct Lengths {
-    int16_t source, target;
+    int32_t source;
+    int32_t target;
   };
 
   std::vector<Ids> with_long_batches_cut(const std::vector<Ids>& batches, int64_t most_tokens) const;
 
+  int64_t most_source_tokens_;
   text::Spool ids_;  // of 32 bits
   std::vector<Lengths> lengths_;
 };

@@ -1,5 +1,6 @@
-#include <reel/models/seq2seq/internal/config.h>
+#include <reel/models/seq2seq/internal/fields.h>
 #include <reel/models/seq2seq/internal/folder.h>
+#include <reel/models/seq2seq/internal/making.h>
 #include <reel/models/seq2seq/internal/run_settings.h>
 #include <reel/models/seq2seq/names.h>
 
@@ -26,17 +27,19 @@ std::string checksum_of_weights(const Translator& translator) {
 
 /// All that a run of version 1 can tell of the model that it began with.
 bool has_same_tokenizers(const Translator& a, const Translator& b) {
-  return a.parts().source->serialize() == b.parts().source->serialize() &&
-         a.parts().target->serialize() == b.parts().target->serialize();
+  return have_same_tokens(*a.parts().source, *b.parts().source) &&
+         have_same_tokens(*a.parts().target, *b.parts().target);
 }
 
 }  // namespace
 
-Settings settings_of(const TrainOptions& o) {
+RunSettings settings_of(const TrainOptions& o) {
   const auto kind = [](std::optional<text::Tokens> tokens) {
     return tokens ? name_of(token_names(), *tokens) : "auto";
   };
-  Settings settings = settings_of(o.model);
+  RunSettings settings{{"architecture", o.model.family.name}};
+  const Settings of_model = make_outline(o.model, text::first_text_id, text::first_text_id).settings;
+  for (const std::string& name : of_model.names()) settings[name] = of_model.text(name);
   settings.insert({{"src_tokens", kind(o.source_tokens)},
                    {"tgt_tokens", kind(o.target_tokens)},
                    {"vocab", fmt::format("{}", o.vocab)},
@@ -47,7 +50,7 @@ Settings settings_of(const TrainOptions& o) {
                    {"batch", fmt::format("{}", o.batch.rows)},
                    {"batch_tokens", fmt::format("{}", o.batch.tokens)},
                    {"lr", fmt::format("{}", *o.lr)},
-                   {"label_smoothing", fmt::format("{}", o.label_smoothing)}});
+                   {"label_smoothing", fmt::format("{}", o.label_smoothing.value)}});
   if (o.decompose) settings["decompose"] = fmt::format("{}", *o.decompose);
   return settings;
 }
@@ -56,16 +59,17 @@ std::string fingerprint_of(const Examples& examples) {
   return fmt::format("{} with checksum {:08x}", examples.size(), examples.checksum);
 }
 
-Settings origin_of(const TrainOptions& options, const Translator* base) {
+RunSettings origin_of(const TrainOptions& options, const Translator* base) {
   return {{base_name_key, base ? last_name_in(options.init_from) : ""},
           {base_checksum_key, base ? checksum_of_weights(*base) : ""}};
 }
 
-Settings checked_origin(const TrainOptions& options, const optim::SavedRun& saved, const Translator& resumed) {
-  Settings stored = saved.settings;
+RunSettings checked_origin(const TrainOptions& options, const optim::SavedRun& saved, const Translator& resumed) {
+  RunSettings stored = saved.settings;
   std::erase_if(stored, [](const auto& entry) { return !entry.first.starts_with(base_name_key); });
   const bool is_there = !options.init_from.empty() && std::filesystem::exists(options.init_from);
-  const std::optional<Translator> named = is_there ? std::optional(Translator::load(options.init_from)) : std::nullopt;
+  const std::optional<Translator> named =
+      is_there ? std::optional(Translator::load(options.init_from, options.families)) : std::nullopt;
   if (began_in_version_1(saved)) {
     if (!named || has_same_tokenizers(*named, resumed)) return stored;
     throw Error("cannot resume the run in {}: it did not begin with the model in --init-from {}", options.folder,
@@ -82,7 +86,7 @@ Settings checked_origin(const TrainOptions& options, const optim::SavedRun& save
               named ? ", which holds another model" : "");
 }
 
-void check_resumable(const optim::SavedRun& saved, const Settings& settings, const std::string& folder) {
+void check_resumable(const optim::SavedRun& saved, const RunSettings& settings, const std::string& folder) {
   const auto shown = [](const std::string& value) { return value.empty() ? "''" : value; };
   for (const auto& [name, value] : settings) {
     const auto stored = saved.settings.find(name);

@@ -6,23 +6,23 @@
 // What a resumed run must share with its start.
 namespace reel::seq2seq {
 
-using Settings = std::map<std::string, std::string>;
+using RunSettings = std::map<std::string, std::string>;
 
 /// Without those that are still to follow from the corpus.
-Settings settings_of(const TrainOptions& options);
+RunSettings settings_of(const TrainOptions& options);
 
 /// The number and a checksum of the pairs.
 std::string fingerprint_of(const Examples& examples);
 
 /// Says which model a run fine-tunes: `base`, from `options.init_from`, or null for none.
-Settings origin_of(const TrainOptions& options, const Translator* base);
+RunSettings origin_of(const TrainOptions& options, const Translator* base);
 
 /// The same for a run that is resumed, whose own model is `resumed`. Throws if the options name another model than it
 /// began with. That may have been moved, or removed.
-Settings checked_origin(const TrainOptions& options, const optim::SavedRun& saved, const Translator& resumed);
+RunSettings checked_origin(const TrainOptions& options, const optim::SavedRun& saved, const Translator& resumed);
 
 /// Throws at the first of these settings that the saved run has otherwise.
-void check_resumable(const optim::SavedRun& saved, const Settings& settings, const std::string& folder);
+void check_resumable(const optim::SavedRun& saved, const RunSettings& settings, const std::string& folder);
 
 bool began_in_version_1(const optim::SavedRun& saved);
 

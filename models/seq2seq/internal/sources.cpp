@@ -32,75 +32,96 @@ std::string task_at_head_of(const std::string& line) {
 }
 
 /// Nothing if it is not known.
-std::optional<bool> splits(const std::string& prefix, const Translator::Parts& parts, const TranslateOptions& options) {
+std::optional<bool> splits(const std::string& prefix, const Framing& framing, const TranslateOptions& options) {
+  const Translator::Parts& parts = framing.parts;
   if (options.split_sentences) return options.split_sentences;
-  if (!parts.source->is_pretrained()) return parts.split_sentences;
+  const bool prefix_names_task = parts.source->is_pretrained() && !framing.generation;  // as T5's does
+  if (!prefix_names_task) return parts.split_sentences;
   const bool has_other_task = options.prefix && text::trim(*options.prefix) != text::trim(parts.prefix);
   return has_other_task || !parts.split_sentences ? asks_to_translate(prefix) : *parts.split_sentences;
 }
 
+/// A longer text cannot fit the model, and is refused before it is tokenized.
+size_t most_bytes(const Framing& framing) {
+  constexpr size_t longest_usual_token = 16;
+  return std::max(text::max_line_bytes, longest_usual_token * framing.limits.positions);
+}
+
 /// Adds `text` as one source, and returns true, unless it is past the limits.
-bool add_if_fits(const std::string& text, const std::string& prefix, const Translator::Parts& parts, ReadLine& line,
-                 int64_t most_tokens = max_tokens) {
-  if (text.size() > text::max_line_bytes) return false;
-  Readable readable = make_readable(with_own_spaces(text, parts), *parts.source);
-  readable.text = with_prefix(prefix, readable.text);
-  Ids ids = parts.source->encode(readable.text);
-  if (std::ssize(ids) > std::min(most_tokens, max_tokens)) return false;
-  line.sources.push_back({text, std::move(readable), std::move(ids)});
+bool add_if_fits(const std::string& text, const std::string& prefix, const Framing& framing, ReadLine& line,
+                 int64_t most_tokens = INT64_MAX) {
+  if (text.size() > most_bytes(framing)) return false;
+  const text::Tokenizer& tokenizer = *framing.parts.source;
+  Readable readable = make_readable(framing.with_own_spaces(text), tokenizer);
+  readable.text = framing.with_prefix(prefix, readable.text);
+  Ids tokens = tokenizer.encode(framing.source_text(readable.text));
+  if (std::ssize(tokens) > std::min(most_tokens, framing.most_source_tokens())) return false;
+  const bool has_tokens = !tokens.empty() && !text::trim(text).empty();
+  line.sources.push_back({text, std::move(readable), framing.frame_source(std::move(tokens)), has_tokens});
   return true;
 }
 
-ReadLine read_sentences(const std::string& text, const std::string& prefix, const Translator::Parts& parts) {
-  ReadLine line;
-  for (const std::string& sentence : text::split_sentences(text)) {
-    if (add_if_fits(sentence, prefix, parts, line, parts.longest_sentence)) continue;
-    for (const std::string& part : text::split_clauses(sentence, bytes_of_a_part)) {
-      if (add_if_fits(part, prefix, parts, line)) continue;
-      return {.error = fmt::format("it has over {} tokens with no place to split them, from '{}'", max_tokens,
-                                   text::head(part, 40))};
-    }
+/// A tokenizer may have tokens that its model has no row for, as bart-large-cnn's has <mask>.
+ReadLine within_vocabulary(ReadLine line, const Framing& framing) {
+  for (const Source& source : line.sources) {
+    const int64_t greatest = std::ranges::max(source.ids);
+    if (greatest < framing.limits.vocab) continue;
+    return {.error =
+                fmt::format("the model has no embedding for the token '{}'", framing.parts.source->token(greatest))};
   }
   return line;
 }
 
-ReadLine read_as_asked(const std::string& text, const Translator::Parts& parts, const TranslateOptions& options) {
-  const std::string model_prefix = options.prefix.value_or(parts.prefix);
+ReadLine read_sentences(const std::string& text, const std::string& prefix, const Framing& framing) {
+  ReadLine line;
+  for (const std::string& sentence : text::split_sentences(text)) {
+    if (add_if_fits(sentence, prefix, framing, line, framing.parts.longest_sentence)) continue;
+    for (const std::string& part : text::split_clauses(sentence, bytes_of_a_part)) {
+      if (add_if_fits(part, prefix, framing, line)) continue;
+      return {.error = fmt::format("it has over {} tokens with no place to split them, from '{}'",
+                                   framing.most_source_tokens(), text::head(part, 40))};
+    }
+  }
+  return within_vocabulary(std::move(line), framing);
+}
+
+ReadLine read_as_asked(const std::string& given, const Framing& framing, const TranslateOptions& options) {
+  const std::string text = text::trim(given);
+  const std::string model_prefix = options.prefix.value_or(framing.parts.prefix);
   const std::string task = model_prefix.empty() ? task_at_head_of(text) : "";
-  const std::string prefix = model_prefix + task, rest = text::trim(text.substr(task.size()));
-  const std::optional<bool> splits_it = splits(prefix, parts, options);
-  if (splits_it == true && !rest.empty()) return read_sentences(rest, prefix, parts);
+  const std::string prefix = model_prefix + task;
+  const std::string rest = text::trim(text.substr(task.size()));
+  const std::optional<bool> splits_it = splits(prefix, framing, options);
+  if (splits_it == true && !rest.empty()) return read_sentences(rest, prefix, framing);
   if (!splits_it && text::split_sentences(rest).size() > 1) {
     return {.error =
                 "it has several sentences, and the model's folder does not say whether it translates them one by "
                 "one; add --split-sentences or --no-split-sentences"};
   }
-  ReadLine line = read_whole_line(text, parts, options);
-  if (!line.error.empty()) line.error += "; --split-sentences takes it in parts, if the model translates";
+  ReadLine line = read_whole_line(given, framing, options);
+  if (line.error.starts_with("it is past"))
+    line.error += "; --split-sentences takes it in parts, if the model translates";
   return line;
 }
 
 }  // namespace
 
-std::string fault_of_whole(const std::string& text, const text::Tokenizer& tokenizer) {
-  if (text.size() > text::max_line_bytes) return fmt::format("it has over {} bytes", text::max_line_bytes);
-  if (const std::string_view fault = text::fault_in(text); !fault.empty()) return std::string(fault);
-  return std::ssize(tokenizer.encode(text)) > max_tokens ? fmt::format("it has over {} tokens", max_tokens) : "";
-}
-
-ReadLine read_whole_line(const std::string& line, const Translator::Parts& parts, const TranslateOptions& options) {
+ReadLine read_whole_line(const std::string& line, const Framing& framing, const TranslateOptions& options) {
   if (const std::string_view fault = text::fault_in(line); !fault.empty()) return {.error = std::string(fault)};
   ReadLine read;
-  if (add_if_fits(text::trim(line), options.prefix.value_or(parts.prefix), parts, read)) return read;
-  return {.error = fmt::format("it is past the {} tokens or {} bytes that the model reads at once", max_tokens,
-                               text::max_line_bytes)};
+  const std::string text = framing.continues ? line : text::trim(line);  // to a language model, indentation matters
+  if (add_if_fits(text, options.prefix.value_or(framing.parts.prefix), framing, read)) {
+    return within_vocabulary(std::move(read), framing);
+  }
+  return {.error = fmt::format("it is past the {} tokens or {} bytes that the model reads at once",
+                               framing.most_source_tokens(), most_bytes(framing))};
 }
 
-ReadLine read_line(const std::string& line, const Translator::Parts& parts, const TranslateOptions& options) {
+ReadLine read_line(const std::string& line, const Framing& framing, const TranslateOptions& options) {
   if (line.size() > max_split_bytes) return {.error = fmt::format("it has over {} bytes", max_split_bytes)};
   if (const std::string_view fault = text::fault_in(line); !fault.empty()) return {.error = std::string(fault)};
-  ReadLine read = read_as_asked(text::trim(line), parts, options);
-  std::erase_if(read.sources, [](const Source& source) { return source.ids.empty(); });
+  ReadLine read = read_as_asked(line, framing, options);
+  std::erase_if(read.sources, [](const Source& source) { return !source.has_tokens; });
   const auto is_foreign = [](const Source& source) { return source.readable.is_foreign; };
   if (read.sources.empty() || !std::ranges::all_of(read.sources, is_foreign)) return read;
   return {.error = fmt::format("the model has no tokens for its letters, such as '{}'",

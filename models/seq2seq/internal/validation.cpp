@@ -13,11 +13,11 @@ std::vector<std::string> outputs_for(const std::vector<std::string>& sources, co
   std::vector<std::string> own, outputs(sources.size());
   for (size_t i = optim::rank(); i < sources.size(); i += ranks) own.push_back(sources[i]);
   std::string joined;
-  const TranslateOptions options{.search = {.beam = 1}, .batch = 128, .split_sentences = false};
-  for (const Translation& translation : translator.translate(own, options)) joined += translation.text + '\n';
+  const TranslateOptions options{.search = {.beam = 1}, .sample = false, .batch = 128, .split_sentences = false};
+  for (const Translation& translation : translator.translate(own, options)) joined += translation.text + '\0';
   for (size_t first = 0; const std::string& text : optim::all_gather(joined)) {
     std::istringstream lines(text);
-    for (size_t i = first++; i < outputs.size(); i += ranks) std::getline(lines, outputs[i]);
+    for (size_t i = first++; i < outputs.size(); i += ranks) std::getline(lines, outputs[i], '\0');
   }
   return outputs;
 }

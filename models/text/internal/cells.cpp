@@ -28,7 +28,7 @@ void add_bare_cell(std::string_view cell, QuotedRow& row) {
 void add_quoted_cell(std::string_view inside, char separator, QuotedRow& row) {
   row.needs_quotes |= holds(inside, '"') || holds(inside, separator) || holds(inside, '\n');
   row.swallows_cells |= holds(inside, separator) && holds(inside, '\n');
-  row.cells.push_back(replaced(replaced(inside, "\"\"", "\""), "\n", " "));
+  row.cells.push_back(replaced(inside, "\"\"", "\""));
 }
 
 }  // namespace

@@ -7,8 +7,6 @@
 namespace reel::text {
 namespace {
 
-using Side = Meaning::Side;
-
 constexpr std::string_view source_names =
     "source src input original question prompt query instruction article document grapheme graphemes";
 constexpr std::string_view target_names =
@@ -74,7 +72,7 @@ Meaning meaning_of(const std::string& name) {
     const auto language = language_codes().find(word);
     const bool is_language = language != language_codes().end();
     if (is_among(word, source_names) || is_among(word, target_names)) {
-      meaning.side = is_among(word, source_names) ? Side::source : Side::target;
+      meaning.side = is_among(word, source_names) ? Meaning::Side::source : Meaning::Side::target;
     } else if (is_among(word.ends_with('s') ? word.substr(0, word.size() - 1) : word, plain_names)) {
       is_plain = true;
     } else if (word == "language" || word == "lang") {
@@ -89,7 +87,7 @@ Meaning meaning_of(const std::string& name) {
       if (meaning.language.empty() || !(is_country || is_same_language || is_among(word, variety_names))) return {};
     }
   }
-  if (is_plain && !meaning.is_known()) meaning.side = Side::source;
+  if (is_plain && !meaning.is_known()) meaning.side = Meaning::Side::source;
   return meaning;
 }
 

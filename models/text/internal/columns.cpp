@@ -9,8 +9,6 @@
 namespace reel::text {
 namespace {
 
-using Side = Meaning::Side;
-
 /// What is left of an id such as "doc12-s3", a hash or a link, without the parts that vary. Text has no such pattern.
 std::optional<std::string> id_pattern(std::string cell) {
   constexpr size_t shortest_hash = 7;
@@ -80,8 +78,10 @@ ColumnList without_ids(const ColumnList& columns) {
 
 /// The source and the target, if one column is named as each. Otherwise none.
 ColumnList named_as_sides(const ColumnList& columns) {
-  const ColumnList sources = only(columns, [](const Column& column) { return column.meaning.side == Side::source; });
-  const ColumnList targets = only(columns, [](const Column& column) { return column.meaning.side == Side::target; });
+  const ColumnList sources =
+      only(columns, [](const Column& column) { return column.meaning.side == Meaning::Side::source; });
+  const ColumnList targets =
+      only(columns, [](const Column& column) { return column.meaning.side == Meaning::Side::target; });
   return sources.size() == 1 && targets.size() == 1 ? ColumnList{sources[0], targets[0]} : ColumnList();
 }
 
@@ -97,8 +97,9 @@ ColumnList chosen_by_name(const ColumnList& all) {
     if (known.empty()) columns = only(columns, [](const Column& column) { return !column.is_named_id; });
   }
   if (columns.size() != 2) return columns;
-  const Side first = columns[0].meaning.side, second = columns[1].meaning.side;
-  if (first != second && (first == Side::target || second == Side::source)) std::swap(columns[0], columns[1]);
+  const Meaning::Side first = columns[0].meaning.side, second = columns[1].meaning.side;
+  if (first != second && (first == Meaning::Side::target || second == Meaning::Side::source))
+    std::swap(columns[0], columns[1]);
   return columns;
 }
 

@@ -19,9 +19,9 @@ OrderedJson fields_in(const std::string& line) {
 
 std::string as_text(const OrderedJson& value) {
   if (value.is_null()) return {};
-  std::string text = value.is_string() ? replaced(value.get_ref<const std::string&>(), "\r\n", " ") : value.dump();
-  std::ranges::replace_if(
-      text, [](char c) { return c == '\n' || c == '\r' || c == '\0'; }, ' ');
+  std::string text = value.is_string() ? replaced(value.get_ref<const std::string&>(), "\r\n", "\n") : value.dump();
+  std::ranges::replace(text, '\r', '\n');
+  std::ranges::replace(text, '\0', ' ');
   return text;
 }
 

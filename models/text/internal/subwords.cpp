@@ -18,7 +18,7 @@ class Subwords : public Tokenizer {
   }
 
   int64_t size() const override { return processor_.GetPieceSize(); }
-  std::string contents() const override { return processor_.serialized_model_proto(); }
+  std::string serialize() const override { return first_line(rules()) + processor_.serialized_model_proto(); }
 
   std::vector<int64_t> encode(std::string_view text) const override {
     std::vector<int> ids;
@@ -45,12 +45,6 @@ class Subwords : public Tokenizer {
     if (processor_.IsByte(static_cast<int>(id)))
       return {static_cast<char>(std::stoi(piece.substr(1), nullptr, 16))};  // <0x41>
     return replaced(piece, "\u2581", " ");
-  }
-
-  std::vector<std::string> split(std::string_view text) const override {
-    std::vector<std::string> tokens;
-    for (int64_t id : encode(text)) tokens.push_back(token(id));
-    return tokens;
   }
 
  private:

@@ -5,12 +5,8 @@
 
 namespace reel::text {
 
-struct detail::TokenizerTraits {
-  TokenRules rules{};
-  Controls controls{};
-  bool is_pretrained = false;
-  bool truncates_start = false;
-};
+/// The line of JSON with which one of Reel's own kinds starts its `serialize`.
+std::string first_line(const TokenRules& rules);
 
 /// `lines` are normalized.
 std::unique_ptr<Tokenizer> train_subwords(const TokenRules& rules, const std::vector<std::string>& lines,

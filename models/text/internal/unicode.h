@@ -4,8 +4,27 @@
 
 namespace reel::text {
 
-/// In NFD without its non-spacing marks or, if `compatible`, in NFKD without any marks.
-std::string without_accents(std::string_view text, bool compatible = false);
+/// NFC and NFD, but with compatibility characters replaced too, as "ﬁ" is by "fi".
+std::string nfkc(std::string_view text);
+std::string nfkd(std::string_view text);
+
+/// U+FFFD, which stands for bytes that are not UTF-8.
+inline constexpr std::string_view replacement_character = "\uFFFD";
+
+/// Valid UTF-8, with U+FFFD for each stray byte and for each character that is cut short.
+std::string mended(std::string_view bytes);
+
+/// How many bytes at the end start a character without finishing it.
+size_t unfinished_bytes(std::string_view bytes);
+
+struct Character {
+  char32_t code = 0;
+  size_t size = 0;  ///< in bytes
+};
+
+/// `text` is valid UTF-8, and not empty.
+Character first_character(std::string_view text);
+Character last_character(std::string_view text);
 
 /// With every `old` replaced, from the left.
 std::string replaced(std::string_view text, std::string_view old, std::string_view with);
@@ -22,6 +41,8 @@ std::string_view head(std::string_view text, size_t bytes);
 std::u32string code_points(std::string_view text);
 std::string to_utf8(std::u32string_view code_points);
 
+bool is_number(char32_t c);
+bool is_mark(char32_t c);
 bool is_letter(char32_t c);
 bool is_capital(char32_t c);
 bool is_small_letter(char32_t c);
@@ -37,5 +58,12 @@ bool is_of_unspaced_alphabet(char32_t c);
 
 /// Whitespace as Python has it, which the standard metrics rely on.
 bool is_space(char32_t c);
+
+/// Unicode's White_Space property, which leaves out the separators U+001C to U+001F.
+bool is_white_space(char32_t c);
+
+/// The bytes of White_Space at one end of valid UTF-8.
+size_t leading_white_space(std::string_view text);
+size_t trailing_white_space(std::string_view text);
 
 }  // namespace reel::text
