@@ -25,8 +25,9 @@ void check_destination(const ExportFlags& flags) {
   if (fs::exists(fs::path(flags.out) / "checkpoint.safetensors", absent)) {
     throw Error("{} holds a run of training, which this would spoil; choose another folder", flags.out);
   }
-  if (flags.form == "reel" && fs::is_symlink(fs::path(flags.out) / "config.json", absent)) {
-    throw Error("the files in {} are links, which other folders may share; choose another folder", flags.out);
+  for (const fs::directory_entry& entry : fs::directory_iterator(flags.out, absent)) {
+    if (flags.form != "reel" || !entry.is_symlink(absent)) continue;
+    throw Error("{} is a link, to a file that other folders may share; choose another folder", entry.path().string());
   }
 }
 

@@ -87,7 +87,8 @@ void score_targets(const Translator& translator, const TranslateFlags& flags, Wr
     Lines some;
     for (; i < sources.size() && pairs.size() < most; ++i) {
       some.push_back(sources[i]);
-      pairs.push_back({sources[i], targets[i]});
+      pairs.push_back(
+          {sources[i], translator.model<seq2seq::LanguageModel>() ? from_one_line(targets[i]) : targets[i]});
     }
     std::vector<std::vector<Translation>> lists;
     for (const Translation& translation : translator.score(pairs, flags.options)) {

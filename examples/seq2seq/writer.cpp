@@ -18,7 +18,8 @@ Json fields_of(const Translation& t) {
   return {{"cut", t.cut}, {"text", t.text}, {"score", t.score}, {"log_prob", t.log_prob}, {"length", t.length}};
 }
 
-/// `printf %b` undoes it.
+}  // namespace
+
 std::string on_one_line(const std::string& text) {
   const std::map<char, std::string_view> escapes{{'\n', "\\n"}, {'\r', "\\r"}, {'\\', "\\\\"}};
   std::string line;
@@ -26,7 +27,16 @@ std::string on_one_line(const std::string& text) {
   return line;
 }
 
-}  // namespace
+std::string from_one_line(const std::string& line) {
+  const std::map<std::string, char> characters{{"\\n", '\n'}, {"\\r", '\r'}, {"\\\\", '\\'}};
+  std::string text;
+  for (size_t at = 0; at < line.size();) {
+    const auto escape = characters.find(line.substr(at, 2));
+    text += escape == characters.end() ? line[at] : escape->second;
+    at += escape == characters.end() ? 1 : 2;
+  }
+  return text;
+}
 
 Writer::Writer(OutputFlags flags) : flags_(std::move(flags)) { save_page(); }
 

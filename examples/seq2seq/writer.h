@@ -12,6 +12,10 @@ struct OutputFlags {
   std::string page;      ///< --attention-page
 };
 
+/// With line breaks as \n and a backslash as \\, and back.
+std::string on_one_line(const std::string& text);
+std::string from_one_line(const std::string& line);
+
 /// Writes translations in the form that the flags ask for, and reports each line's problems on standard error.
 class Writer {
  public:

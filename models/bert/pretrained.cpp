@@ -65,6 +65,16 @@ TensorFiles weights_of(const pretrained::Folder& folder, const Variant& variant,
   return weights;
 }
 
+/// The files that say how sentence vectors are made of the states.
+std::map<std::string, std::string> vector_files_of(const pretrained::Folder& folder) {
+  std::map<std::string, std::string> files;
+  for (const char* name :
+       {"modules.json", "1_Pooling/config.json", "sentence_bert_config.json", "config_sentence_transformers.json"}) {
+    if (folder.has(name)) files[name] = folder.read(name);
+  }
+  return files;
+}
+
 /// Several tasks name their head "classifier", so only the configuration tells which it is.
 bool is_for(const Settings& settings, const std::string& task) {
   return settings.text("architectures").find(task) != std::string::npos;
@@ -105,6 +115,7 @@ Pretrained::Pretrained(const std::string& folder) {
     config = config_of(settings_, variant);
     weights_ = weights_of(files, variant, config.tied_words);
     tokenizer = files.tokenizer();
+    vector_files_ = vector_files_of(files);
 
     const auto size_of = [&](const std::string& ours) {
       const std::string name = name_in(variant, ours);
@@ -162,6 +173,7 @@ void Pretrained::export_to_transformers(const ParameterStore& params, const std:
   const Variant variant = variant_in(settings_);
   const std::string task = task_of(config, variant);
   pretrained::Contents contents{settings_, {}, *tokenizer};
+  if (task == "Model") contents.other_files = vector_files_;
   contents.config.set("architectures", std::vector{variant.class_stem + task});
   const int64_t classes = config.classes + config.token_classes;
   if (classes > 0) set_labels(contents.config, labels, classes);

@@ -35,6 +35,7 @@ class Pretrained {
 
  private:
   pretrained::Settings settings_;
+  std::map<std::string, std::string> vector_files_;  // sentence-transformers' settings
   TensorFiles weights_;  // under the names of a model with no head: with no "bert." before them
 };
 

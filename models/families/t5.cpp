@@ -183,9 +183,17 @@ class T5 : public seq2seq::CachedModel {
   bool scales_output_;
 };
 
-/// transformers 5 says that every T5 is tied, so only the weights tell whether it has an output layer of its own.
 void prepare(Settings& config, TensorFiles& weights) {
+  const std::string prefix = "transformer.";
+  for (const std::string& name : weights.names()) {
+    if (name.starts_with(prefix)) weights.rename(name, name.substr(prefix.size()));
+  }
+  for (const char* name : {"encoder.embed_tokens.weight", "decoder.embed_tokens.weight"}) {
+    if (!weights.contains("shared.weight")) weights.rename(name, "shared.weight");  // a file may keep any of its names
+  }
   weights.erase("decoder.block.0.layer.1.EncDecAttention.relative_attention_bias.weight");  // which nothing reads
+
+  // transformers 5 says that every T5 is tied, so only the weights tell whether it has an output layer of its own.
   const bool says_tied = config.get("tie_word_embeddings", true);
   const bool has_own_head = weights.contains("lm_head.weight") && weights.contains("shared.weight") &&
                             !weights.are_equal("lm_head.weight", "shared.weight");

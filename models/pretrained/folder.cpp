@@ -64,7 +64,10 @@ bool is_model_file(const std::string& name) {
                                     "tokenizer.model",
                                     "source.spm",
                                     "target.spm"};
-  return names.contains(name) || (name.starts_with("model-") && name.ends_with(".safetensors"));
+  std::string pattern = name;
+  std::ranges::replace_if(
+      pattern, [](char c) { return c >= '0' && c <= '9'; }, '0');
+  return names.contains(name) || pattern == "model-00000-of-00000.safetensors";
 }
 
 }  // namespace
@@ -167,6 +170,9 @@ void write_folder(const std::string& path, const Contents& contents, bool overwr
   Settings config = contents.config;
   config.erase("torch_dtype");
   config.set("dtype", "float32");
+  for (const std::string& name : config.names()) {  // older folders have these too, which would go stale
+    if (files.contains(generation_file) && Generation::knows(name) && !name.ends_with("_token_id")) config.erase(name);
+  }
 
   std::error_code error;
   fs::create_directories(path, error);
@@ -180,16 +186,22 @@ void write_folder(const std::string& path, const Contents& contents, bool overwr
     if (name == "checkpoint.safetensors" || name == "source.tokenizer") {
       throw Error("{} holds a model of Reel's own, which this would spoil; choose another folder", path);
     }
-    // Writing would follow a link, as into the hub's cache, which other folders share.
-    const bool is_replaced = files.contains(name) || name == whole_file;
-    if (is_model_file(name) && (!is_replaced || entry.is_symlink(error))) stale.push_back(entry.path());
+    if (is_model_file(name) && !files.contains(name) && name != whole_file) stale.push_back(entry.path());
   }
+  // Writing would follow a link, as into the hub's cache, which other folders share.
+  for (const auto& [name, bytes] : files) {
+    if (fs::is_symlink(fs::path(path) / name, error)) stale.push_back(fs::path(path) / name);
+  }
+  if (fs::is_symlink(fs::path(path) / whole_file, error)) stale.push_back(fs::path(path) / whole_file);
 
   // config.json goes first and comes last, so that a folder that has it is whole.
   fs::remove(fs::path(path) / config_file, error);
   for (const fs::path& file : stale) fs::remove(file, error);
   save_tensors(contents.weights, fs::path(path) / whole_file);
-  for (const auto& [name, bytes] : files) write_file(fs::path(path) / name, bytes);
+  for (const auto& [name, bytes] : files) {
+    fs::create_directories((fs::path(path) / name).parent_path(), error);
+    write_file(fs::path(path) / name, bytes);
+  }
   write_file(fs::path(path) / config_file, config.dump());
 }
 

@@ -18,7 +18,12 @@ constexpr std::string_view harmless_settings =
     "num_assistant_tokens num_assistant_tokens_schedule assistant_confidence_threshold assistant_lookbehind "
     "target_lookbehind";
 
-/// The settings that Reel lacks, each with the value at which it does nothing.
+/// Reel lacks these at any value.
+constexpr std::string_view lacking_settings =
+    "sequence_bias begin_suppress_tokens exponential_decay_length_penalty stop_strings penalty_alpha force_words_ids "
+    "constraints forced_decoder_ids max_time guidance_scale dola_layers token_healing watermarking_config top_h";
+
+/// The other settings that Reel lacks, each with the value at which it does nothing.
 const std::map<std::string, double>& neutral_values() {
   static const std::map<std::string, double> values{{"typical_p", 1},
                                                     {"min_p", 0},
@@ -76,7 +81,8 @@ search::Request request_of(const Settings& settings) {
 }  // namespace
 
 bool Generation::knows(const std::string& name) {
-  return text::is_among(name, followed_settings) || neutral_values().contains(name);
+  return text::is_among(name, followed_settings) || text::is_among(name, lacking_settings) ||
+         neutral_values().contains(name);
 }
 
 Generation::Length Generation::length_of(const Settings& settings, const std::string& bound, int64_t usual) {
@@ -94,13 +100,13 @@ Generation::Generation(const Settings& settings)
   constexpr int64_t widest_beam = 4096;
   refuse_what_reel_lacks(settings);
   options_.beam = settings.size("num_beams", 1);
-  if (options_.beam > (samples ? 1 : widest_beam)) settings.refuse("num_beams");
+  if (options_.beam > widest_beam) settings.refuse("num_beams");
   options_.length_penalty = settings.get("length_penalty", 1.0);
   options_.no_repeat_ngram = settings.get<int64_t>("no_repeat_ngram_size", 0);
   options_.repetition_penalty = settings.get("repetition_penalty", 1.0);
   options_.stopping = stopping_of(settings);
   options_.temperature = settings.get("temperature", 1.0);
-  options_.top_k = settings.get("top_k", samples ? usual_top_k : 0);
+  options_.top_k = settings.get("top_k", usual_top_k);
   options_.top_p = settings.get("top_p", 1.0);
 }
 

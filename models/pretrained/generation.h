@@ -21,6 +21,9 @@ class Generation {
   /// The lengths and the forced first token for one output. An encoder-decoder's prompt is its start token.
   search::Sentence sentence_after(std::vector<int64_t> prompt) const;
 
+  /// The most tokens of a prompt and its output together, if the settings count them so.
+  int64_t most_with_prompt() const { return most_.counts_prompt ? most_.tokens : INT64_MAX; }
+
   search::Request request;  ///< with no sentences. Its start is -1 for a model with no encoder
   bool samples;
 

@@ -64,7 +64,9 @@ Answer Chat::reply(const std::string& text, const AnswerCallbacks& callbacks) {
 /// Drops the oldest turns, but for the system's and the newest, until there is room for an answer. Returns the prompt.
 Chat::Ids Chat::fit_into_context(std::vector<text::Turn>& turns, int64_t& dropped_turns) const {
   constexpr int64_t contexts_per_answer = 4;
-  const int64_t context = framing_.limits.positions;
+  const bool has_stated_context = options_.max_length == 0 && framing_.generation;
+  const int64_t context =
+      std::min(framing_.limits.positions, has_stated_context ? framing_.generation->most_with_prompt() : INT64_MAX);
   const int64_t room = std::min(options_.max_length > 0 ? options_.max_length : context, context / contexts_per_answer);
   const auto first = static_cast<ptrdiff_t>(options_.system ? 1 : 0);
   const auto prompt_of = [&] { return framing_.parts.source->encode(framing_.render(turns)); };

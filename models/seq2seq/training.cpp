@@ -239,7 +239,7 @@ Trained Trainer::train(const text::Corpus& pairs, const text::Corpus& dev) const
   announce(translator, examples, o);
 
   // What it is to learn.
-  const Validator validator(split.dev, dev_examples, batching, o.metric,
+  const Validator validator(split.dev, framing, dev_examples, batching, o.metric,
                             resumes_version_1_ ? std::optional(text::BleuTokens::v13a) : std::nullopt);
   optim::Task<Ids> task{.batches = [&](Generator& generator) { return examples.groups(batching, &generator); },
                         .loss = [&](const Ids& group) -> optim::Loss {

@@ -7,6 +7,10 @@ TEST_CASE_METHOD(Shell, "a language model is tuned and translates and chats and 
   tiny_generator(scratch, "llama");
   scratch.write("pairs.jsonl", R"({"source": "a", "target": "b\nc\\"})");
   REQUIRE(run("reel train --init-from llama --train pairs.jsonl --out tuned --steps 80 --lr 0.05").status == 0);
+  CHECK_THAT(run("echo a | reel translate --model tuned >targets; echo a | reel translate --model tuned --targets "
+                 "targets --json")
+                 .out,
+             Says(R"("text":"b\nc\\")"));
   CHECK(run("echo a | reel translate --model tuned").out == "b\\nc\\\\\n");
   CHECK_THAT(run("echo a | reel translate --model tuned --json").out, Says(R"("text":"b\nc\\")"));
   CHECK(run("echo a | reel translate --model tuned --target-prefix z --max-length 1").out == "z\n");
@@ -18,8 +22,16 @@ TEST_CASE_METHOD(Shell, "a language model is tuned and translates and chats and 
   CHECK_THAT(complaint("reel export --model tuned --out tuned/ --overwrite"), Says("another folder"));
   CHECK_THAT(complaint("reel export --model llama --out tuned --overwrite --as reel"), Says("holds a run"));
   const Outcome again =
-      run("touch exported/{notes,vocab.txt}; reel export --model llama --out exported --overwrite; ls exported");
-  CHECK_THAT(again.out, Says("notes") && !Says("vocab.txt"));
+      run("touch exported/{model-old.safetensors,model-00001-of-00002.safetensors,vocab.txt}; reel export --model "
+          "llama --out exported --overwrite; ls exported");
+  CHECK_THAT(again.out, Says("model-old") && !Says("00001") && !Says("vocab.txt"));
+  const std::string weights = read_file(scratch / "llama/model.safetensors");
+  CHECK_THAT(
+      complaint(
+          "ln -sf ../llama/model.safetensors exported; reel export --model tuned --out exported --overwrite --as reel"),
+      Says("is a link"));
+  REQUIRE(run("reel export --model tuned --out exported --overwrite").status == 0);
+  CHECK(read_file(scratch / "llama/model.safetensors") == weights);
   REQUIRE(run("reel export --model tuned --out alone --as reel").status == 0);
   CHECK(run("ls alone").out == "config.json\nmodel.safetensors\nsource.tokenizer\ntarget.tokenizer\n");
 }

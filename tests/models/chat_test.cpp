@@ -67,3 +67,12 @@ TEST_CASE("a chat goes on after a turn that fails or an answer that is stopped")
   CHECK(first.starts_with(stopped.text));
   CHECK(stopped.text.size() < first.size());
 }
+
+TEST_CASE("a chat keeps room for its answers within the length of the generation settings") {
+  const Scratch scratch;
+  const std::string folder = tiny_generator(scratch, "llama3");
+  write_file(folder + "/generation_config.json", R"({"max_length": 40, "min_new_tokens": 40})");
+  const auto translator = Translator::load(folder);
+  Chat chat(translator);
+  for (int turn = 0; turn < 4; ++turn) CHECK(chat.reply("hi").text.size() >= 8);
+}

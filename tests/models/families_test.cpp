@@ -119,6 +119,8 @@ TEST_CASE("every family learns and is saved and exported whole") {
     CHECK_THAT(log_probs_of(Translator::load(exported)), Near(log_probs_of(tuned), 0));
     CHECK(TensorFiles({exported + "/model.safetensors"}).names() ==
           TensorFiles({options.init_from + "/model.safetensors"}).names());
+    CHECK_THAT(read_file(exported + "/config.json") + read_file(exported + "/generation_config.json"),
+               !Says("min_length"));
     CHECK_THROWS_WITH(tuned.export_to_transformers(exported), Says("not empty", "--overwrite"));
     CHECK_THROWS_WITH(tuned.export_to_transformers(run, true), Says("Reel's own"));
   }
@@ -126,10 +128,34 @@ TEST_CASE("every family learns and is saved and exported whole") {
 
 TEST_CASE("a language model learns the line breaks of its targets") {
   const Scratch scratch;
-  seq2seq::TrainOptions options{.init_from = tiny_generator(scratch, "llama"), .lr = 0.05, .fit = {.steps = 80}};
-  const text::Corpus corpus = text::read_table(scratch.write("a.jsonl", R"({"source": "a", "target": "b\r\nc"})"));
+  seq2seq::TrainOptions options{.init_from = tiny_generator(scratch, "llama"), .lr = 0.02, .fit = {.steps = 200}};
+  const text::Corpus corpus = text::read_table(scratch.write(
+      "a.jsonl", "{\"source\": \"a\\nb\", \"target\": \"b\\r\\nc\"}\n{\"source\": \"a b\", \"target\": \"q\"}"));
   CHECK(corpus[0].target == "b c");
-  CHECK(seq2seq::Trainer(options).train(corpus).translator.translate({"a"})[0].text == "b\nc");
+  options.metric = "wer";
+  const seq2seq::Trained trained = seq2seq::Trainer(options).train(corpus, corpus);
+  CHECK(texts_of(trained.translator.translate({"a\nb", "a b"})) == Strings{"b\nc", "q"});
+  CHECK(trained.report.metric == 0);
+}
+
+TEST_CASE("a token that the model has no embedding for is named") {
+  const Scratch scratch;
+  const std::string folder = tiny_generator(scratch, "bart");
+  edit_file(folder + "/tokenizer_config.json", "{", R"({"additional_special_tokens": ["<a>", "<b>", "<c>"],)");
+  CHECK_THAT(Translator::load(folder).translate({"x <c>"})[0].error, Says("no embedding", "<c>"));
+  CHECK_THROWS_WITH(seq2seq::Trainer({.init_from = folder}).train({{"x", "y"}, {"z", "<c>"}}), Says("<c>", "'z'"));
+}
+
+TEST_CASE("a T5 may have its table under any of its names") {
+  const Scratch scratch;
+  const std::string folder = tiny_generator(scratch, "gated-t5");
+  const Tensor expected = log_probs_of(Translator::load(folder));
+  NamedTensors weights;
+  for (const auto& [name, x] : load_tensors(folder + "/model.safetensors")) {
+    weights[name == "shared.weight" ? "transformer.decoder.embed_tokens.weight" : name] = x;
+  }
+  save_tensors(weights, folder + "/model.safetensors");
+  CHECK_THAT(log_probs_of(Translator::load(folder)), Near(expected, 0));
 }
 
 TEST_CASE("a T5 of format version 1 exports under T5's own names") {
@@ -221,6 +247,15 @@ TEST_CASE("what a family lacks is refused by name") {
   SECTION("a generation setting") {
     write_file(folder + "/generation_config.json", R"({"min_p": 0.1})");
     refuses(Says("min_p"));
+  }
+  SECTION("one in the configuration") {
+    add(R"("penalty_alpha": 0.6)");
+    refuses(Says("penalty_alpha"));
+  }
+  SECTION("sampling with a beam, unless one of the two is chosen") {
+    write_file(folder + "/generation_config.json", R"({"do_sample": true, "num_beams": 2, "max_new_tokens": 2})");
+    CHECK_THROWS_WITH(Translator::load(folder).translate({"a"}), Says("do_sample with num_beams"));
+    CHECK(Translator::load(folder).translate({"a"}, {.search = {.beam = 1}})[0].length == 2);
   }
   SECTION("a template") {
     write_file(folder + "/chat_template.jinja", "{% macro m() %}{% endmacro %}");

@@ -164,6 +164,13 @@ TEST_CASE("an embedder follows its folder's settings") {
   CHECK_THAT(bert::Embedder(folder, {.truncate = true})({"cafe"}), Near(normalize(select(shorter, 1, 0))));
   write_file(folder + "/config_sentence_transformers.json", R"({"truncate_dim": 3})");
   CHECK_THAT(bert::Embedder(folder)({"the"}), Near(slice(normalize(select(shorter, 1, 0)), 1, 0, 3)));
+  fs::rename(folder + "/pool", folder + "/1_Pooling");
+  edit_file(folder + "/modules.json", "\"pool\"", "\"1_Pooling\"");
+  bert::Pretrained headless(folder);
+  headless.config.masked_words = false;
+  headless.config.sentence_order = false;
+  headless.export_to_transformers(bert.params, scratch / "exported");
+  CHECK_THAT(bert::Embedder(scratch / "exported")({"the"}), Near(bert::Embedder(folder)({"the"}), 0));
   edit_file(folder + "/modules.json", "Normalize", "Dense");
   CHECK_THROWS_WITH(bert::Embedder(folder), Says("x.Dense"));
   fs::remove(folder + "/modules.json");

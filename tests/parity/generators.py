@@ -146,10 +146,11 @@ def real_models(programs: Path, lines: list[str]) -> Iterator[Result]:
 
 
 def save_marian_tokenizer(folder: Path) -> int:
+    lines = SENTENCES + EVENTS + [f"Oh, {line.lower()}" for line in SENTENCES]
     for side in ("source", "target"):
         with open(folder / f"{side}.spm", "wb") as file:
             sentencepiece.SentencePieceTrainer.train(
-                sentence_iterator=iter(SENTENCES + EVENTS), model_writer=file, vocab_size=120 + len(side), minloglevel=2
+                sentence_iterator=iter(lines), model_writer=file, vocab_size=100, minloglevel=2
             )
     model = sentencepiece.SentencePieceProcessor(model_file=str(folder / "source.spm"))
     pieces = ["</s>", "<unk>", *(model.id_to_piece(i) for i in range(3, len(model))), "<pad>"]

@@ -1,6 +1,6 @@
 #include <reel/models/seq2seq/internal/examples.h>
 #include <reel/models/seq2seq/internal/folder.h>
-#include <reel/models/text/unicode.h>
+#include <reel/models/text/internal/unicode.h>
 
 #include <cmath>
 #include <cstring>
@@ -10,6 +10,8 @@
 
 namespace reel::seq2seq {
 namespace {
+
+constexpr size_t shown_pair_bytes = 60;
 
 /// Gives a tokenizer's ids. None of Reel's own subwords spans a space, so each word is cut once, which is many times as
 /// fast.
@@ -112,6 +114,11 @@ Examples::Examples(const Subset& pairs, const Framing& framing) : most_source_to
     std::vector<int32_t> ids(source.begin(), source.end());
     ids.push_back(static_cast<int32_t>(framing.start_after(framed)));
     ids.insert(ids.end(), target.begin(), target.end());
+    const int64_t greatest = std::ranges::max(parts.source == parts.target ? Ids(ids.begin(), ids.end()) : framed);
+    if (greatest >= framing.limits.vocab) {
+      throw Error("the model has no embedding for the token '{}', in the pair that starts '{}'",
+                  parts.source->token(greatest), text::head(pair.source, shown_pair_bytes));
+    }
     const std::string_view bytes(reinterpret_cast<const char*>(ids.data()), ids.size() * sizeof ids[0]);
     ids_.push_back(bytes);
     lengths_.push_back({static_cast<int32_t>(source.size()), static_cast<int32_t>(target.size() + 1)});

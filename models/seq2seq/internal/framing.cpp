@@ -108,6 +108,10 @@ TranslateOptions Framing::filled_in(TranslateOptions options) const {
   if (!generation) return options;
   options.sample.set_default(generation->samples && !options.search.beam.is_stated);
   generation->fill_in(options.search, options.sample);
+  if (options.sample && !options.sample.is_stated && options.search.beam > 1) {
+    throw Error(
+        "the model's generation settings have do_sample with num_beams, which Reel lacks; give --beam or --sample");
+  }
   return options;
 }
 

@@ -42,12 +42,13 @@ bool is_maximized(const std::string& metric) {
   throw Error("the metric must be loss, bleu, chrf, wer or per, not '{}'", metric);
 }
 
-Validator::Validator(const Subset& pairs, const Examples& examples, const Batching& batching, std::string metric,
-                     std::optional<text::BleuTokens> bleu_tokens)
+Validator::Validator(const Subset& pairs, const Framing& framing, const Examples& examples, const Batching& batching,
+                     std::string metric, std::optional<text::BleuTokens> bleu_tokens)
     : examples_(examples), batching_(batching), metric_(std::move(metric)), bleu_tokens_(bleu_tokens) {
   for (int64_t i = 0; metric_ != "loss" && i < pairs.size(); ++i) {
-    sources_.push_back(pairs[i].source);
-    references_.push_back(pairs[i].target);
+    const text::Pair pair = pairs.for_model(i, framing);
+    sources_.push_back(pair.source);
+    references_.push_back(pair.target);
   }
   if (metric_ == "bleu" && !bleu_tokens_ && pairs.size() > 0 && metric_of(references_) == 0) {
     throw Error("no dev target has four tokens, so BLEU would be 0 for any model; choose the metric chrf or wer");

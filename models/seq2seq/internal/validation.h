@@ -13,8 +13,8 @@ bool is_maximized(const std::string& metric);
 class Validator {
  public:
   /// It keeps references to the pairs and the examples. Throws if even perfect outputs would get a BLEU of 0.
-  Validator(const Subset& pairs, const Examples& examples, const Batching& batching, std::string metric,
-            std::optional<text::BleuTokens> bleu_tokens);
+  Validator(const Subset& pairs, const Framing& framing, const Examples& examples, const Batching& batching,
+            std::string metric, std::optional<text::BleuTokens> bleu_tokens);
 
   optim::Figures operator()(const Translator& translator) const;
 
