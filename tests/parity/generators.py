@@ -109,13 +109,14 @@ def logits(programs: Path, name: str, folder: Path, peer: Peer) -> Result:
     return agreement(f"{name}: logits, loss and a gradient", ours, theirs)
 
 
-def tuned(programs: Path, name: str, folder: Path, lines: list[str], *flags: str) -> Iterator[Result]:
-    """Fine-tunes in Reel, exports, and compares the greedy outputs."""
+def tuned(programs: Path, name: str, folder: Path, lines: list[str], *flags: str, rate: float = 0) -> Iterator[Result]:
+    """Fine-tunes in Reel, exports, and compares the greedy outputs. Without a `rate`, it is the family's own."""
     command = programs / "reel-seq2seq"
+    briefly = ["--steps=10", "--batch=4", *([f"--lr={rate}"] if rate else [])]
     with tempfile.TemporaryDirectory() as work:
         Path(work, "pairs.tsv").write_text("".join(f"{line}\tOh, {line.lower()}\n" for line in SENTENCES[::3]))
         for verb in (
-            ["train", f"--init-from={folder}", "--train=pairs.tsv", "--out=run", "--steps=10", "--batch=4", *flags],
+            ["train", f"--init-from={folder}", "--train=pairs.tsv", "--out=run", *briefly, *flags],
             ["export", "--model=run", "--out=exported"],
         ):
             subprocess.run([command, *verb], cwd=work, check=True, capture_output=True)
@@ -124,7 +125,9 @@ def tuned(programs: Path, name: str, folder: Path, lines: list[str], *flags: str
         ours = translate(command, Path(work, "run"), lines, "--beam=1", "--max-length=16")
         before = translate(command, folder, lines, "--beam=1", "--max-length=16", *flags)
         theirs = peer.generate(lines, 20, max_new_tokens=16, num_beams=1, do_sample=False)
-    yield f"{name}: tuned, it opens with no warning", not warnings and ours != before, f"the warnings {warnings}"
+    changed = sum(a != b for a, b in zip(ours, before, strict=True))
+    yield f"{name}: tuning shows in its outputs", changed > 0, f"{changed} of {len(ours)} changed"
+    yield f"{name}: tuned, it opens with no warning", not warnings, f"the warnings {warnings}"
     yield same_texts(f"{name}: tuned and exported", ours, theirs)
 
 
@@ -197,7 +200,7 @@ def random_models(programs: Path) -> Iterator[Result]:
             yield logits(programs, f"a random {kind}", folder, peer)
             ours = translate(programs / "reel-seq2seq", folder, SENTENCES)
             yield same_texts(f"a random {kind}: under its own settings", ours, peer.generate(SENTENCES, 1))
-            yield from tuned(programs, f"a random {kind}", folder, SENTENCES[:20])
+            yield from tuned(programs, f"a random {kind}", folder, SENTENCES[:20], rate=1e-2)
 
 
 def generators(programs: Path, data: Path | None) -> Iterator[Result]:
