@@ -1,5 +1,6 @@
 """The families that generate text, in Reel and in transformers."""
 
+import copy
 import json
 import random
 import subprocess
@@ -74,9 +75,10 @@ class Peer:
 
 
 def translate(program: Path, folder: Path, lines: list[str], *flags: str) -> list[str]:
-    command = [str(program), "translate", f"--model={folder}", "--precision=f32", "--json", *flags]
+    command = [str(program), "translate", f"--model={folder}", "--precision=f32", "--json", "--keep-unknown", *flags]
     done = subprocess.run(command, input="\n".join(lines), encoding="utf-8", capture_output=True, check=True)
-    return [json.loads(line)["text"] for line in done.stdout.removesuffix("\n").split("\n")]
+    texts = [json.loads(line)["text"] for line in done.stdout.removesuffix("\n").split("\n")]
+    return [text.replace("<unk>", "") for text in texts]  # transformers drops it, where Reel by default mends it
 
 
 def same_texts(what: str, ours: list[str], theirs: list[str]) -> Result:
@@ -87,7 +89,7 @@ def same_texts(what: str, ours: list[str], theirs: list[str]) -> Result:
 
 def logits(programs: Path, name: str, folder: Path, peer: Peer) -> Result:
     """Of a padded batch in Reel, and of each pair alone in transformers."""
-    model = peer.model
+    model = copy.deepcopy(peer.model).double()  # in f32, PyTorch's own gradient for GPT-2 is off by more than the tolerance
     prompts = [peer.prompt(line) for line in LINES]
     outputs = [peer.tokenizer(line, add_special_tokens=peer.has_encoder).input_ids[-24:] for line in reversed(LINES)]
     starts = [model.config.decoder_start_token_id if peer.has_encoder else prompt.pop() for prompt in prompts]
@@ -106,7 +108,7 @@ def logits(programs: Path, name: str, folder: Path, peer: Peer) -> Result:
     theirs["gradient"] = torch.autograd.grad(loss, parameter)[0]
     targets = [[start, *output] for start, output in zip(starts, outputs, strict=True)]
     ours = in_reel(programs, "generator", folder, sources=prompts, targets=targets, parameter=key)
-    return agreement(f"{name}: logits, loss and a gradient", ours, theirs)
+    return agreement(f"{name}: logits, loss and a gradient", ours, {key: x.float() for key, x in theirs.items()})
 
 
 def tuned(programs: Path, name: str, folder: Path, lines: list[str], *flags: str, rate: float = 0) -> Iterator[Result]:
