@@ -128,10 +128,11 @@ if(REEL_MPI)
   target_link_libraries(reel_mpi PUBLIC reel PRIVATE PkgConfig::reel_mpi_c)
 endif()
 
+# utf8proc 2.8 calls itself 2.6. Asked with no version, Debian 13's pkg-config finds SentencePiece only beside libprotobuf-dev.
+set(reel_text_modules sentencepiece>=0.1.97 libpcre2-8>=10.42 libutf8proc>=2.6)
 if(REEL_MODELS)
   find_package(ZLIB 1.2.9 REQUIRED)
-  pkg_check_modules(reel_text_libraries REQUIRED IMPORTED_TARGET sentencepiece>=0.1.97 libpcre2-8>=10.42
-                    libutf8proc>=2.6)  # as 2.8 calls itself
+  pkg_check_modules(reel_text_libraries REQUIRED IMPORTED_TARGET ${reel_text_modules})
   add_library(reel_models_settings INTERFACE)
   target_link_libraries(reel_models_settings INTERFACE reel_settings PkgConfig::reel_text_libraries ZLIB::ZLIB)
   reel_folders(sources models)
@@ -162,7 +163,7 @@ pkg_check_modules(reel_openblas REQUIRED QUIET IMPORTED_TARGET openblas)
 include(${CMAKE_CURRENT_LIST_DIR}/reel-reel.cmake)
 
 find_package(ZLIB QUIET)
-pkg_check_modules(reel_text_libraries QUIET IMPORTED_TARGET sentencepiece libpcre2-8 libutf8proc)
+pkg_check_modules(reel_text_libraries QUIET IMPORTED_TARGET @reel_text_modules@)
 if(ZLIB_FOUND AND reel_text_libraries_FOUND)
   include(${CMAKE_CURRENT_LIST_DIR}/reel-models.cmake OPTIONAL)
 endif()

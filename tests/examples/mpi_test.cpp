@@ -107,13 +107,21 @@ TEST_CASE_METHOD(Cluster, "a rank that leaves early ends the others") {
 }
 
 TEST_CASE_METHOD(Cluster, "an error on one rank ends them all with its message") {
-  const Outcome outcome = run(mpirun(2) + training("--steps 2 : -n 1 ") + training("--steps 2 --dev absent"));
-  CHECK(outcome.status == 1);
-  CHECK_THAT(outcome.err, Says("train: rank 2: ", "absent"));
-  const Outcome unlike = run("head -n 110 pairs >fewer; " + mpirun(1) + training("--steps 2 : -n 1 ") +
-                             "\"$REEL\" train --train fewer --out run --hidden 8 --batch 19 --steps 2");
+  // Each rank reads a file of its own. Open MPI 5.0.7 crashes at its own way to tell ranks apart, a colon.
+  const auto with_own_files = [&](int ranks, const std::string& flags) {
+    return run("export REEL; " + mpirun(ranks) +
+               "sh -c 'exec \"$REEL\" train --out run --hidden 8 --batch 19 --steps 2 " + flags +
+               " own$OMPI_COMM_WORLD_RANK'");
+  };
+  REQUIRE(run("cp pairs own0; head -n 110 pairs >own1").status == 0);
+  const Outcome unlike = with_own_files(2, "--train");
   CHECK(unlike.status == 1);
   CHECK_THAT(unlike.err, Says("the ranks differ"));
+
+  REQUIRE(run("cp pairs own1").status == 0);
+  const Outcome lacking = with_own_files(3, "--train pairs --dev");
+  CHECK(lacking.status == 1);
+  CHECK_THAT(lacking.err, Says("train: rank 2: ", "own2"));
 }
 
 TEST_CASE_METHOD(Cluster, "ranks divide their host's CPUs and report as one") {

@@ -133,17 +133,19 @@ def tuned(programs: Path, name: str, folder: Path, lines: list[str], *flags: str
     yield same_texts(f"{name}: tuned and exported", ours, theirs)
 
 
-def real_models(programs: Path, lines: list[str]) -> Iterator[Result]:
+def real_models(programs: Path, all_lines: list[str]) -> Iterator[Result]:
     command = programs / "reel-seq2seq"
     for name in (SMOL, GPT2, PYTHIA, T5, GATED_T5, BART):
+        lines = all_lines if name == T5 else all_lines[:100]
         folder = download(name)
         peer = Peer(folder, TO_GERMAN if "t5" in name else "")
         flags = [f"--prefix={peer.prefix}", "--no-split-sentences"] if peer.prefix else []
         if name != PYTHIA:  # which is the manual's example of a family from outside
             yield logits(programs, name, folder, peer)
         program = programs / "gpt_neox" if name == PYTHIA else command
-        ours = translate(program, folder, lines, "--beam=1", "--max-length=24", "--min-length=0", *flags)
-        yield same_texts(f"{name}: greedy", ours, peer.generate(lines, 25, max_new_tokens=24, num_beams=1, min_length=0))
+        length = 64 if name == T5 else 24
+        ours = translate(program, folder, lines, "--beam=1", f"--max-length={length}", "--min-length=0", *flags)
+        yield same_texts(f"{name}: greedy", ours, peer.generate(lines, 25, max_new_tokens=length, num_beams=1, min_length=0))
         if name == BART:
             yield same_texts(f"{name}: summaries", translate(command, folder, articles(6)), peer.generate(articles(6), 3))
         if name in (SMOL, T5):
@@ -208,6 +210,6 @@ def random_models(programs: Path) -> Iterator[Result]:
 def generators(programs: Path, data: Path | None) -> Iterator[Result]:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    lines = (data / "multi30k/test.en").read_text(encoding="utf-8").splitlines()[:100] if data else SENTENCES
+    lines = (data / "multi30k/test.en").read_text(encoding="utf-8").splitlines() if data else SENTENCES
     yield from random_models(programs)
     yield from real_models(programs, lines)
