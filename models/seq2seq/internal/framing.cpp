@@ -52,7 +52,8 @@ std::string Framing::render(const std::vector<text::Turn>& turns) const {
 }
 
 std::string Framing::source_text(const std::string& source) const {
-  return chat_template_ ? render({{"user", source}}) : source;
+  if (!chat_template_) return source;
+  return render({{"user", source}});
 }
 
 Ids Framing::frame_source(Ids tokens) const {

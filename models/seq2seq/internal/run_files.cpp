@@ -2,6 +2,7 @@
 #include <reel/models/seq2seq/internal/folder.h>
 #include <reel/models/seq2seq/internal/run_files.h>
 #include <reel/models/text/lines.h>
+#include <reel/models/text/unicode.h>
 
 #include <filesystem>
 

@@ -1,3 +1,4 @@
+#include <reel/models/seq2seq/internal/making.h>
 #include <reel/models/seq2seq/internal/sentence_task.h>
 #include <reel/models/text/internal/unicode.h>
 #include <reel/models/text/sentences.h>

@@ -36,9 +36,9 @@ Json parse_json(std::string_view text) {
   return Json::parse(text);
 }
 
-const Json& member(const Json& object, const std::string& key) {
+const Json& member(const Json& object, std::string_view key) {
   static const Json null;
-  const auto found = object.find(key);
+  const auto found = object.find(std::string(key));
   return found == object.end() ? null : *found;
 }
 

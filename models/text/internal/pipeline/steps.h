@@ -44,7 +44,7 @@ inline constexpr std::string_view space_mark = "\u2581";
 Json parse_json(std::string_view text);
 
 /// Null if there is no such key.
-const Json& member(const Json& object, const std::string& key);
+const Json& member(const Json& object, std::string_view key);
 
 /// `usual` stands for a value that is absent or null.
 bool flag(const Json& object, const std::string& key, bool usual);

@@ -103,7 +103,9 @@ TokenizerFiles TokenizerFiles::read(const std::string& folder, Side side) {
     read_if_there(folder, name, files);
   }
   const std::string_view described = files.has(tokenizer_file) ? files.at(tokenizer_file) : std::string_view();
-  const TokenizerClass& kind = class_for(model.json("config.json"), files.json(settings_file), described);
+  const Json config = model.json("config.json");
+  const Json settings = files.json(settings_file);
+  const TokenizerClass& kind = class_for(config, settings, described);
   files.class_name = kind.name;
   if (kind.name == marian_class) {
     if (read_marian_files(folder, kind, files)) files.side = side;
