@@ -124,7 +124,7 @@ case $verb in
     ;;
   bench)
     need dataset-fashion-mnist
-    build reel-bench reel-bench-{checkpoint,pretrained} cnn reel-seq2seq
+    build reel-bench reel-bench-{checkpoint,ops,pretrained} cnn reel-seq2seq
     python_with -r tests/peer/requirements.txt
     PYTHONPATH=tests build/venv/bin/python tests/bench/bench.py build/bin/reel-bench "$@"
     ;;

@@ -40,6 +40,19 @@ void Sweep::defer_product(Backward& b, size_t input, const Tensor& left, const T
   b.sweep_.defer(b.record_, tracked_input_node(b.sweep_.tape_, b.record_, input), left, right, multiply);
 }
 
+bool Sweep::keep_as_rows(Backward& b, size_t input, const Tensor& ids, const Tensor& values) {
+  Sweep& sweep = b.sweep_;
+  const size_t node = sweep.receiver(tracked_input_node(sweep.tape_, b.record_, input));
+  const TapeState::Node& table = sweep.tape_.nodes[node];
+  const bool is_unseen = table.producer == TapeState::none && table.last_hook == TapeState::none && !sweep.inspector;
+  if (!sweep.keeps_rows || !is_unseen || sweep.gradient(node).defined()) return false;
+  KeptRows& kept = sweep.kept_rows_[node];
+  if (!detail::are_few_rows(kept.count + ids.numel(), table.shape[0])) return false;
+  kept.parts.push_back({kernels::clone(ids), values});
+  kept.count += ids.numel();
+  return true;
+}
+
 Backward::Backward(Sweep& sweep, size_t record)
     : sweep_(sweep), record_(record), first_new_record_(sweep.tape_.records.size()) {}
 

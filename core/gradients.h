@@ -8,7 +8,8 @@
 namespace reel {
 namespace detail {
 struct Caveats;
-}
+class RowGradient;
+}  // namespace detail
 
 /// What `Tape::backward` returns: the gradient of each parameter and watched tensor, looked up by that tensor.
 /// It is a value: it outlives its tape, and `+=` or `*=` on one never changes a copy.
@@ -33,7 +34,11 @@ class Gradients {
 
   struct Entry {
     detail::Origin origin;
-    Tensor gradient;  // undefined where none arrived
+    Tensor gradient;                              // undefined where none arrived, or it is held as rows
+    std::shared_ptr<detail::RowGradient> rows{};  // null unless it is
+
+    Tensor whole() const;
+    void add(const Entry& other);
   };
 
   Gradients(std::vector<Entry> entries, std::shared_ptr<const detail::Caveats> caveats);

@@ -146,6 +146,65 @@ std::vector<Parameter> Scope::state() const {
   return found;
 }
 
+std::vector<Parameter> relative_state(const char* op, const Scope& scope) {
+  std::vector<Parameter> state = scope.state();
+  for (const Parameter& p : state) detail::check_not_replaced(op, p);
+  std::string_view path = scope.path();
+  if (path.empty()) return state;
+  if (state.empty()) throw Error("{}: there is no parameter under '{}'", op, path);
+  if (path.ends_with('.')) path.remove_suffix(1);
+  for (Parameter& p : state) {
+    std::vector<std::string> names;
+    p.aliases.insert(p.aliases.begin(), p.name);
+    for (const std::string& name : p.aliases) {
+      if (!is_under(name, path)) continue;
+      const bool is_the_scope = name.size() == path.size();  // it then keeps the last part of its name
+      names.push_back(name.substr(is_the_scope ? name.rfind('.') + 1 : path.size() + 1));
+    }
+    p.name = names[0];
+    p.aliases.assign(names.begin() + 1, names.end());
+  }
+  return state;
+}
+
+void Scope::blend_from(const Scope& source, double share) const {
+  const char* op = share == 1 ? "copy_from" : "blend_from";
+  if (!(share >= 0 && share <= 1)) throw Error("{}: the share must be from 0 to 1, not {}", op, share);
+  std::map<std::string, Tensor> values;
+  for (const Parameter& p : relative_state(op, source)) {
+    detail::check_is_set(op, p);
+    values[p.name] = p.value;
+  }
+
+  // Pair them all before changing any.
+  std::vector<std::pair<Tensor, Tensor>> pairs;
+  for (const Parameter& p : relative_state(op, *this)) {
+    const auto found = values.extract(p.name);
+    if (!found) throw Error("{}: '{}' has a '{}', and '{}' has none", op, path_, p.name, source.path_);
+    const Tensor& value = found.mapped();
+    if (value.shape() != p.value.shape() || is_floating(value.dtype()) != is_floating(p.value.dtype())) {
+      throw Error("{}: '{}' is {} {} in '{}', but {} {} in '{}'", op, p.name, p.value.dtype(), p.value.shape(), path_,
+                  value.dtype(), value.shape(), source.path_);
+    }
+    if (share < 1) detail::check_is_set(op, p);
+    pairs.emplace_back(p.value, value);
+  }
+  if (!values.empty()) throw Error("{}: '{}' has a '{}', and '{}' has none", op, source.path_, values.begin()->first, path_);
+
+  for (const auto& [ours, theirs] : pairs) {
+    if (Access::is_same_view(ours, theirs)) continue;  // the two are tied
+    if (share == 1 || !is_floating(ours.dtype())) {
+      kernels::copy(theirs, ours);
+      continue;
+    }
+    const Tensor gap = empty(ours.shape(), ours.type());
+    kernels::scale(ours, -1, gap);
+    kernels::add(gap, kernels::dense(theirs, ours.dtype()), gap);
+    kernels::scale(gap, share, gap);
+    kernels::add(ours, gap, ours);
+  }
+}
+
 ParameterStore::ParameterStore(const ParameterStoreOptions& options) : root_(std::make_shared<detail::Registry>(), "") {
   if (!is_floating(options.dtype)) throw Error("ParameterStore: parameters are f32 or f64, not {}", options.dtype);
   root_.registry_->options = options;

@@ -72,6 +72,15 @@ class Scope {
   /// The same, with the buffers among them: all that `save` writes.
   std::vector<Parameter> state() const;
 
+  /// Takes the values of the parameters and buffers of another scope, of any store, which must have the same names
+  /// and shapes below its own path.
+  void copy_from(const Scope& source) const { blend_from(source, 1); }
+
+  /// Moves each value a `share` of the way there, as for a target network. Integer buffers are copied.
+  void blend_from(const Scope& source, double share) const;
+
+  const std::string& path() const { return path_; }  ///< empty for the root
+
  private:
   friend class ParameterStore;
   Scope(std::shared_ptr<detail::Registry> registry, std::string path);

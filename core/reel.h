@@ -11,6 +11,7 @@
 #include <reel/core/instruction_set.h>
 #include <reel/core/memory.h>
 #include <reel/core/mode.h>
+#include <reel/core/npy.h>
 #include <reel/core/parameters.h>
 #include <reel/core/precision.h>
 #include <reel/core/profiler.h>
@@ -43,10 +44,14 @@
 #include <reel/ops/convolution.h>
 #include <reel/ops/ctc.h>
 #include <reel/ops/cumulative.h>
+#include <reel/ops/distance.h>
+#include <reel/ops/distributions.h>
 #include <reel/ops/dropout.h>
 #include <reel/ops/einsum.h>
 #include <reel/ops/gradcheck.h>
+#include <reel/ops/image.h>
 #include <reel/ops/index.h>
+#include <reel/ops/linalg.h>
 #include <reel/ops/logic.h>
 #include <reel/ops/loss.h>
 #include <reel/ops/machine.h>
@@ -58,6 +63,7 @@
 #include <reel/ops/recurrent.h>
 #include <reel/ops/reduce.h>
 #include <reel/ops/sampling.h>
+#include <reel/ops/scatter.h>
 #include <reel/ops/shape.h>
 #include <reel/ops/slice.h>
 #include <reel/ops/softmax.h>
@@ -68,6 +74,7 @@
 #include <reel/optim/batching.h>
 #include <reel/optim/data_parallel.h>
 #include <reel/optim/fit.h>
+#include <reel/optim/lbfgs.h>
 #include <reel/optim/moving_average.h>
 #include <reel/optim/optimizer.h>
 #include <reel/optim/plateau.h>

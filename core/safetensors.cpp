@@ -28,10 +28,9 @@ bool can_load_into(const Stored& x, const Tensor& value) {
   return x.shape == value.shape() && (x.dtype == value.dtype() || are_floats);
 }
 
-void load_parameters(const ParameterStore& params, std::map<std::string, Stored> stored, const std::string& source,
+void load_parameters(const Scope& params, std::map<std::string, Stored> stored, const std::string& source,
                      const LoadOptions& options) {
-  const std::vector<Parameter> state = params.state();
-  for (const Parameter& parameter : state) detail::check_not_replaced("load", parameter);
+  const std::vector<Parameter> state = relative_state("load", params);
 
   // Take each parameter out of `stored`, under all of its names, and list whatever does not fit.
   std::vector<std::pair<Tensor, Stored>> assignments;
@@ -88,11 +87,10 @@ NamedTensors load_tensors(const std::string& path) {
   return contents.tensors();
 }
 
-void save(const ParameterStore& params, const std::string& path) {
+void save(const Scope& params, const std::string& path) {
   NamedTensors tensors;
   safetensors::Metadata ties;  // from the name left out to the name kept, as the reference writer notes them
-  for (const Parameter& parameter : params.state()) {
-    detail::check_not_replaced("save", parameter);
+  for (const Parameter& parameter : relative_state("save", params)) {
     detail::check_is_set("save", parameter);
     tensors[parameter.name] = parameter.value;
     for (const std::string& alias : parameter.aliases) ties[alias] = parameter.name;
@@ -100,23 +98,23 @@ void save(const ParameterStore& params, const std::string& path) {
   safetensors::save(tensors, ties, path);
 }
 
-void load(ParameterStore& params, const std::string& path, const LoadOptions& options) {
+void load(const Scope& params, const std::string& path, const LoadOptions& options) {
   load_parameters(params, safetensors::open(path).stored, path, options);
 }
 
-void load(ParameterStore& params, std::span<const std::byte> bytes, const LoadOptions& options) {
+void load(const Scope& params, std::span<const std::byte> bytes, const LoadOptions& options) {
   const std::string source = "the weights in memory";
   const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
   load_parameters(params, safetensors::decode(text, source).stored, source, options);
 }
 
-void load(ParameterStore& params, const NamedTensors& tensors, const LoadOptions& options) {
+void load(const Scope& params, const NamedTensors& tensors, const LoadOptions& options) {
   std::map<std::string, Stored> stored;
   for (const auto& [name, x] : tensors) stored[name] = Stored::of(x);
   load_parameters(params, std::move(stored), "the weights", options);
 }
 
-void load(ParameterStore& params, const TensorFiles& tensors, const LoadOptions& options) {
+void load(const Scope& params, const TensorFiles& tensors, const LoadOptions& options) {
   std::map<std::string, Stored> stored;
   for (const auto& [name, x] : tensors.tensors_) stored[name] = static_cast<const Stored&>(*x);
   load_parameters(params, std::move(stored), "the weights", options);

@@ -26,14 +26,16 @@ struct LoadOptions {
   std::vector<std::string> allow_extra{};    ///< prefixes of the file's tensors that the model may lack
 };
 
-void save(const ParameterStore& params, const std::string& path);
+/// These take a whole ParameterStore, or one Scope of it. A file's names leave out the scope's own path, so what
+/// `save(root / "encoder", path)` writes loads under any other.
+void save(const Scope& params, const std::string& path);
 
 /// Converts between f32 and f64, and finds a tied parameter under any of its names. If any tensors are missing, extra
 /// or of the wrong shape, the error lists them all and nothing is changed. A missing parameter that `allow_missing`
 /// covers keeps its values; if it has none yet (`.initialize = false`), its initializer runs.
-void load(ParameterStore& params, const std::string& path, const LoadOptions& options = {});
-void load(ParameterStore& params, std::span<const std::byte> bytes, const LoadOptions& options = {});
-void load(ParameterStore& params, const NamedTensors& tensors, const LoadOptions& options = {});
+void load(const Scope& params, const std::string& path, const LoadOptions& options = {});
+void load(const Scope& params, std::span<const std::byte> bytes, const LoadOptions& options = {});
+void load(const Scope& params, const NamedTensors& tensors, const LoadOptions& options = {});
 
 /// The tensors of one or more files, such as a model's shards. Each is read only when it is needed, so that a
 /// checkpoint can be renamed, pruned and loaded with no second copy in memory. The files stay open.
@@ -54,13 +56,13 @@ class TensorFiles {
   void set(const std::string& name, const Tensor& x);
 
  private:
-  friend void load(ParameterStore& params, const TensorFiles& tensors, const LoadOptions& options);
+  friend void load(const Scope& params, const TensorFiles& tensors, const LoadOptions& options);
 
   const detail::StoredTensor& at(const std::string& name) const;
 
   std::map<std::string, std::shared_ptr<const detail::StoredTensor>> tensors_;
 };
 
-void load(ParameterStore& params, const TensorFiles& tensors, const LoadOptions& options = {});
+void load(const Scope& params, const TensorFiles& tensors, const LoadOptions& options = {});
 
 }  // namespace reel

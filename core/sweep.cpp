@@ -271,6 +271,14 @@ void Sweep::flush(size_t node) {
   deferred->multiply(deferred->lefts, deferred->rights, destination(node));
 }
 
+std::shared_ptr<RowGradient> Sweep::take_rows(size_t node) {
+  const auto kept = kept_rows_.extract(node);
+  if (!kept || kept.mapped().parts.empty()) return nullptr;
+  if (!gradient(node).defined()) return std::make_shared<RowGradient>(tape_.nodes[node].shape, kept.mapped().parts);
+  for (const Rows& part : kept.mapped().parts) add_rows(part, destination(node).tensor);
+  return nullptr;
+}
+
 void Sweep::flush_all() {
   for (size_t node : deferring_) flush(node);
   deferring_.clear();

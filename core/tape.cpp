@@ -90,11 +90,15 @@ Gradients Tape::backward(const Tensor& y, const Tensor& upstream) {
   std::ranges::transform(leaves, nodes.begin(), &TapeState::Leaf::node);
   const NoGrad no_grad;
   Sweep sweep(*state_, Sweep::Mode::consume, nodes);
+  sweep.keeps_rows = true;
   sweep.seed(output, checked_upstream("backward", y, upstream));
   sweep.run();
   std::vector<Gradients::Entry> entries;
   entries.reserve(leaves.size());
-  for (const TapeState::Leaf& leaf : leaves) entries.push_back({leaf.origin, std::move(sweep.gradient(leaf.node))});
+  for (const TapeState::Leaf& leaf : leaves) {
+    std::shared_ptr<detail::RowGradient> rows = sweep.take_rows(leaf.node);
+    entries.push_back({leaf.origin, std::move(sweep.gradient(leaf.node)), std::move(rows)});
+  }
   return {std::move(entries), detail::Caveats::of_backward(*state_, output)};
 }
 

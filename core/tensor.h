@@ -4,6 +4,7 @@
 #include <reel/core/error.h>
 #include <reel/core/shape.h>
 
+#include <array>
 #include <atomic>
 #include <initializer_list>
 #include <iosfwd>
@@ -110,6 +111,19 @@ class Tensor {
   DType dtype() const { return type_.dtype == DType::f32 && detail::is_widening() ? DType::f64 : type_.dtype; }
   Device device() const { return type_.device; }
   bool is_contiguous() const;
+
+  /// The sizes of a tensor that must have N dimensions, as in `auto [batch, time, width] = x.sizes<3>();`
+  template <size_t N>
+  std::array<int64_t, N> sizes() const {
+    if (dim() != int64_t{N}) throw Error("sizes: shape {} does not have {} dimensions", shape_, N);
+    std::array<int64_t, N> all{};
+    for (size_t d = 0; d < N; ++d) all[d] = shape_.begin()[d];
+    return all;
+  }
+
+  /// `select(x, 0, index)`: a view, through which gradients flow. A negative `index` counts from the end.
+  Tensor operator[](int64_t index) const;
+  Tensor operator[](detail::NotAnInteger auto) const = delete;
 
   /// Whether this is a parameter that is not frozen, or was watched or computed on a tape.
   bool is_tracked() const;

@@ -2,10 +2,13 @@
 
 #include <reel/core/parameters.h>
 
+#include <optional>
+
 namespace reel::nn {
 
 struct EmbeddingOptions {
   Initializer init = init::normal(0, 1);
+  std::optional<int64_t> padding_idx{};  ///< this row starts as zeros, and gets no gradient
 };
 
 /// ids [...] -> their rows of the table [..., size]
@@ -14,6 +17,7 @@ struct Embedding {
   Tensor operator()(const Tensor& ids) const;
 
   Tensor weight;  ///< [count, size]
+  std::optional<int64_t> padding_idx;
 };
 
 }  // namespace reel::nn

@@ -4,26 +4,37 @@
 #include <reel/ops/arithmetic.h>
 
 namespace reel::nn {
+namespace {
+
+Tensor gains(const Scope& scope, int64_t size, bool is_wanted) {
+  return is_wanted ? scope.parameter("weight", {size}, init::constant(1)) : Tensor();
+}
+
+Tensor shifts(const Scope& scope, int64_t size, bool is_wanted) {
+  return is_wanted ? scope.parameter("bias", {size}, init::constant(0)) : Tensor();
+}
+
+}  // namespace
 
 LayerNorm::LayerNorm(const Scope& scope, int64_t size, const NormOptions& options)
-    : weight(scope.parameter("weight", {size}, init::constant(1))),
-      bias(options.bias ? scope.parameter("bias", {size}, init::constant(0)) : Tensor()),
+    : weight(gains(scope, size, options.affine)),
+      bias(shifts(scope, size, options.affine && options.bias)),
       eps(options.eps) {}
 
 Tensor LayerNorm::operator()(const Tensor& x) const { return layer_norm(x, weight, bias, eps); }
 
 RMSNorm::RMSNorm(const Scope& scope, int64_t size, const RMSNormOptions& options)
-    : weight(scope.parameter("weight", {size}, init::constant(1))), eps(options.eps) {}
+    : weight(gains(scope, size, options.affine)), eps(options.eps) {}
 
 GroupNorm::GroupNorm(const Scope& scope, int64_t groups, int64_t channels, const NormOptions& options)
-    : weight(scope.parameter("weight", {channels}, init::constant(1))),
-      bias(options.bias ? scope.parameter("bias", {channels}, init::constant(0)) : Tensor()),
+    : weight(gains(scope, channels, options.affine)),
+      bias(shifts(scope, channels, options.affine && options.bias)),
       groups(groups),
       eps(options.eps) {}
 
 BatchNorm::BatchNorm(const Scope& scope, int64_t channels, const BatchNormOptions& options)
-    : weight(scope.parameter("weight", {channels}, init::constant(1))),
-      bias(scope.parameter("bias", {channels}, init::constant(0))),
+    : weight(gains(scope, channels, options.affine)),
+      bias(shifts(scope, channels, options.affine)),
       running_mean(scope.buffer("running_mean", zeros({channels}))),
       running_var(scope.buffer("running_var", ones({channels}))),
       num_batches_tracked(scope.buffer("num_batches_tracked", zeros({}, DType::i64))),

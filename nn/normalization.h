@@ -9,6 +9,7 @@ namespace reel::nn {
 struct NormOptions {
   double eps = 1e-5;
   bool bias = true;
+  bool affine = true;  ///< if false, it has neither a weight nor a bias
 };
 
 /// Normalises x [..., size] along its last dimension, then scales and shifts it.
@@ -16,13 +17,14 @@ struct LayerNorm {
   LayerNorm(const Scope& scope, int64_t size, const NormOptions& options = {});
   Tensor operator()(const Tensor& x) const;
 
-  Tensor weight;  ///< [size]
+  Tensor weight;  ///< [size], or undefined
   Tensor bias;    ///< [size], or undefined
   double eps;
 };
 
 struct RMSNormOptions {
   std::optional<double> eps{};  ///< by default the dtype's machine epsilon
+  bool affine = true;           ///< if false, it has no weight
 };
 
 /// Divides x [..., size] by its root mean square along the last dimension, then scales it.
@@ -30,7 +32,7 @@ struct RMSNorm {
   RMSNorm(const Scope& scope, int64_t size, const RMSNormOptions& options = {});
   Tensor operator()(const Tensor& x) const { return rms_norm(x, weight, eps); }
 
-  Tensor weight;  ///< [size]
+  Tensor weight;  ///< [size], or undefined
   std::optional<double> eps;
 };
 
@@ -39,7 +41,7 @@ struct GroupNorm {
   GroupNorm(const Scope& scope, int64_t groups, int64_t channels, const NormOptions& options = {});
   Tensor operator()(const Tensor& x) const { return group_norm(x, groups, weight, bias, eps); }
 
-  Tensor weight, bias;  ///< [channels]
+  Tensor weight, bias;  ///< [channels], or undefined
   int64_t groups;
   double eps;
 };
@@ -50,7 +52,7 @@ struct BatchNorm {
   BatchNorm(const Scope& scope, int64_t channels, const BatchNormOptions& options = {});
   Tensor operator()(const Tensor& x) const;
 
-  Tensor weight, bias;               ///< [channels]
+  Tensor weight, bias;               ///< [channels], or undefined
   Tensor running_mean, running_var;  ///< [channels], buffers
   Tensor num_batches_tracked;
   BatchNormOptions options;

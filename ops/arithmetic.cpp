@@ -1,10 +1,13 @@
 #include <reel/core/internal/access.h>
 #include <reel/ops/arithmetic.h>
 #include <reel/ops/cpu/elementwise.h>
+#include <reel/ops/internal/activated.h>
 #include <reel/ops/internal/derivatives.h>
 #include <reel/ops/internal/promotion.h>
 #include <reel/ops/logic.h>
 #include <reel/ops/math.h>
+
+#include <cmath>
 
 namespace reel {
 namespace {
@@ -34,6 +37,21 @@ Tensor extremum(const char* name, Binary op, const Promoted& x) {
     add_broadcast(b, 0, [&] { return where(op == Binary::maximum ? u < v : u > v, 0, share); });
     add_broadcast(b, 1, [&] { return where(op == Binary::maximum ? v < u : v > u, 0, share); });
   });
+}
+
+/// The usual exponents need no logarithm.
+Tensor power_by_number(const Promoted& x, double exponent) {
+  constexpr double most_multiplications = 8;
+  if (exponent == 0.5) return sqrt(x.a);
+  if (exponent == -0.5) return rsqrt(x.a);
+  if (exponent == std::round(exponent) && std::abs(exponent) <= most_multiplications) {
+    return activated("pow", {kernels::Activation::whole_power, exponent}, x.a,
+                     [](const Tensor& g, const Tensor& u, kernels::Activation f) {
+                       return f.a == 0 ? g * 0 : g * f.a * pow(u, f.a - 1);
+                     });
+  }
+  return record("pow", {x.a}, compute_binary(Binary::pow, x), saving(x.a),
+                [exponent](Backward& b, const Tensor& u) { b.add(0, b.grad() * exponent * pow(u, exponent - 1)); });
 }
 
 }  // namespace
@@ -80,7 +98,9 @@ Tensor& operator*=(Tensor& a, const Operand& b) { return rebind("*=", a, a * b);
 Tensor& operator/=(Tensor& a, const Operand& b) { return rebind("/=", a, a / b); }
 
 Tensor pow(const Operand& base, const Operand& exponent) {
-  const Promoted x("pow", base, exponent, Promoted::is_negative_number(exponent) ? DType::f32 : DType::i64);
+  const std::optional<double> number = Promoted::number(exponent);
+  const Promoted x("pow", base, exponent, number && *number < 0 ? DType::f32 : DType::i64);
+  if (number && is_floating(x.a.dtype())) return power_by_number(x, *number);
   const Tensor y = compute_binary(Binary::pow, x);
   return record("pow", {x.a, x.b}, y, saving(x.a, x.b, y),
                 [](Backward& b, const Tensor& u, const Tensor& p, const Tensor& y) {
@@ -88,6 +108,34 @@ Tensor pow(const Operand& base, const Operand& exponent) {
                   add_broadcast(b, 0, [&] { return b.grad() * p * pow(where((u == 0) & (p == 0), 1, u), p - 1); });
                   add_broadcast(b, 1, [&] { return b.grad() * y * log(where(u == 0, 1, u)); });
                 });
+}
+
+Tensor remainder(const Operand& a, const Operand& b) {
+  const Promoted x("remainder", a, b, DType::i64);
+  const Tensor y = compute_binary(Binary::remainder, x);
+  return record("remainder", {x.a, x.b}, y, saving(x.a, x.b), [](Backward& b, const Tensor& u, const Tensor& v) {
+    add_broadcast(b, 0, [&] { return b.grad(); });
+    add_broadcast(b, 1, [&] { return -(b.grad() * floor_divide(u, v)); });
+  });
+}
+
+Tensor floor_divide(const Operand& a, const Operand& b) {
+  const Promoted x("floor_divide", a, b, DType::i64);
+  return record("floor_divide", {x.a, x.b}, compute_binary(Binary::floor_divide, x), saving(), [](Backward& b) {
+    add_broadcast(b, 0, [&] { return zero_gradient(b); });
+    add_broadcast(b, 1, [&] { return zero_gradient(b); });
+  });
+}
+
+Tensor atan2(const Operand& y, const Operand& x) {
+  const Promoted point("atan2", y, x, DType::f32);
+  const auto derivative = [](Backward& b, const Tensor& y, const Tensor& x) {
+    const Tensor squared_radius = square(x) + square(y);
+    const Tensor scaled = b.grad() / where(squared_radius == 0, 1, squared_radius);
+    add_broadcast(b, 0, [&] { return scaled * x; });
+    add_broadcast(b, 1, [&] { return -(scaled * y); });
+  };
+  return record("atan2", {point.a, point.b}, compute_binary(Binary::atan2, point), saving(point.a, point.b), derivative);
 }
 
 Tensor maximum(const Operand& a, const Operand& b) {

@@ -104,7 +104,7 @@ Tensor convolve(const char* op, const Convolution& c, const Tensor& x, const Ten
                   const Tensor g = contiguous(b.grad());
                   if (b.needs(0)) b.add(0, to_input(op, c, g, weight));
                   if (b.needs(1)) b.add(1, to_weight(op, c, x, g));
-                  if (b.needs(2)) b.add(2, sum(sum(g, {2, 3}), 0));  // in one sum, the batch would first be transposed
+                  if (b.needs(2)) b.add(2, sum(g, {0, 2, 3}));
                 });
 }
 

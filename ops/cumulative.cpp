@@ -5,9 +5,16 @@
 #include <reel/ops/arithmetic.h>
 #include <reel/ops/cpu/cumulative.h>
 #include <reel/ops/cumulative.h>
+#include <reel/ops/internal/checks.h>
+#include <reel/ops/internal/derivatives.h>
 #include <reel/ops/logic.h>
+#include <reel/ops/math.h>
 #include <reel/ops/rearrange.h>
 #include <reel/ops/shape.h>
+#include <reel/ops/slice.h>
+
+#include <cfloat>
+#include <cmath>
 
 namespace reel {
 namespace {
@@ -43,13 +50,37 @@ Tensor cumsum(const Tensor& x, int64_t dim) {
   return scan("cumsum", {}, as_numbers(x), resolve_dim("cumsum", dim, x.shape()), false);
 }
 
-/// With no division, zeros need no special case. The adjoint may leave the range of f32 where the gradient does not.
 Tensor cumprod(const Tensor& x, int64_t dim) {
   const OpCall call(x);
   dim = resolve_dim("cumprod", dim, x.shape());
-  const Tensor wide = cast(x, is_floating(x.dtype()) ? DType::f64 : DType::i64);
-  const Tensor y = scan("cumprod", wide, where(positions_along(x, dim) == 0, wide, 0), dim, false);
-  return is_floating(x.dtype()) ? cast(y, x.dtype()) : y;
+  const Profiled profiled("cumprod");
+  const Tensor y = kernels::scan(as_numbers(x), {}, dim, false);
+  return record("cumprod", {x}, y, saving(x, y), [dim](Backward& b, const Tensor& x, const Tensor& y) {
+    if (is_normal(y)) {
+      const Tensor quotients = scan("cumprod", {}, b.grad() * y, dim, true) / x;
+      if (std::isfinite(sum(detach(quotients)).item<double>())) return b.add(0, quotients);
+    }
+    // With no division, zeros need no special case. The adjoint may leave the range of f32 where the gradient does not.
+    const Tensor wide = cast(x, DType::f64);
+    const Tensor before = where(positions_along(x, dim) == 0, 1, roll(cumprod(wide, dim), 1, dim));
+    const Tensor adjoint = scan("cumprod", roll(wide, -1, dim), cast(b.grad(), DType::f64), dim, true);
+    b.add(0, cast(adjoint * before, x.dtype()));
+  });
+}
+
+/// Element i's gradient is the sum of g[j] exp(x[i] - y[j]) from j = i on. Each exponent below is at most 0.
+Tensor logcumsumexp(const Tensor& x, int64_t dim) {
+  const OpCall call(x);
+  constexpr auto op = "logcumsumexp";
+  check_floats(op, {x});
+  dim = resolve_dim(op, dim, x.shape());
+  const Profiled profiled(op);
+  const Tensor y = kernels::log_sum_scan(x, dim);
+  return record(op, {x}, y, saving(x, y), [dim](Backward& b, const Tensor& x, const Tensor& y) {
+    const Tensor finite = clamp_min(y, x.dtype() == DType::f32 ? -FLT_MAX : -DBL_MAX);
+    const Tensor next = cat({slice(finite, dim, 1), slice(finite, dim, -1)}, dim);
+    b.add(0, exp(x - finite) * scan(op, exp(finite - next), b.grad(), dim, true));
+  });
 }
 
 }  // namespace reel

@@ -1,3 +1,4 @@
+#include <reel/core/creation.h>
 #include <reel/core/internal/modes.h>
 #include <reel/core/internal/op_call.h>
 #include <reel/core/record.h>
@@ -22,6 +23,17 @@ Tensor dropout(const Tensor& x, double p) {
   return record("dropout", {x}, y, saving(kept), [scale](Backward& b, const Tensor& kept) {
     b.add(0, b.recording() ? b.grad() * kept * scale : kernels::dropout_again(b.grad(), kept, scale));
   });
+}
+
+Tensor dropout2d(const Tensor& x, double p) {
+  const OpCall call(x);
+  check_floats("dropout2d", {x});
+  check_probability("dropout2d", "p", p);
+  if (x.dim() < 3) throw Error("dropout2d: the input must be [batch, channels, ...], not {}", x.shape());
+  if (p == 0 || !detail::mode().generator) return dropout(x, p);
+  Shape channels = x.shape();
+  for (int64_t d = 2; d < x.dim(); ++d) channels[d] = 1;
+  return x * dropout(ones(channels, x.type()), p);
 }
 
 }  // namespace reel

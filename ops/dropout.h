@@ -8,4 +8,7 @@ namespace reel {
 /// Anywhere else it returns `x`.
 Tensor dropout(const Tensor& x, double p = 0.5);
 
+/// The same for whole channels of x [batch, channels, ...].
+Tensor dropout2d(const Tensor& x, double p = 0.5);
+
 }  // namespace reel

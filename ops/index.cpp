@@ -1,13 +1,14 @@
 #include <reel/core/creation.h>
 #include <reel/core/internal/op_call.h>
+#include <reel/core/internal/sweep.h>
 #include <reel/core/internal/view.h>
 #include <reel/core/record.h>
 #include <reel/ops/cpu/index.h>
+#include <reel/ops/cpu/scatter.h>
 #include <reel/ops/index.h>
 #include <reel/ops/internal/checks.h>
 #include <reel/ops/logic.h>
 #include <reel/ops/shape.h>
-#include <reel/ops/slice.h>
 
 namespace reel {
 namespace {
@@ -27,15 +28,17 @@ int64_t check_slices(const char* op, const Tensor& x, int64_t dim, const Tensor&
   return dim;
 }
 
+/// Adds `slices` to the gradient of input 0, at `index` along `dim`.
+void add_slices(Backward& b, int64_t dim, const Tensor& index, const Tensor& slices) {
+  if (b.recording()) return b.add(0, index_add(zeros(b.shape(0), slices.type()), dim, index, slices));
+  if (dim == 0 && detail::Sweep::keep_as_rows(b, 0, index, slices)) return;
+  kernels::index_add(b.accumulator(0), dim, index, slices);
+}
+
 Tensor take_slices(const char* name, const Tensor& x, int64_t dim, const Tensor& index) {
   const Profiled profiled(name);
   return record(name, {x}, kernels::index_select(x, dim, index), saving(index),
-                [dim](Backward& b, const Tensor& index) {
-                  if (b.recording()) {
-                    return b.add(0, index_add(zeros(b.shape(0), b.grad().type()), dim, index, b.grad()));
-                  }
-                  kernels::index_add(b.accumulator(0), dim, index, b.grad());
-                });
+                [dim](Backward& b, const Tensor& index) { add_slices(b, dim, index, b.grad()); });
 }
 
 /// The elements at some row-major `positions` [count].
@@ -46,39 +49,6 @@ Tensor take_elements(const char* name, const Tensor& x, const Tensor& positions)
     if (!b.recording()) return kernels::index_add(view::reshaped(b.accumulator(0), flat), 0, positions, b.grad());
     b.add(0, reshape(index_add(zeros(flat, b.grad().type()), 0, positions, b.grad()), b.shape(0)));
   });
-}
-
-/// The position in the flattened `x` that each element of `index` names, flattened too.
-Tensor flat_positions(const char* op, const Tensor& x, int64_t dim, const Tensor& index) {
-  dim = resolve_dim(op, dim, x.shape());
-  check_indices(op, "index", index, x.shape()[dim]);
-  const Shape strides = contiguous_strides(x.shape());
-  Tensor offsets = index * strides[dim];
-  for (int64_t d = 0; d < x.dim(); ++d) {
-    if (index.dim() != x.dim() || (d != dim && index.shape()[d] > x.shape()[d])) {
-      throw Error("{}: an index of shape {} does not fit shape {} along dimension {}", op, index.shape(), x.shape(),
-                  dim);
-    }
-    if (d == dim) continue;
-    Tensor along = arange(index.shape()[d]) * strides[d];
-    while (along.dim() < x.dim() - d) along = unsqueeze(along, -1);
-    offsets += along;
-  }
-  return flatten(offsets);
-}
-
-/// The element of `source` for each of `index`, flattened.
-Tensor scatter_values(const char* op, const Tensor& x, const Tensor& index, Tensor source) {
-  check_dtype(op, "the source", source, x.dtype());
-  const Shape given = source.shape();
-  if (given.empty()) source = expand(source, index.shape());
-  for (int64_t d = 0; d < index.dim(); ++d) {
-    if (source.dim() != index.dim() || source.size(d) < index.size(d)) {
-      throw Error("{}: a source of shape {} does not cover an index of shape {}", op, given, index.shape());
-    }
-    if (source.size(d) > index.size(d)) source = slice(source, d, 0, index.size(d));
-  }
-  return flatten(source);
 }
 
 }  // namespace
@@ -102,42 +72,35 @@ Tensor index_add(const Tensor& x, int64_t dim, const Tensor& index, const Tensor
   });
 }
 
-Tensor gather(const Tensor& x, int64_t dim, const Tensor& index) {
-  const OpCall call(x, index);
-  const Tensor positions = flat_positions("gather", x, dim, index);
-  return reshape(take_elements("gather", x, kernels::dense(positions)), index.shape());
-}
-
-Tensor scatter(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source) {
-  const OpCall call(x, index, source);
-  // Each element of the result is taken from `x` or from `source`. `origins` says where, in the two laid end to end.
-  const Tensor positions = flat_positions("scatter", x, dim, index);
-  const Tensor origins = arange(x.numel());
-  const Tensor both = cat({flatten(x), scatter_values("scatter", x, index, source)});
-  kernels::index_copy(origins, positions, arange(x.numel(), both.numel()));
-  return reshape(take_slices("scatter", both, 0, origins), x.shape());
-}
-
-Tensor scatter_add(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source) {
-  const OpCall call(x, index, source);
-  check_floats("scatter_add", {x, source});
-  const Tensor positions = flat_positions("scatter_add", x, dim, index);
-  return reshape(index_add(flatten(x), 0, positions, scatter_values("scatter_add", x, index, source)), x.shape());
-}
-
-Tensor embedding(const Tensor& ids, const Tensor& weight) {
+Tensor embedding(const Tensor& ids, const Tensor& weight, std::optional<int64_t> padding_idx) {
   const OpCall call(ids, weight);
   if (weight.dim() != 2) throw Error("embedding: the weight must be [count, size], not {}", weight.shape());
-  check_indices("embedding", "id", ids, weight.size(0));
+  const int64_t count = weight.size(0);
+  check_indices("embedding", "id", ids, count);
   Shape shape = ids.shape();
   shape.push_back(weight.size(1));
-  return reshape(take_slices("embedding", weight, 0, flatten(ids)), shape);
+  const Tensor flat = flatten(ids);
+  if (!padding_idx) return reshape(take_slices("embedding", weight, 0, flat), shape);
+
+  if (*padding_idx < -count || *padding_idx >= count) {
+    throw Error("embedding: padding_idx {} is out of range for a size of {}", *padding_idx, count);
+  }
+  const Profiled profiled("embedding");
+  const auto derivative = [padding = (*padding_idx + count) % count](Backward& b, const Tensor& ids) {
+    const Tensor real = kernels::nonzero_positions(ids != padding);
+    add_slices(b, 0, index_select(ids, 0, real), index_select(b.grad(), 0, real));
+  };
+  return reshape(record("embedding", {weight}, kernels::index_select(weight, 0, flat), saving(flat), derivative), shape);
 }
 
 Tensor one_hot(const Tensor& ids, int64_t classes) {
   const OpCall call(ids);
   check_indices("one_hot", "id", ids, classes);
-  return cast(unsqueeze(ids, -1) == arange(classes), DType::i64);
+  const Profiled profiled("one_hot");
+  const Tensor index = unsqueeze(ids, -1);
+  Tensor y = zeros(resized(index.shape(), -1, classes), ids.type());
+  kernels::scatter("one_hot", kernels::Joining::assign, y, ids.dim(), index, ones({}, ids.type()));
+  return y;
 }
 
 Tensor masked_select(const Tensor& x, const Tensor& mask) {

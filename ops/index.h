@@ -1,6 +1,9 @@
 #pragma once
 
 #include <reel/core/tensor.h>
+#include <reel/ops/scatter.h>
+
+#include <optional>
 
 // Ops that take or return i64 indices. An index that is out of range, or negative, is an error that names it.
 namespace reel {
@@ -11,18 +14,9 @@ Tensor index_select(const Tensor& x, int64_t dim, const Tensor& index);
 /// `x`, with slice i of `source` added to its slice index[i] along `dim`.
 Tensor index_add(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source);
 
-/// Has the shape of `index`. For dim = 1, y[i][j] = x[i][index[i][j]].
-Tensor gather(const Tensor& x, int64_t dim, const Tensor& index);
-
-/// The inverse of gather. For dim = 1, y is a copy of `x` with y[i][index[i][j]] = source[i][j]. If several values go
-/// to one place, the last stays, and only it gets a gradient. `source` is a scalar, or at least as large as `index`.
-Tensor scatter(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source);
-
-/// The same, with += in place of =.
-Tensor scatter_add(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source);
-
 /// ids [...], weight [count, size] -> [..., size]
-Tensor embedding(const Tensor& ids, const Tensor& weight);
+/// The row `padding_idx`, which may count from the end, is read like any other but gets no gradient.
+Tensor embedding(const Tensor& ids, const Tensor& weight, std::optional<int64_t> padding_idx = {});
 
 /// ids [...] -> i64 [..., classes], with a 1 at each id
 Tensor one_hot(const Tensor& ids, int64_t classes);

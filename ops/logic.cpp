@@ -1,7 +1,9 @@
 #include <reel/core/creation.h>
 #include <reel/core/internal/geometry.h>
 #include <reel/core/internal/op_call.h>
+#include <reel/core/internal/view.h>
 #include <reel/ops/cpu/logic.h>
+#include <reel/ops/internal/activated.h>
 #include <reel/ops/internal/checks.h>
 #include <reel/ops/internal/derivatives.h>
 #include <reel/ops/internal/promotion.h>
@@ -29,11 +31,35 @@ Tensor as_boolean(const char* op, const Tensor& x) {
   return x;
 }
 
-/// [rows, columns]: the number of the diagonal that each element of a matrix is on
-Tensor diagonals(const char* op, const Tensor& x) {
+/// [rows, columns]: the elements of a matrix on whose diagonal's number `test` is true
+Tensor on_diagonals(const char* op, const Tensor& x, Comparison test, int64_t diagonal) {
   const OpCall call(x);
   if (x.dim() < 2) throw Error("{}: shape {} holds no matrix", op, x.shape());
-  return arange(x.size(-1)) - unsqueeze(arange(x.size(-2)), 1);
+  const int64_t rows = x.size(-2);
+  const int64_t columns = x.size(-1);
+  const Tensor by_number = compare(test, arange(-rows, columns), diagonal);
+  return kernels::clone(view::strided(by_number, {rows, columns}, {-1, 1}, rows));
+}
+
+/// Either bound may be null.
+Tensor clamped(const Tensor& x, const Operand* low, const Operand* high) {
+  const OpCall call(x);
+  const std::optional<double> least = low ? Promoted::number(*low) : -INFINITY;
+  const std::optional<double> most = high ? Promoted::number(*high) : INFINITY;
+  if (is_floating(x.dtype()) && least && most && *least <= *most) {
+    return activated("clamp", {kernels::Activation::clamp, *least, *most}, x,
+                     [](const Tensor& g, const Tensor& x, kernels::Activation f) {
+                       return where((x < f.a) | (x > f.b), 0, g);
+                     });
+  }
+  Tensor y = low ? where(x < *low, *low, x) : x;
+  if (high) y = where(y > *high, *high, y);
+  for (const Operand* bound : {low, high}) {  // a NaN compares false, and so has not acted yet
+    if (!bound || !is_floating(y.dtype())) continue;
+    const Tensor is_nan = compare(Comparison::not_equal, *bound, *bound);
+    if (any(is_nan).item<bool>()) y = where(is_nan, *bound, y);
+  }
+  return y;
 }
 
 }  // namespace
@@ -83,20 +109,17 @@ Tensor masked_fill(const Tensor& x, const Tensor& mask, const Operand& value) {
   return where(mask, Promoted::exactly("masked_fill", value, x.type()), x);
 }
 
-Tensor clamp(const Tensor& x, const Operand& low, const Operand& high) {
-  const OpCall call(x);
-  const Tensor raised = where(x < low, low, x);
-  Tensor y = where(raised > high, high, raised);
-  if (!is_floating(y.dtype())) return y;
-  for (const Operand* bound : {&low, &high}) {  // a NaN compares false, and so has not acted yet
-    const Tensor is_nan = compare(Comparison::not_equal, *bound, *bound);
-    if (any(is_nan).item<bool>()) y = where(is_nan, *bound, y);
-  }
-  return y;
+Tensor clamp(const Tensor& x, const Operand& low, const Operand& high) { return clamped(x, &low, &high); }
+Tensor clamp_min(const Tensor& x, const Operand& low) { return clamped(x, &low, nullptr); }
+Tensor clamp_max(const Tensor& x, const Operand& high) { return clamped(x, nullptr, &high); }
+
+Tensor tril(const Tensor& x, int64_t diagonal) {
+  return where(on_diagonals("tril", x, Comparison::less_equal, diagonal), x, false);
 }
 
-Tensor tril(const Tensor& x, int64_t diagonal) { return where(diagonals("tril", x) <= diagonal, x, false); }
-Tensor triu(const Tensor& x, int64_t diagonal) { return where(diagonals("triu", x) >= diagonal, x, false); }
+Tensor triu(const Tensor& x, int64_t diagonal) {
+  return where(on_diagonals("triu", x, Comparison::greater_equal, diagonal), x, false);
+}
 
 Tensor length_mask(const Tensor& lengths, int64_t time) {
   const OpCall call(lengths);

@@ -31,6 +31,8 @@ Tensor masked_fill(const Tensor& x, const Tensor& mask, const Operand& value);
 
 /// Where `x` equals a bound, the gradient goes to `x`. A bound that is NaN gives NaN.
 Tensor clamp(const Tensor& x, const Operand& low, const Operand& high);
+Tensor clamp_min(const Tensor& x, const Operand& low);
+Tensor clamp_max(const Tensor& x, const Operand& high);
 
 /// In the last two dimensions, `tril` keeps what is on and below a diagonal, and `triu` what is on and above it. The
 /// rest is zeroed. Diagonal 0 is the main one, and positive ones lie above it.

@@ -15,7 +15,13 @@ Tensor log(const Tensor& x);
 Tensor log1p(const Tensor& x);
 Tensor sin(const Tensor& x);
 Tensor cos(const Tensor& x);
+Tensor tan(const Tensor& x);
+Tensor asin(const Tensor& x);
+Tensor acos(const Tensor& x);
+Tensor atan(const Tensor& x);
 Tensor erf(const Tensor& x);
+Tensor lgamma(const Tensor& x);   ///< log |gamma(x)|
+Tensor digamma(const Tensor& x);  ///< the derivative of lgamma
 
 /// Step functions, whose gradient is 0. `round` rounds halves to even.
 Tensor floor(const Tensor& x);

@@ -3,6 +3,7 @@
 #include <reel/core/internal/sweep.h>
 #include <reel/core/internal/view.h>
 #include <reel/ops/cpu/gemm.h>
+#include <reel/ops/internal/batches.h>
 #include <reel/ops/internal/checks.h>
 #include <reel/ops/internal/derivatives.h>
 #include <reel/ops/matmul.h>
@@ -12,8 +13,6 @@
 
 namespace reel {
 namespace {
-
-Tensor transposed(const Tensor& x) { return transpose(x, -2, -1); }
 
 /// [..., n] -> [rows, n]
 Tensor as_rows(const Tensor& x) {
@@ -56,12 +55,6 @@ void sum_products(const std::vector<Tensor>& lefts, const std::vector<Tensor>& r
   kernels::gemm(view::transposed(joined(lefts, true)), joined(rights, false), to.tensor, to.accumulate);
 }
 
-Tensor with_batch(const Tensor& x, Shape batch) {
-  batch.push_back(x.size(-2));
-  batch.push_back(x.size(-1));
-  return x.shape() == batch ? x : expand(x, batch);
-}
-
 }  // namespace
 
 void add_product(Backward& b, size_t input, const Tensor& left, const Tensor& right) {
@@ -94,8 +87,7 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
   if (b.dim() == 1) return squeeze(matmul(a, unsqueeze(b, 1)), -1);
   if (b.dim() == 2) return reshape(product(as_rows(a), b), with_last(a.shape(), b.size(1)));
   if (a.dim() == 1) return squeeze(matmul(unsqueeze(a, 0), b), -2);
-  const Shape batch =
-      broadcast_shapes("matmul", sizes_between(a.shape(), 0, a.dim() - 2), sizes_between(b.shape(), 0, b.dim() - 2));
+  const Shape batch = broadcast_shapes("matmul", batch_of(a), batch_of(b));
   return product(with_batch(a, batch), with_batch(b, batch));
 }
 

@@ -4,6 +4,7 @@
 #include <reel/core/internal/op_call.h>
 #include <reel/core/record.h>
 #include <reel/ops/arithmetic.h>
+#include <reel/ops/cpu/channel_norm.h>
 #include <reel/ops/cpu/normalization.h>
 #include <reel/ops/internal/checks.h>
 #include <reel/ops/math.h>
@@ -17,6 +18,8 @@
 namespace reel {
 namespace {
 
+using kernels::ChannelNorm;
+using kernels::Moments;
 using kernels::Standardization;
 
 Tensor affine(Tensor x, const Tensor& weight, const Tensor& bias) {
@@ -61,13 +64,51 @@ Tensor as_planes(const Tensor& x) {
   return reshape(x, {x.size(0), x.size(1), sizes_between(x.shape(), 2, x.dim()).numel()});
 }
 
-/// rows [channels, values]. A batch whose moments are not finite is left out, or it would spoil every later result.
-void track_moments(const Tensor& rows, const Tensor& running_mean, const Tensor& running_var, double momentum) {
-  const Tensor means = mean(rows, 1);
-  const Tensor variances = square(stddev(rows, 1));
-  if (kernels::worst_element(variances) != kernels::Worst::finite) return;
-  update_buffer(running_mean, (1 - momentum) * detach(running_mean) + momentum * means);
-  update_buffer(running_var, (1 - momentum) * detach(running_var) + momentum * variances);
+/// `moments` are the running ones, or left out for those of `planes` [batch, channels, positions].
+Tensor reference_channel_norm(ChannelNorm norm, const Tensor& planes, const Moments& moments, const Tensor& weight,
+                              const Tensor& bias) {
+  Tensor y;
+  if (moments.mean.defined()) {
+    y = (planes - column(moments.mean)) * column(rsqrt(moments.variance + norm.eps));
+  } else if (norm.groups == ChannelNorm::over_batch) {
+    const Tensor by_channel = transpose(planes, 0, 1);
+    y = transpose(reshape(standardize("batch_norm", flatten(by_channel, 1), {norm.eps}), by_channel.shape()), 0, 1);
+  } else {
+    const Tensor rows = reshape(planes, {planes.size(0), norm.groups, planes.size(1) / norm.groups * planes.size(2)});
+    y = reshape(standardize("group_norm", rows, {norm.eps}), planes.shape());
+  }
+  return affine(y, column(weight), column(bias));
+}
+
+/// `moments` are those of `planes`, unless they `are_fixed`.
+Tensor channel_norm(const char* op, ChannelNorm norm, const Tensor& planes, const Moments& moments, bool are_fixed,
+                    const Tensor& weight, const Tensor& bias) {
+  if (detail::is_recorded({moments.mean, moments.variance})) {
+    return reference_channel_norm(norm, planes, moments, weight, bias);
+  }
+  const auto derivative = [=](Backward& b, const Tensor& x, const Tensor& weight, const Tensor& bias,
+                              const Tensor& mean, const Tensor& variance) {
+    const Moments saved{mean, variance};
+    if (b.recording()) return b.delegate({reference_channel_norm(norm, x, are_fixed ? saved : Moments(), weight, bias)});
+    const auto d = kernels::normalize_channels_gradient(norm, b.grad(), x, saved, weight, are_fixed);
+    b.add(0, d.x);
+    b.add(1, d.weight);
+    b.add(2, d.bias);
+  };
+  // Running moments are copied, since a later batch may update them before backward.
+  const Tensor mean = are_fixed ? kernels::clone(moments.mean) : moments.mean;
+  const Tensor variance = are_fixed ? kernels::clone(moments.variance) : moments.variance;
+  const Tensor y = kernels::normalize_channels(norm, planes, moments, weight, bias);
+  return record(op, {planes, weight, bias}, y, saving(planes, weight, bias, mean, variance), derivative);
+}
+
+/// A batch whose moments are not finite is left out, or it would spoil every later result.
+void track_moments(const Moments& batch, int64_t count, const Moments& running, double momentum) {
+  const DType dtype = running.mean.dtype();
+  const Tensor unbiased = cast(batch.variance * (static_cast<double>(count) / static_cast<double>(count - 1)), dtype);
+  if (kernels::worst_element(unbiased) != kernels::Worst::finite) return;
+  update_buffer(running.mean, (1 - momentum) * detach(running.mean) + momentum * cast(batch.mean, dtype));
+  update_buffer(running.variance, (1 - momentum) * detach(running.variance) + momentum * unbiased);
 }
 
 }  // namespace
@@ -91,10 +132,11 @@ Tensor group_norm(const Tensor& x, int64_t groups, const Tensor& weight, const T
   if (groups < 1 || x.size(1) % groups != 0) {
     throw Error("group_norm: {} channels do not make {} groups", x.size(1), groups);
   }
+  const Profiled profiled("group_norm");
   const Tensor planes = as_planes(x);
-  const Tensor rows = reshape(planes, {x.size(0), groups, x.size(1) / groups * planes.size(2)});
-  const Tensor y = reshape(standardize("group_norm", rows, {eps}), planes.shape());
-  return reshape(affine(y, column(weight), column(bias)), x.shape());
+  const ChannelNorm norm{groups, eps};
+  const Moments moments = kernels::channel_moments(norm, planes);
+  return reshape(channel_norm("group_norm", norm, planes, moments, false, weight, bias), x.shape());
 }
 
 Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& running_var, const Tensor& weight,
@@ -108,24 +150,22 @@ Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& run
   check_probability(op, "momentum", options.momentum);
   const bool is_running = running_mean.defined();
   if (running_var.defined() != is_running) throw Error("batch_norm: it needs both running moments, or neither");
+  const Profiled profiled(op);
   const Tensor planes = as_planes(x);
+  const ChannelNorm norm{ChannelNorm::over_batch, options.eps};
+  const Moments running{running_mean, running_var};
 
   // Outside training mode, use the running moments.
   if (is_running && !detail::mode().generator) {
-    const Tensor scale = affine(rsqrt(running_var + options.eps), weight, {});
-    const Tensor y = affine(planes - column(running_mean), column(scale), column(bias));
-    return detail::in_evaluation(op, reshape(y, x.shape()));
+    return detail::in_evaluation(op, reshape(channel_norm(op, norm, planes, running, true, weight, bias), x.shape()));
   }
 
-  // Otherwise use the batch's own: standardise one row for each channel.
-  const Tensor by_channel = transpose(planes, 0, 1);
-  const Tensor rows = flatten(by_channel, 1);
-  if (rows.size(1) == 1) {
-    throw Error("batch_norm: shape {} gives each channel one value, which has no variance", x.shape());
-  }
-  if (is_running && rows.size(1) > 0) track_moments(detach(rows), running_mean, running_var, options.momentum);
-  const Tensor y = affine(standardize(op, rows, {options.eps}), column(weight), column(bias));
-  return reshape(contiguous(transpose(reshape(y, by_channel.shape()), 0, 1)), x.shape());
+  // Otherwise use the batch's own.
+  const int64_t count = planes.size(0) * planes.size(2);
+  if (count == 1) throw Error("batch_norm: shape {} gives each channel one value, which has no variance", x.shape());
+  const Moments moments = kernels::channel_moments(norm, planes);
+  if (is_running && count > 0) track_moments(moments, count, running, options.momentum);
+  return reshape(channel_norm(op, norm, planes, moments, false, weight, bias), x.shape());
 }
 
 Tensor normalize(const Tensor& x, int64_t dim, double eps) {

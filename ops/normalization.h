@@ -21,6 +21,7 @@ Tensor group_norm(const Tensor& x, int64_t groups, const Tensor& weight = {}, co
 struct BatchNormOptions {
   double eps = 1e-5;
   double momentum = 0.1;  ///< the share of a batch in the running moments
+  bool affine = true;     ///< for nn::BatchNorm: if false, it has neither a weight nor a bias
 };
 
 /// Normalises each channel of x [batch, channels, ...]; the other tensors are [channels], or left out. In training mode

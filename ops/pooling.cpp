@@ -6,11 +6,8 @@
 #include <reel/ops/index.h>
 #include <reel/ops/internal/checks.h>
 #include <reel/ops/internal/sliding.h>
-#include <reel/ops/logic.h>
 #include <reel/ops/pooling.h>
-#include <reel/ops/reduce.h>
 #include <reel/ops/shape.h>
-#include <reel/ops/slice.h>
 
 namespace reel {
 namespace {
@@ -68,25 +65,6 @@ Tensor avg_pool(const char* op, int64_t rank, const Tensor& x, const Sizes& kern
   return from_images(reshape(y, {x.size(0), x.size(1), down.output, across.output}), rank);
 }
 
-Tensor adaptive_avg_pool(const char* op, int64_t rank, const Tensor& x, const Sizes& output) {
-  const OpCall call(x);
-  check_floats(op, {x});
-  Tensor y = as_images(op, "the input", x, rank);
-  for (int64_t dim = 2; int64_t count : per_axis(op, "the output's size", output, rank, 1)) {
-    const int64_t size = y.size(dim);
-    if (size == 0) throw Error("{}: shape {} has no position", op, x.shape());
-    std::vector<Tensor> means(count);
-    for (int64_t i = 0; i < count; ++i) {
-      const int64_t start = i * size / count;
-      const int64_t end = ((i + 1) * size + count - 1) / count;
-      means[i] = mean(slice(y, dim, start, end), dim);
-    }
-    y = stack(means, dim);
-    ++dim;
-  }
-  return from_images(y, rank);
-}
-
 }  // namespace
 
 Tensor max_pool1d(const Tensor& x, const Sizes& kernel, const MaxPoolOptions& options) {
@@ -103,40 +81,6 @@ Tensor avg_pool1d(const Tensor& x, const Sizes& kernel, const AvgPoolOptions& op
 
 Tensor avg_pool2d(const Tensor& x, const Sizes& kernel, const AvgPoolOptions& options) {
   return avg_pool("avg_pool2d", 2, x, kernel, options);
-}
-
-Tensor adaptive_avg_pool1d(const Tensor& x, const Sizes& output) {
-  return adaptive_avg_pool("adaptive_avg_pool1d", 1, x, output);
-}
-
-Tensor adaptive_avg_pool2d(const Tensor& x, const Sizes& output) {
-  return adaptive_avg_pool("adaptive_avg_pool2d", 2, x, output);
-}
-
-Tensor interpolate(const Tensor& x, const Sizes& output, Interpolation mode) {
-  const OpCall call(x);
-  constexpr auto op = "interpolate";
-  check_floats(op, {x});
-  const int64_t rank = x.dim() == 3 ? 1 : 2;
-  Tensor y = as_images(op, "the input", x, rank);
-  for (int64_t dim = 2; int64_t count : per_axis(op, "the output's size", output, rank, 1)) {
-    const int64_t size = y.size(dim);
-    if (size == 0) throw Error("{}: shape {} has no position", op, x.shape());
-    // `at` [count]: where each output position lies in the input
-    const Tensor steps = cast(arange(count), DType::f64);
-    const Tensor at =
-        mode == Interpolation::nearest ? steps * size / count : clamp((steps + 0.5) * size / count - 0.5, 0, size - 1);
-    const Tensor before = cast(at, DType::i64);
-    const Tensor first = index_select(y, dim, before);
-    if (mode == Interpolation::nearest || size == count) {
-      y = first;
-    } else {
-      const Tensor share = reshape(cast(at - before, x.dtype()), dim == 2 ? Shape{count, 1} : Shape{count});
-      y = (1 - share) * first + share * index_select(y, dim, minimum(before + 1, size - 1));
-    }
-    ++dim;
-  }
-  return from_images(y, rank);
 }
 
 }  // namespace reel

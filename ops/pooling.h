@@ -30,9 +30,15 @@ Tensor avg_pool2d(const Tensor& x, const Sizes& kernel, const AvgPoolOptions& op
 Tensor adaptive_avg_pool1d(const Tensor& x, const Sizes& output);
 Tensor adaptive_avg_pool2d(const Tensor& x, const Sizes& output);
 
-enum class Interpolation { nearest, linear };
+/// In two dimensions, `linear` is PyTorch's bilinear and `cubic` its bicubic.
+enum class Interpolation { nearest, linear, cubic };
 
-/// Resizes to `output`, in one or two dimensions. `linear` is PyTorch's linear or bilinear, without align_corners.
-Tensor interpolate(const Tensor& x, const Sizes& output, Interpolation mode = Interpolation::nearest);
+struct InterpolateOptions {
+  bool align_corners = false;  ///< the centres of the corner pixels coincide, and not their outer edges
+};
+
+/// Resizes to `output`, in one or two dimensions.
+Tensor interpolate(const Tensor& x, const Sizes& output, Interpolation mode = Interpolation::nearest,
+                   const InterpolateOptions& options = {});
 
 }  // namespace reel

@@ -11,6 +11,7 @@
 #include <reel/ops/shape.h>
 #include <reel/ops/slice.h>
 
+#include <cfloat>
 #include <cmath>
 
 namespace reel {
@@ -28,9 +29,6 @@ DimSet resolve_dims(const char* op, const Dims& dims, const Shape& shape) {
   if (dims.list.empty()) set.set();  // all of them
   return set;
 }
-
-/// How many elements go into each result.
-int64_t count_of(const Shape& shape, DimSet reduced) { return reduced_shape(shape, ~reduced, true).numel(); }
 
 Tensor compute_reduction(const char* name, Reducer op, const Tensor& x, DimSet reduced, bool keepdim) {
   const Profiled profiled(name);
@@ -78,6 +76,15 @@ double degrees_of_freedom(const char* op, const Tensor& x, const Dims& dims, con
   return std::max(static_cast<double>(count) - options.correction, 0.0);
 }
 
+/// A product in order, with no division in its derivative: right with zeros, and wherever the running product is.
+Tensor running_product(const Tensor& x, DimSet reduced, bool keepdim) {
+  Tensor y = cast(x, is_floating(x.dtype()) ? DType::f64 : DType::i64);
+  for (int64_t d = 0; d < x.dim(); ++d) {
+    if (reduced[d]) y = y.size(d) == 0 ? ones(resized(y.shape(), d, 1), y.type()) : slice(cumprod(y, d), d, -1);
+  }
+  return reshape(is_floating(x.dtype()) ? cast(y, x.dtype()) : y, reduced_shape(x.shape(), reduced, keepdim));
+}
+
 }  // namespace
 
 Tensor sum(const Tensor& x, const Dims& dims, bool keepdim) {
@@ -93,6 +100,13 @@ Tensor sum_to(const Tensor& x, const Shape& shape) {
   const int64_t added = x.dim() - shape.size();
   for (int64_t d = 0; d < x.dim(); ++d) reduced[d] = d < added || shape[d - added] != x.shape()[d];
   return reshape(sum_over(x, reduced, true), shape);
+}
+
+bool is_normal(const Tensor& x) {
+  if (x.numel() == 0) return true;
+  const Tensor sizes = abs(detach(x));
+  const double least = x.dtype() == DType::f32 ? FLT_MIN : DBL_MIN;
+  return min(sizes).item<double>() >= least && max(sizes).item<double>() < INFINITY;
 }
 
 Tensor mean(const Tensor& x, const Dims& dims, bool keepdim) {
@@ -180,11 +194,12 @@ Tensor stddev(const Tensor& x, const Dims& dims, const VarianceOptions& options)
 Tensor prod(const Tensor& x, const Dims& dims, bool keepdim) {
   const OpCall call(x);
   const DimSet reduced = resolve_dims("prod", dims, x.shape());
-  Tensor y = cast(x, is_floating(x.dtype()) ? DType::f64 : DType::i64);
-  for (int64_t d = 0; d < x.dim(); ++d) {
-    if (reduced[d]) y = y.size(d) == 0 ? ones(resized(y.shape(), d, 1), y.type()) : slice(cumprod(y, d), d, -1);
-  }
-  return reshape(is_floating(x.dtype()) ? cast(y, x.dtype()) : y, reduced_shape(x.shape(), reduced, keepdim));
+  if (!is_floating(x.dtype())) return running_product(x, reduced, keepdim);
+  const Tensor y = compute_reduction("prod", Reducer::product, x, reduced, keepdim);
+  if (!is_normal(y)) return running_product(x, reduced, keepdim);
+  return record("prod", {x}, y, saving(x, y), [reduced](Backward& b, const Tensor& x, const Tensor& y) {
+    b.add(0, with_kept_dims(b, b.grad(), reduced) * (with_kept_dims(b, y, reduced) / x));
+  });
 }
 
 }  // namespace reel

@@ -38,6 +38,8 @@ Tensor select(const Tensor& x, int64_t dim, int64_t index) {
   return squeeze(slice(x, dim, index, index + 1), dim);
 }
 
+Tensor Tensor::operator[](int64_t index) const { return select(*this, 0, index); }
+
 std::vector<Tensor> unbind(const Tensor& x, int64_t dim) {
   const OpCall call(x);
   std::vector<Tensor> parts(x.shape()[resolve_dim("unbind", dim, x.shape())]);
@@ -49,9 +51,26 @@ std::vector<Tensor> chunk(const Tensor& x, int64_t count, int64_t dim) {
   const OpCall call(x);
   if (count < 1) throw Error("chunk: the count must be positive, not {}", count);
   const int64_t size = x.shape()[resolve_dim("chunk", dim, x.shape())];
-  const int64_t each = size == 0 ? 0 : (size - 1) / count + 1;
-  std::vector<Tensor> parts(size == 0 ? count : (size + each - 1) / each);
-  for (int64_t i = 0; i < std::ssize(parts); ++i) parts[i] = slice(x, dim, i * each, (i + 1) * each);
+  if (size == 0) return split(x, std::vector<int64_t>(count, 0), dim);
+  return split(x, (size - 1) / count + 1, dim);
+}
+
+void detail::chunk_evenly(const Tensor& x, int64_t dim, std::span<Tensor> parts) {
+  const OpCall call(x);
+  const int64_t count = std::ssize(parts);
+  if (count == 0 || x.shape()[resolve_dim("chunk", dim, x.shape())] % count != 0) {
+    throw Error("chunk: dimension {} of shape {} does not make {} equal parts", dim, x.shape(), count);
+  }
+  std::ranges::move(chunk(x, count, dim), parts.begin());
+}
+
+std::vector<Tensor> split(const Tensor& x, int64_t size, int64_t dim) {
+  const OpCall call(x);
+  const int64_t whole = x.shape()[resolve_dim("split", dim, x.shape())];
+  if (whole == 0 && size >= 0) return {slice(x, dim, 0)};
+  if (size < 1) throw Error("split: the size must be positive, not {}", size);
+  std::vector<Tensor> parts((whole - 1) / size + 1);
+  for (int64_t i = 0; i < std::ssize(parts); ++i) parts[i] = slice(x, dim, i * size, (i + 1) * size);
   return parts;
 }
 

@@ -1,6 +1,7 @@
 #include <reel/core/internal/op_call.h>
 #include <reel/core/internal/view.h>
 #include <reel/core/record.h>
+#include <reel/ops/cpu/column_softmax.h>
 #include <reel/ops/cpu/softmax.h>
 #include <reel/ops/internal/checks.h>
 #include <reel/ops/logic.h>
@@ -16,27 +17,26 @@ namespace {
 
 constexpr double masked_score = -std::numeric_limits<double>::infinity();
 
-Tensor softmax_of_rows(const Tensor& x) {
-  const Profiled profiled("softmax");
-  const Tensor y = kernels::softmax(x);
-  return record("softmax", {x}, y, saving(y), [](Backward& b, const Tensor& y) {
-    const Tensor g = b.grad();
-    b.add(0, b.recording() ? y * (g - sum(g * y, -1, true)) : kernels::softmax_gradient(g, y));
+Tensor softmax_gradient_in_ops(const Tensor& g, const Tensor& y, int64_t dim, bool is_log) {
+  if (!is_log) return y * (g - sum(g * y, dim, true));
+  const Tensor p = exp(y);
+  return where(sum(p, dim, true) == 0, 0, g - p * sum(g, dim, true));
+}
+
+/// Along the last dimension, or another that suits the kernels for columns.
+Tensor fused_softmax(const char* op, const Tensor& x, int64_t dim, bool is_log) {
+  const Profiled profiled(op);
+  const bool by_rows = dim == x.dim() - 1;
+  const auto of_rows = is_log ? kernels::log_softmax : kernels::softmax;
+  const Tensor y = by_rows ? of_rows(x) : kernels::column_softmax(x, dim, is_log);
+  return record(op, {x}, y, saving(y), [=](Backward& b, const Tensor& y) {
+    if (b.recording()) return b.add(0, softmax_gradient_in_ops(b.grad(), y, dim, is_log));
+    if (!by_rows) return b.add(0, kernels::column_softmax_gradient(b.grad(), y, dim, is_log));
+    b.add(0, is_log ? kernels::log_softmax_gradient(b.grad(), y) : kernels::softmax_gradient(b.grad(), y));
   });
 }
 
-Tensor log_softmax_of_rows(const Tensor& x) {
-  const Profiled profiled("log_softmax");
-  const Tensor y = kernels::log_softmax(x);
-  return record("log_softmax", {x}, y, saving(y), [](Backward& b, const Tensor& y) {
-    const Tensor g = b.grad();
-    const Tensor p = exp(y);
-    b.add(0, where(sum(p, -1, true) == 0, 0, g - p * sum(g, -1, true)));
-  });
-}
-
-/// Applies the mask, and then `of_rows`, which works on the last dimension, along `dim`.
-Tensor softmax_along(const char* op, Tensor (*of_rows)(const Tensor&), Tensor x, int64_t dim, const Tensor& mask) {
+Tensor softmax_along(const char* op, Tensor x, int64_t dim, const Tensor& mask, bool is_log) {
   const OpCall call(x, mask);
   check_floats(op, {x});
   if (mask.defined()) {
@@ -44,19 +44,19 @@ Tensor softmax_along(const char* op, Tensor (*of_rows)(const Tensor&), Tensor x,
     check_broadcasts_to(op, mask.shape(), x.shape());
     x = where(mask, x, masked_score);
   }
-  if (x.dim() == 0) return squeeze(softmax_along(op, of_rows, unsqueeze(x, 0), dim, {}), 0);
-  if (resolve_dim(op, dim, x.shape()) == x.dim() - 1) return of_rows(x);
-  return transpose(of_rows(transpose(x, dim, -1)), dim, -1);
+  if (x.dim() == 0) return squeeze(softmax_along(op, unsqueeze(x, 0), dim, {}, is_log), 0);
+  dim = resolve_dim(op, dim, x.shape());
+  const int64_t last = x.dim() - 1;
+  if (dim == last || kernels::suits_column_softmax(x.shape(), dim)) return fused_softmax(op, x, dim, is_log);
+  return transpose(fused_softmax(op, transpose(x, dim, last), last, is_log), dim, last);
 }
 
 }  // namespace
 
-Tensor softmax(const Tensor& x, int64_t dim, const Tensor& mask) {
-  return softmax_along("softmax", softmax_of_rows, x, dim, mask);
-}
+Tensor softmax(const Tensor& x, int64_t dim, const Tensor& mask) { return softmax_along("softmax", x, dim, mask, false); }
 
 Tensor log_softmax(const Tensor& x, int64_t dim, const Tensor& mask) {
-  return softmax_along("log_softmax", log_softmax_of_rows, x, dim, mask);
+  return softmax_along("log_softmax", x, dim, mask, true);
 }
 
 }  // namespace reel

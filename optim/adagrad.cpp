@@ -1,5 +1,3 @@
-#include <reel/core/cpu/basic.h>
-#include <reel/core/creation.h>
 #include <reel/ops/cpu/optimizer.h>
 #include <reel/optim/adagrad.h>
 #include <reel/optim/internal/checks.h>
@@ -16,7 +14,9 @@ Adagrad::Adagrad(const Scope& params, const AdagradOptions& options)
                          .groups = options.groups,
                          .others = {{"lr_decay", options.lr_decay},
                                     {"initial_accumulator_value", options.initial_accumulator_value},
-                                    {"eps", options.eps}}}),
+                                    {"eps", options.eps}},
+                         .first_moments = options.initial_accumulator_value,
+                         .skips_zeros = true}),
       options_(options) {
   check_not_negative("lr_decay", options.lr_decay);
   check_not_negative("initial_accumulator_value", options.initial_accumulator_value);
@@ -25,7 +25,6 @@ Adagrad::Adagrad(const Scope& params, const AdagradOptions& options)
 
 void Adagrad::apply(const Update& update) const {
   const auto& [steps, moments] = update.state;
-  if (steps == 1) kernels::add(moments[0], full({}, options_.initial_accumulator_value, moments[0].type()), moments[0]);
   kernels::rms({.gradient_scale = update.gradient_scale,
                 .weight_decay = update.weight_decay,
                 .kept = 1,

@@ -2,9 +2,12 @@
 #include <reel/core/internal/caveats.h>
 #include <reel/core/internal/names.h>
 #include <reel/core/internal/registration.h>
+#include <reel/core/internal/row_gradient.h>
 #include <reel/core/internal/view.h>
 #include <reel/core/profiler.h>
+#include <reel/ops/cpu/index.h>
 #include <reel/ops/cpu/reduce.h>
+#include <reel/ops/cpu/scatter.h>
 #include <reel/optim/internal/checks.h>
 #include <reel/optim/optimizer.h>
 
@@ -16,6 +19,7 @@ namespace {
 
 using reel::detail::Access;
 using reel::detail::Caveats;
+using reel::detail::Rows;
 
 constexpr int64_t most_skipped_in_a_row = 20;
 constexpr int64_t steps_to_judge_a_share = 100;
@@ -29,9 +33,18 @@ constexpr int64_t most_steps_cut_off = 10;
 constexpr double clipping_eps = 1e-6;
 
 /// In f64, where the norm of any f32 gradient is finite.
-double norm_of(const Tensor& x) {
+double norm_of(const Gradients& gradients, const Parameter& p) {
   const Profiled profiled("gradient norm");
+  const Rows* rows = Access::rows(gradients, p.value);
+  const Tensor x = rows ? rows->values : gradients[p.value];
   return kernels::reduce(kernels::Reducer::norm, view::reshaped(x, {1, x.numel(), 1}), DType::f64).item<double>();
+}
+
+/// table[ids[i]] = values[i]
+void put_rows(const Tensor& table, const Tensor& ids, const Tensor& values) {
+  Shape strides = std::vector<int64_t>(values.dim(), 0);
+  strides[0] = 1;
+  kernels::scatter("step", kernels::Joining::assign, table, 0, view::strided(ids, values.shape(), strides), values);
 }
 
 std::string moment_name(const std::string& parameter, size_t i) { return fmt::format("{}.moment{}", parameter, i); }
@@ -49,6 +62,16 @@ bool is_in(const Group& group, const Parameter& p) {
 }
 
 }  // namespace
+
+void check_guarded(const Gradients& gradients, const Parameter& p) {
+  const Caveats* caveats = Access::caveats(gradients);
+  const char* layer = caveats ? caveats->unguarded_layer(p.value) : nullptr;
+  if (!layer) return;
+  throw Error(
+      "step: the gradient of '{}' passed {} under no guard, so that layer was not in training mode. Before the "
+      "forward pass add `Training training(generator);` or, if this is meant, `Evaluation evaluation;`",
+      p.name, layer);
+}
 
 Optimizer::Optimizer(const Scope& params, Settings settings) : root_(params), settings_(std::move(settings)) {
   check_not_negative("lr", settings_.lr);
@@ -104,12 +127,7 @@ std::vector<Parameter> Optimizer::reached_by(const Gradients& gradients) {
     auto stand_in = reel::detail::Replaced::by_result;  // the gradient has shown that the model reads the parameter too
     Access::storage(p.value).registration->replaced.compare_exchange_strong(stand_in, reel::detail::Replaced::no);
     reel::detail::check_not_replaced("step", p);
-    if (const char* layer = caveats ? caveats->unguarded_layer(p.value) : nullptr) {
-      throw Error(
-          "step: the gradient of '{}' passed {} under no guard, so that layer was not in training mode. Before the "
-          "forward pass add `Training training(generator);` or, if this is meant, `Evaluation evaluation;`",
-          p.name, layer);
-    }
+    check_guarded(gradients, p);
     reached.push_back(std::move(p));
   }
   if (reached.empty()) throw Error("step: none of these gradients belongs to a parameter of this optimizer");
@@ -121,7 +139,7 @@ void Optimizer::skip(const Gradients& gradients, const std::vector<Parameter>& r
     for (const reel::detail::OldValue& buffer : caveats->buffers) buffer.write_back();
   }
   const auto spoilt =
-      std::ranges::find_if(reached, [&](const Parameter& p) { return !std::isfinite(norm_of(gradients[p.value])); });
+      std::ranges::find_if(reached, [&](const Parameter& p) { return !std::isfinite(norm_of(gradients, p)); });
   if (spoilt != reached.end()) last_spoilt_ = spoilt->name;
   ++skipped_steps_;
   ++skipped_in_a_row_;
@@ -136,24 +154,33 @@ void Optimizer::check_skipped_share() const {
 }
 
 /// Applies the settings of the parameter's groups, and then this kind's rule.
-void Optimizer::update_parameter(const Parameter& p, const Tensor& gradient, double gradient_scale, double lr) {
+void Optimizer::update_parameter(const Parameter& p, const Gradients& gradients, double gradient_scale, double lr) {
   State& state = states_[p.name];
   ++state.steps;
-  while (state.moments.size() < settings_.moments) state.moments.push_back(zeros_like(p.value));
+  while (state.moments.size() < settings_.moments) state.moments.push_back(full_like(p.value, settings_.first_moments));
   double weight_decay = settings_.weight_decay;
   for (const Group& group : settings_.groups) {
     if (!is_in(group, p)) continue;
     lr *= group.lr_scale;
     weight_decay = group.weight_decay.value_or(weight_decay);
   }
-  apply({p.value, gradient, gradient_scale, lr, weight_decay, state});
+  const Rows* rows = settings_.skips_zeros && weight_decay == 0 ? Access::rows(gradients, p.value) : nullptr;
+  if (!rows) return apply({p.value, gradients[p.value], gradient_scale, lr, weight_decay, state});
+
+  // Step a copy of the rows that were used, and put them back.
+  const Tensor values = kernels::index_select(p.value, 0, rows->ids);
+  State some{.steps = state.steps, .moments = {}};
+  for (const Tensor& moment : state.moments) some.moments.push_back(kernels::index_select(moment, 0, rows->ids));
+  apply({values, rows->values, gradient_scale, lr, weight_decay, some});
+  put_rows(p.value, rows->ids, values);
+  for (size_t i = 0; i < some.moments.size(); ++i) put_rows(state.moments[i], rows->ids, some.moments[i]);
 }
 
 StepReport Optimizer::step(const Gradients& gradients) {
   const std::vector<Parameter> reached = reached_by(gradients);
   StepReport report{.lr = settings_.lr * (settings_.schedule ? settings_.schedule(steps_) : 1)};
   check_not_negative("the scheduled lr", report.lr);
-  for (const Parameter& p : reached) report.grad_norm = std::hypot(report.grad_norm, norm_of(gradients[p.value]));
+  for (const Parameter& p : reached) report.grad_norm = std::hypot(report.grad_norm, norm_of(gradients, p));
   report.skipped = !std::isfinite(report.grad_norm);
   ++steps_;
   if (report.skipped) skip(gradients, reached);
@@ -165,7 +192,7 @@ StepReport Optimizer::step(const Gradients& gradients) {
       settings_.max_grad_norm > 0 ? std::min(1.0, settings_.max_grad_norm / (report.grad_norm + clipping_eps)) : 1;
   for (const Parameter& p : reached) {
     const Profiled profiled("optimizer step");
-    update_parameter(p, gradients[p.value], scale, report.lr);
+    update_parameter(p, gradients, scale, report.lr);
   }
   return report;
 }

@@ -76,11 +76,16 @@ class Optimizer {
 
   struct Settings {
     std::string kind;  ///< names what the moments mean, in a saved state
-    size_t moments;    ///< tensors per parameter, which have its shape and start as zeros
+    size_t moments;    ///< tensors per parameter, which have its shape
     double lr, weight_decay, max_grad_norm;
     Schedule schedule;
     std::vector<Group> groups;
     std::map<std::string, double> others{};  ///< the options that only this kind has
+    double first_moments = 0;                ///< what the moments start as
+
+    /// Whether, without weight decay, an element with a gradient of 0 keeps its value and its moments. A step on a large
+    /// embedding then costs only the rows that were used.
+    bool skips_zeros = false;
   };
 
   Optimizer(const Scope& params, Settings settings);
@@ -90,7 +95,7 @@ class Optimizer {
   std::vector<Parameter> reached_by(const Gradients& gradients);
   void skip(const Gradients& gradients, const std::vector<Parameter>& reached);
   void check_skipped_share() const;
-  void update_parameter(const Parameter& p, const Tensor& gradient, double gradient_scale, double lr);
+  void update_parameter(const Parameter& p, const Gradients& gradients, double gradient_scale, double lr);
 
   Scope root_;
   Settings settings_;

@@ -14,7 +14,8 @@ SGD::SGD(const Scope& params, const SGDOptions& options)
                          .groups = options.groups,
                          .others = {{"momentum", options.momentum},
                                     {"dampening", options.dampening},
-                                    {"nesterov", options.nesterov}}}),
+                                    {"nesterov", options.nesterov}},
+                         .skips_zeros = options.momentum == 0}),
       options_(options) {
   check_not_negative("momentum", options.momentum);
   check_not_negative("dampening", options.dampening);

@@ -24,6 +24,10 @@ target_include_directories(reel-records PUBLIC ops support)
 target_compile_options(reel-records PRIVATE -O0)
 target_link_libraries(reel-records PUBLIC reel)
 
+add_executable(reel-bench-ops bench/ops.cpp)
+target_compile_options(reel-bench-ops PRIVATE -O0)  # the time goes into the library
+target_link_libraries(reel-bench-ops PRIVATE reel-records nlohmann_json::nlohmann_json)
+
 file(GLOB parity CONFIGURE_DEPENDS parity/*.cpp)
 add_executable(reel-parity ${parity})
 target_compile_options(reel-parity PRIVATE -O0)

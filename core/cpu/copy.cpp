@@ -37,14 +37,7 @@ float magnitude_of_half(uint16_t bits) {
 void fill(const Tensor& out, detail::Number value) {
   with_element(out.dtype(), [&]<class T>() {
     const T element = value.is_integer() ? convert<T>(value.integer()) : convert<T>(static_cast<double>(value));
-    for_each_row(out, {}, 1, [element](const Row& row) {
-      const auto y = row.out<T>();
-      if (y.stride == 1) {
-        std::fill_n(y.data, row.size, element);
-      } else {
-        for (int64_t i = 0; i < row.size; ++i) y[i] = element;
-      }
-    });
+    for_each_run(out, {}, 1, [element](const Run& run) { std::fill_n(run.out<T>(), run.size, element); });
   });
 }
 
@@ -56,19 +49,19 @@ void fill_range(const Tensor& out, int64_t start, int64_t step) {
 }
 
 void copy(const Tensor& x, const Tensor& out) {
+  if (x.dtype() == out.dtype()) {
+    return for_each_tile(out, {x}, 1, [size = element_size(x.dtype())](const Patches& tile) {
+      copy_patch(tile.operands[1], tile.operands[0], tile.rows, tile.columns, size);
+    });
+  }
   with_element(x.dtype(), [&]<class From>() {
     with_element(out.dtype(), [&]<class To>() {
-      for_each_row(out, {x}, 1, [](const Row& row) {
-        const auto from = row.in<From>(0);
-        const auto to = row.out<To>();
-        if constexpr (std::is_same_v<From, To>) {
-          if (from.stride == 1 && to.stride == 1) {
-            std::copy_n(from.data, row.size, to.data);
-            return;
-          }
-        }
-        for (int64_t i = 0, size = row.size; i < size; ++i) to[i] = convert<To>(from[i]);
-      });
+      if constexpr (!std::is_same_v<From, To>) {
+        for_each_run(out, {x}, 1, [](const Run& run) {
+          const auto* from = run.in<Plain<From>>(0);
+          std::transform(from, from + run.size, run.out<To>(), [](auto value) { return convert<To>(value); });
+        });
+      }
     });
   });
 }

@@ -1,79 +1,112 @@
 #include <reel/core/cpu/loops.h>
-#include <reel/core/internal/view.h>
-
-#include <algorithm>
 
 namespace reel::kernels {
 namespace {
 
-using Strides = std::array<int64_t, Row::max_operands>;
+using detail::Access;
+using RunBody = detail::FunctionRef<void(const Run&)>;
 
-/// Nested loops over some tensors, innermost first. Dimensions that every tensor crosses evenly make one loop.
-struct Loops {
-  size_t operands;
-  int64_t depth = 0;
-  std::array<int64_t, Shape::max_size> sizes;
-  std::array<Strides, Shape::max_size> strides;
+/// Turns one thread's tiles into runs.
+class Stager {
+ public:
+  Stager(const Tiling& tiling, RunBody body) : tiling_(tiling), body_(body) {}
 
-  Loops(const Tensor& out, TensorList inputs) : operands(inputs.size() + 1) {
-    for (int64_t d = out.dim() - 1; d >= 0; --d) {
-      if (out.shape()[d] == 1) continue;
-      Strides next{out.strides()[d]};
-      for (size_t k = 1; k < operands; ++k) next[k] = view::broadcast_stride(inputs[k - 1], d, out.dim());
-      add(out.shape()[d], next);
+  void run(Patches tile) {
+    const Patch out = tile.operands[0];
+    bool is_one_run = true;
+    for (size_t k = 0; k < tiling_.operands(); ++k) {
+      if (needs_buffer(tile, k)) tile.operands[k] = buffered(tile, k);
+      is_one_run &= tile.operands[k].row_stride == tile.columns;
     }
-    if (depth == 0) add(1, {1, 1, 1, 1});
-  }
-
-  void add(int64_t size, const Strides& next) {
-    bool continues = depth > 0;
-    for (size_t k = 0; continues && k < operands; ++k) continues = next[k] == strides[depth - 1][k] * sizes[depth - 1];
-    if (continues) {
-      sizes[depth - 1] *= size;
+    if (is_one_run) {
+      body_(run_at(tile, 0, tile.rows * tile.columns));
     } else {
-      sizes[depth] = size;
-      strides[depth] = next;
-      ++depth;
+      for (int64_t row = 0; row < tile.rows; ++row) body_(run_at(tile, row, tile.columns));
     }
+    if (tile.operands[0].data == out.data) return;
+    copy_patch(tile.operands[0], out, tile.rows, tile.columns, tiling_.element_size(0));
   }
+
+ private:
+  static constexpr int64_t shortest_run = 64;  // shorter rows are joined, since each call costs a few vectors
+
+  struct Buffer {
+    alignas(64) std::array<std::byte, Patches::max_elements * sizeof(double)> bytes;
+    const std::byte* source = nullptr;  // of the rectangle that it holds
+    int64_t rows = 0;
+    int64_t columns = 0;
+  };
+
+  static bool needs_buffer(const Patches& tile, size_t k) {
+    const Patch& patch = tile.operands[k];
+    const bool has_gaps = tile.rows > 1 && patch.row_stride != tile.columns;
+    return patch.column_stride != 1 || (has_gaps && tile.columns < shortest_run);
+  }
+
+  /// A broadcast input is often the same from one tile to the next, and is then copied once.
+  Patch buffered(const Patches& tile, size_t k) {
+    Buffer& buffer = buffers_[k];
+    const Patch& patch = tile.operands[k];
+    const Patch copy{buffer.bytes.data(), tile.columns, 1};
+    const bool is_there = buffer.source == patch.data && buffer.rows == tile.rows && buffer.columns == tile.columns;
+    if (k == 0 || is_there) return copy;
+    copy_patch(patch, copy, tile.rows, tile.columns, tiling_.element_size(k));
+    buffer.source = patch.data;
+    buffer.rows = tile.rows;
+    buffer.columns = tile.columns;
+    return copy;
+  }
+
+  Run run_at(const Patches& tile, int64_t row, int64_t size) const {
+    Run run{.size = size, .data = {}};
+    for (size_t k = 0; k < tiling_.operands(); ++k) {
+      run.data[k] = tile.operands[k].data + row * tile.operands[k].row_stride * tiling_.element_size(k);
+    }
+    return run;
+  }
+
+  const Tiling& tiling_;
+  RunBody body_;
+  std::array<Buffer, Patches::max_operands> buffers_;
 };
+
+/// Whether all the tensors are one run each.
+bool are_plain(const Tensor& out, TensorList inputs) {
+  const int64_t count = out.numel();
+  for (size_t k = 0; k < inputs.size(); ++k) {
+    if (inputs[k].numel() != count || !inputs[k].is_contiguous()) return false;
+  }
+  return out.is_contiguous();
+}
+
+void run_plain(const Tensor& out, TensorList inputs, int64_t cost, RunBody body) {
+  Run all{.size = out.numel(), .data = {Access::mutable_bytes(out)}};
+  for (size_t k = 0; k < inputs.size(); ++k) all.data[k + 1] = Access::bytes(inputs[k]);
+  parallel_for(all.size, cost, [&](int64_t begin, int64_t end) {
+    Run part = all;
+    part.size = end - begin;
+    for (size_t k = 0; begin > 0 && k <= inputs.size(); ++k) {
+      part.data[k] += begin * element_size((k == 0 ? out : inputs[k - 1]).dtype());
+    }
+    body(part);
+  });
+}
 
 }  // namespace
 
-void for_each_row(const Tensor& out, TensorList inputs, int64_t cost, detail::FunctionRef<void(const Row&)> body) {
-  const Loops loops(out, inputs);
-  Row first{loops.sizes[0], {detail::Access::mutable_bytes(out)}, loops.strides[0]};
-  Strides widths{element_size(out.dtype())};
-  for (size_t k = 1; k < loops.operands; ++k) {
-    first.data[k] = detail::Access::bytes(inputs[k - 1]);
-    widths[k] = element_size(inputs[k - 1].dtype());
-  }
-  parallel_for(out.numel(), cost, [&](int64_t begin, int64_t end) {
-    std::array<int64_t, Shape::max_size> index{};
-    Row row = first;
-    const auto move = [&](int64_t level, int64_t by) {
-      index[level] += by;
-      for (size_t k = 0; k < loops.operands; ++k) row.data[k] += by * loops.strides[level][k] * widths[k];
-    };
-    // Go to element `begin`.
-    int64_t rest = begin;
-    for (int64_t level = 0; rest > 0; ++level) {
-      move(level, rest % loops.sizes[level]);
-      rest /= loops.sizes[level];
-    }
-    for (;;) {
-      row.size = std::min(loops.sizes[0] - index[0], end - begin);
-      body(row);
-      begin += row.size;
-      if (begin == end) return;
-      // Go to the next row, as an odometer does: rewind each loop that has ended, and advance the one outside them.
-      int64_t level = 0;
-      do {
-        move(level, -index[level]);
-        ++level;
-      } while (index[level] + 1 == loops.sizes[level]);
-      move(level, 1);
-    }
+void for_each_run(const Tensor& out, TensorList inputs, int64_t cost, RunBody body) {
+  if (are_plain(out, inputs)) return run_plain(out, inputs, cost, body);
+  const Tiling tiling(out, inputs);
+  parallel_for(tiling.count(), cost * tiling.tile_size(), [&](int64_t begin, int64_t end) {
+    Stager stager(tiling, body);
+    for (int64_t i = begin; i < end; ++i) stager.run(tiling[i]);
+  });
+}
+
+void for_each_tile(const Tensor& out, TensorList inputs, int64_t cost, detail::FunctionRef<void(const Patches&)> body) {
+  const Tiling tiling(out, inputs);
+  parallel_for(tiling.count(), cost * tiling.tile_size(), [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) body(tiling[i]);
   });
 }
 

@@ -1,12 +1,13 @@
 #pragma once
 
 #include <reel/core/cpu/basic.h>
+#include <reel/core/cpu/tiles.h>
 #include <reel/core/threads.h>
 
 #include <array>
 #include <cstddef>
 
-// What kernels share: from a run-time dtype to a C++ type, and from any layout to rows.
+// What kernels share: from a run-time dtype to a C++ type, and from any layout to plain runs.
 namespace reel::kernels {
 
 /// Calls `f.operator()<T>()` with float or double.
@@ -24,6 +25,10 @@ void with_element(DType dtype, const F& f) {
   f.template operator()<bool>();
 }
 
+/// The type under which a loop reads a T. Compilers make vectors of bytes, but not of bools.
+template <class T>
+using Plain = std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>;
+
 template <class T>
 struct Strided {
   T* data;
@@ -32,26 +37,27 @@ struct Strided {
   T& operator[](int64_t i) const { return data[i * stride]; }
 };
 
-/// A run of `size` matching elements of an output and up to three inputs.
-struct Row {
-  static constexpr size_t max_operands = 4;
-
+/// `size` matching elements of an output and its inputs. Each tensor's lie side by side.
+struct Run {
   int64_t size;
-  std::array<std::byte*, max_operands> data;
-  std::array<int64_t, max_operands> strides;
+  std::array<std::byte*, Patches::max_operands> data;
 
   template <class T>
-  Strided<T> out() const {
-    return {reinterpret_cast<T*>(data[0]), strides[0]};
+  T* out() const {
+    return reinterpret_cast<T*>(data[0]);
   }
   template <class T>
-  Strided<const T> in(size_t i) const {
-    return {reinterpret_cast<const T*>(data[i + 1]), strides[i + 1]};
+  const T* in(size_t i) const {
+    return reinterpret_cast<const T*>(data[i + 1]);
   }
 };
 
-/// Covers `out`, and `inputs` broadcast to it, with rows as long as the layouts allow, across the threads.
+/// Covers `out`, and up to three `inputs` broadcast to it, with runs, across the threads. A tensor that is transposed
+/// or broadcast, or has short rows, passes through a small buffer. So a kernel needs no loop but the plain one.
 /// `cost` is that of one element, as `parallel_for` counts it.
-void for_each_row(const Tensor& out, TensorList inputs, int64_t cost, detail::FunctionRef<void(const Row&)> body);
+void for_each_run(const Tensor& out, TensorList inputs, int64_t cost, detail::FunctionRef<void(const Run&)> body);
+
+/// Covers them with tiles instead, and leaves the strides to `body`.
+void for_each_tile(const Tensor& out, TensorList inputs, int64_t cost, detail::FunctionRef<void(const Patches&)> body);
 
 }  // namespace reel::kernels

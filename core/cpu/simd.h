@@ -52,18 +52,13 @@ struct Block {
   /// Lanes past the end of the row hold `padding`.
   template <class Stored>
   HWY_INLINE Vec<T> load(const Stored* row, double padding = 0) const {
-    if (HWY_UNLIKELY(count < lanes<T>)) {
-      if constexpr (can_mask<Stored>) {
-        const auto mask = hn::FirstN(Tag<T>(), count);
-        return hn::IfThenElse(mask, hn::MaskedLoad(mask, Tag<T>(), row + at), splat<T>(padding));
-      }
-      return gather(row + at, 1, count, padding);
-    }
-    const auto v = hn::LoadU(hn::Rebind<Stored, Tag<T>>(), row + at);
-    if constexpr (std::is_same_v<Stored, T>) {
-      return v;
+    const hn::Rebind<Stored, Tag<T>> tag;
+    if (HWY_LIKELY(count >= lanes<T>)) return widened(hn::LoadU(tag, row + at));
+    if constexpr (can_mask) {
+      const Vec<T> v = widened(hn::MaskedLoad(hn::FirstN(tag, count), tag, row + at));
+      return hn::IfThenElse(hn::FirstN(Tag<T>(), count), v, splat<T>(padding));
     } else {
-      return hn::PromoteTo(Tag<T>(), v);
+      return gather(row + at, 1, count, padding);
     }
   }
 
@@ -75,13 +70,11 @@ struct Block {
   template <class Stored>
   HWY_INLINE void store(Stored* row, Vec<T> v) const {
     const hn::Rebind<Stored, Tag<T>> tag;
-    if (HWY_UNLIKELY(count < lanes<T>)) {
-      if constexpr (can_mask<Stored>) return hn::BlendedStore(v, hn::FirstN(tag, count), tag, row + at);
-      scatter(row + at, 1, count, v);
-    } else if constexpr (std::is_same_v<Stored, T>) {
-      hn::StoreU(v, tag, row + at);
+    if (HWY_LIKELY(count >= lanes<T>)) return hn::StoreU(narrowed<Stored>(v), tag, row + at);
+    if constexpr (can_mask) {
+      hn::BlendedStore(narrowed<Stored>(v), hn::FirstN(tag, count), tag, row + at);
     } else {
-      hn::StoreU(hn::DemoteTo(tag, v), tag, row + at);
+      scatter(row + at, 1, count, v);
     }
   }
 
@@ -91,8 +84,25 @@ struct Block {
   }
 
  private:
+  static constexpr bool can_mask = !HWY_MEM_OPS_MIGHT_FAULT;
+
+  template <class V>
+  static HWY_INLINE Vec<T> widened(V v) {
+    if constexpr (std::is_same_v<hn::TFromV<V>, T>) {
+      return v;
+    } else {
+      return hn::PromoteTo(Tag<T>(), v);
+    }
+  }
+
   template <class Stored>
-  static constexpr bool can_mask = std::is_same_v<Stored, T> && !HWY_MEM_OPS_MIGHT_FAULT;
+  static HWY_INLINE auto narrowed(Vec<T> v) {
+    if constexpr (std::is_same_v<Stored, T>) {
+      return v;
+    } else {
+      return hn::DemoteTo(hn::Rebind<Stored, Tag<T>>(), v);
+    }
+  }
 
   template <class Stored>
   static HWY_INLINE Vec<T> gather(const Stored* first, int64_t stride, int64_t count, double padding) {
@@ -131,6 +141,43 @@ class Blocks {
   int64_t at_ = 0;
   int64_t size_;
 };
+
+/// `f` of one block of a run's inputs, of which it takes as many as it has arguments. They are stored as `Stored`.
+template <class T, class Stored, class F>
+HWY_INLINE Vec<T> apply(const F& f, const Run& run, Block<T> block) {
+  if constexpr (requires(Vec<T> v) { f(v); }) {
+    return f(block.load(run.in<Stored>(0)));
+  } else if constexpr (requires(Vec<T> v) { f(v, v); }) {
+    return f(block.load(run.in<Stored>(0)), block.load(run.in<Stored>(1)));
+  } else {
+    return f(block.load(run.in<Stored>(0)), block.load(run.in<Stored>(1)), block.load(run.in<Stored>(2)));
+  }
+}
+
+/// output = f(inputs...), a vector at a time. The output may be one of the inputs.
+template <class T, class F>
+HWY_INLINE void map(const Run run, const F f) {
+  for (auto block : Blocks<T>(run.size)) block.store(run.out<T>(), apply<T, T>(f, run, block));
+}
+
+template <class T>
+using Square = std::array<Vec<T>, lanes<T>>;
+
+/// Each round deals the even elements of all the vectors to the first half of them, and the odd to the second.
+template <class T, int64_t Left = lanes<T>>
+HWY_INLINE Square<T> transposed(const Square<T>& square) {
+  if constexpr (Left == 1) {
+    return square;
+  } else {
+    Square<T> dealt{};
+#pragma GCC unroll 8
+    for (int64_t i = 0; i < lanes<T> / 2; ++i) {
+      dealt[i] = ConcatEven(Tag<T>(), square[2 * i + 1], square[2 * i]);
+      dealt[i + lanes<T> / 2] = ConcatOdd(Tag<T>(), square[2 * i + 1], square[2 * i]);
+    }
+    return transposed<T, Left / 2>(dealt);
+  }
+}
 
 }  // namespace reel::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

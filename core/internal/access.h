@@ -10,6 +10,7 @@ class Gradients;
 namespace reel::detail {
 
 struct Caveats;
+struct Rows;
 
 /// The storage that holds the elements of `x` as f64 during this thread's gradient check.
 Storage& widened(const Tensor& x);
@@ -70,6 +71,9 @@ struct Access {
 
   /// Stores `gradient`, which must be contiguous, as the gradient of `x`. It is not copied.
   static void set_gradient(Gradients& gradients, const Tensor& x, Tensor gradient);
+
+  /// The rows in which the gradient of `x` is not zero, or null unless it is held so.
+  static const Rows* rows(const Gradients& gradients, const Tensor& x);
 
   /// Null if there are none.
   static const Caveats* caveats(const Gradients& gradients);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <reel/core/shape.h>
+#include <reel/core/tensor.h>
 
 // Arithmetic on shapes. `op` is the name under which an error is reported.
 namespace reel {
@@ -25,6 +25,16 @@ inline Shape resized(Shape shape, int64_t dim, int64_t size) {
 inline Shape sizes_between(const Shape& shape, int64_t first, int64_t last) {
   return Shape(shape.begin() + first, shape.begin() + last);
 }
+
+/// [batch..., rows, columns]
+inline Shape with_matrix(Shape batch, int64_t rows, int64_t columns) {
+  batch.push_back(rows);
+  batch.push_back(columns);
+  return batch;
+}
+
+/// The leading dimensions of matrices [batch..., rows, columns].
+inline Shape batch_of(const Tensor& x) { return sizes_between(x.shape(), 0, x.dim() - 2); }
 
 /// A shape seen as [outer, size, inner] around one dimension.
 struct Around {

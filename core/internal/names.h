@@ -1,5 +1,7 @@
 #pragma once
 
+#include <reel/core/parameters.h>
+
 #include <string_view>
 
 namespace reel {
@@ -9,5 +11,9 @@ inline bool is_under(std::string_view name, std::string_view prefix) {
   if (prefix.ends_with('.')) prefix.remove_suffix(1);
   return prefix.empty() || (name.starts_with(prefix) && (name.size() == prefix.size() || name[prefix.size()] == '.'));
 }
+
+/// `scope.state()`, under the names that lie below the scope's path, which is left out of them. Throws if there is
+/// nothing under a path.
+std::vector<Parameter> relative_state(const char* op, const Scope& scope);
 
 }  // namespace reel

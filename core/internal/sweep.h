@@ -1,10 +1,12 @@
 #pragma once
 
 #include <reel/core/function_ref.h>
+#include <reel/core/internal/row_gradient.h>
 #include <reel/core/internal/tape_state.h>
 #include <reel/core/tape.h>
 
 #include <array>
+#include <map>
 #include <memory>
 
 namespace reel::detail {
@@ -31,6 +33,9 @@ class Sweep {
   /// view bypassed, so afterwards the inputs' gradients hold the record's whole contribution.
   Inspector inspector;
 
+  /// If set, a gradient may be kept as some rows, and the caller must call `take_rows` for each wanted node.
+  bool keeps_rows = false;
+
   const TapeState& tape() const { return tape_; }
   static Sweep& of(const Backward& b) { return b.sweep_; }
 
@@ -47,6 +52,13 @@ class Sweep {
   /// steps can run as one large product.
   static void defer_product(Backward& b, size_t input, const Tensor& left, const Tensor& right, Multiply multiply);
 
+  /// Offers some rows as an input's gradient, which is zero elsewhere. They are taken if they are few, and belong to a
+  /// leaf whose gradient nothing looks at before `backward` ends.
+  static bool keep_as_rows(Backward& b, size_t input, const Tensor& ids, const Tensor& values);
+
+  /// After `run`: a node's gradient, if it came as rows alone. Otherwise any rows are added to `gradient(node)`.
+  std::shared_ptr<RowGradient> take_rows(size_t node);
+
  private:
   friend class reel::Backward;
 
@@ -58,6 +70,11 @@ class Sweep {
     uint64_t versions = 0;  // the sum of the factors' versions, to detect a change
     std::vector<Tensor> lefts{};
     std::vector<Tensor> rights{};
+  };
+
+  struct KeptRows {
+    std::vector<Rows> parts;
+    int64_t count = 0;
   };
 
   struct Slot {
@@ -101,6 +118,7 @@ class Sweep {
   std::vector<size_t> seeds_;                 // nodes
   std::vector<std::unique_ptr<Page>> pages_;  // the nodes' slots, made as they are asked for
   std::vector<size_t> deferring_;             // nodes
+  std::map<size_t, KeptRows> kept_rows_;      // by node
   std::vector<size_t> recomputed_;            // checkpoints, each inside the one before
 };
 

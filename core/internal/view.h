@@ -42,6 +42,9 @@ inline Tensor sliced(const Tensor& x, int64_t dim, int64_t start, int64_t count,
   return strided(x, resized(x.shape(), dim, count), resized(x.strides(), dim, stride * step), stride * start);
 }
 
+/// Its stride is negative, so it must not leave the op that makes it.
+inline Tensor flipped(const Tensor& x, int64_t dim) { return sliced(x, dim, x.shape()[dim] - 1, x.shape()[dim], -1); }
+
 /// The stride of `x` along dimension `dim` of the `rank` dimensions that it is broadcast to.
 inline int64_t broadcast_stride(const Tensor& x, int64_t dim, int64_t rank) {
   const int64_t own = dim - (rank - x.dim());

@@ -2,12 +2,13 @@
 #include <reel/core/cpu/dispatch.h>
 #include <reel/core/internal/spin_lock.h>
 #include <reel/ops/cpu/blas.h>
+#include <reel/ops/cpu/lapack.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 
 #include <algorithm>
 #include <cstring>
 #include <mutex>
-#include <type_traits>
 
 namespace reel::kernels::blas {
 namespace {
@@ -32,6 +33,7 @@ bool is_memory_limited() {
 
 /// OpenBLAS has buffers for twice the threads that it was built for, and warns past those.
 int most_callers() {
+  if (openblas_get_parallel() == 0 || is_memory_limited()) return 1;
   constexpr std::string_view key = "MAX_THREADS=";
   constexpr int fewest_buffers = 50;
   const char* setting = std::strstr(openblas_get_config(), key.data());
@@ -88,14 +90,7 @@ struct Inside {
   ~Inside() { gate.leave(); }
 };
 
-template <class T, class Single, class Double>
-auto pick(Single single, Double twice) {
-  if constexpr (std::is_same_v<T, float>) {
-    return single;
-  } else {
-    return twice;
-  }
-}
+using lapack::pick;
 
 CBLAS_TRANSPOSE flag(bool transposed) { return transposed ? CblasTrans : CblasNoTrans; }
 
@@ -118,6 +113,18 @@ bool is_fit() {
 std::string kernel_name() {
   return std::string("OpenBLAS ") + openblas_get_corename() + (openblas_get_parallel() == 0 ? " serial" : "") +
          (is_memory_limited() ? " under a memory limit" : "");
+}
+
+void call_inside(detail::FunctionRef<void()> work) {
+  static const bool is_limited = is_memory_limited();
+  const Inside inside;
+  if (is_limited) {
+    constexpr size_t buffer_and_margin = size_t{160} << 20;
+    void* room = mmap(nullptr, buffer_and_margin, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (room == MAP_FAILED) throw Error("out of memory: OpenBLAS needs 128 MiB within the process's limit");
+    munmap(room, buffer_and_margin);
+  }
+  work();
 }
 
 template <class T>

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <reel/core/function_ref.h>
 #include <reel/ops/cpu/product.h>
 
 #include <string>
@@ -14,6 +15,10 @@ bool is_fit();
 
 /// Such as "OpenBLAS SkylakeX".
 std::string kernel_name();
+
+/// Calls `work`, which may call OpenBLAS and its LAPACK, whether or not it is fit for products. Threads take turns at
+/// the serial build. Under a limit on memory, it throws if OpenBLAS would find no room.
+void call_inside(detail::FunctionRef<void()> work);
 
 /// The sizes and strides fit 32 bits.
 template <class T>

@@ -4,46 +4,39 @@
 
 namespace reel::kernels {
 
+// Each list goes from the cheap to the dear.
+
 enum class Unary {
-  abs,
-  sqrt,
-  exp,
-  log,
-  expm1,
-  log1p,
-  sin,
-  cos,
-  erf,
+  sign,
   floor,
   ceil,
   round,
-  tanh,
-  sigmoid,
-  relu,
-  gelu,
-  gelu_tanh
+  sqrt,
+  rsqrt,
+  exp,
+  expm1,
+  log,
+  log1p,
+  sin,
+  cos,
+  tan,
+  asin,
+  acos,
+  atan,
+  erf,
+  lgamma,
+  digamma
 };
 
-/// The gradients take the upstream gradient and the function's output or, for a GELU, its input.
-enum class Binary {
-  add,
-  subtract,
-  multiply,
-  maximum,
-  minimum,
-  divide,
-  pow,
-  tanh_gradient,
-  sigmoid_gradient,
-  relu_gradient,
-  gelu_gradient,
-  gelu_tanh_gradient
-};
+enum class Binary { add, subtract, multiply, maximum, minimum, divide, pow, remainder, floor_divide, atan2 };
 
 /// On floats.
 Tensor unary(Unary op, const Tensor& x);
 
-/// `a` and `b` broadcast to `shape`. They are floats, or i64 for `pow` and the ops before `divide`.
+/// Derivative `order` of digamma, from 1 up. On floats.
+Tensor polygamma(int order, const Tensor& x);
+
+/// `a` and `b` broadcast to `shape`. They are floats or, but for `divide` and `atan2`, i64.
 Tensor binary(Binary op, const Tensor& a, const Tensor& b, const Shape& shape);
 
 }  // namespace reel::kernels

@@ -22,6 +22,7 @@ using detail::Access;
 
 // Which kernel gets a product [m, k] x [k, n].
 constexpr int64_t narrowest_weight = 5;   // columns. Fewer would leave most of a packed panel empty
+constexpr int64_t longest_tiny_side = 4;  // as of rotations and poses, which come in large batches
 constexpr int64_t least_large = 1 << 18;  // m * n * k. Below this, neither OpenBLAS nor bf16 repays its setup
 constexpr int64_t widest_thin = 32;       // on a product this thin, OpenBLAS is well behind Reel's tiles
 
@@ -137,6 +138,22 @@ void multiply_by_weight(const Product<T>& product, const Tensor& weight) {
   share_out<T>(1, only_product, {kernel.tile_rows, kernel.panel_columns, prefer_rows}, by_panels);
 }
 
+/// Plain loops, for a product too small to fill a vector. K is its inner size.
+template <int64_t K, class T>
+void multiply_tiny(const Product<T>& p) {
+  const int64_t a_step = p.a.column_stride();
+  const int64_t b_step = p.b.row_stride();
+  for (int64_t row = 0; row < p.m; ++row) {
+    const T* a = p.a.at(row, 0);
+    for (int64_t column = 0; column < p.n; ++column) {
+      const T* b = p.b.at(0, column);
+      T sum = p.start.data ? p.start.data[row * p.start.leading + column] : 0;
+      for (int64_t i = 0; i < K; ++i) sum += a[i * a_step] * b[i * b_step];
+      p.c.data[row * p.c.leading + column] = sum;
+    }
+  }
+}
+
 template <class T>
 bool is_large(const Product<T>& p) {
   return p.m * p.n * p.k >= least_large;
@@ -182,6 +199,13 @@ void multiply(const Tensor& a, const Tensor& b, const Tensor& out, bool accumula
 
   const Product<T> first = product_at(0);
   if (is_weight) return multiply_by_weight(first, b);
+  if (std::max({m, n, k}) <= longest_tiny_side) {
+    constexpr std::array by_depth{multiply_tiny<1, T>, multiply_tiny<2, T>, multiply_tiny<3, T>, multiply_tiny<4, T>};
+    return parallel_for(count, 64, [&, multiply = by_depth[k - 1]](int64_t begin, int64_t end) {
+      [[maybe_unused]] const WithoutSubnormals mode;
+      for (int64_t i = begin; i < end; ++i) multiply(product_at(i));
+    });
+  }
   const bool in_bf16 = suits_bf16(first) && precision() == Precision::bf16;
   if (!in_bf16 && suits_blas(first)) {
     const auto by_blas = [](const Product<T>& p, int64_t) { blas::multiply(p); };

@@ -3,6 +3,8 @@
 #include <reel/core/creation.h>
 #include <reel/core/internal/view.h>
 #include <reel/ops/cpu/index.h>
+#include <reel/ops/cpu/reduce.h>
+#include <reel/ops/cpu/scatter.h>
 
 #include <algorithm>
 #include <cmath>
@@ -20,6 +22,14 @@ int64_t offset_of(int64_t position, const Shape& shape, const Shape& strides) {
   return offset;
 }
 
+/// Shorter slices are moved an element at a time.
+constexpr int64_t shortest_copy = 8;
+
+/// Contiguous ids [count] -> the view [outer, count, inner]
+Tensor for_each_element(const Tensor& ids, const Around& at) {
+  return view::strided(ids, {at.outer, ids.numel(), at.inner}, {0, 1, 0});
+}
+
 }  // namespace
 
 std::optional<int64_t> first_out_of_range(const Tensor& index, int64_t bound, std::optional<int64_t> exempt) {
@@ -34,15 +44,21 @@ Tensor index_select(const Tensor& x, int64_t dim, const Tensor& index) {
   const Tensor ids = dense(index);
   const Around from(x.shape(), dim);
   const int64_t count = ids.numel();
-  Tensor y = empty(resized(x.shape(), dim, count), x.type());
+  const Shape shape = resized(x.shape(), dim, count);
   constexpr int64_t cost_of_a_copy = 128;  // in elements, before its first
-  if (!x.is_contiguous() && y.numel() + count * cost_of_a_copy < x.numel()) {
+  if (!x.is_contiguous() && shape.numel() + count * cost_of_a_copy < x.numel()) {
+    Tensor y = empty(shape, x.type());
     for (int64_t i = 0; i < count; ++i) {
       copy(view::sliced(x, dim, ids.data<int64_t>()[i], 1), view::sliced(y, dim, i, 1));
     }
     return y;
   }
   const Tensor table = dense(x);
+  if (from.inner < shortest_copy) {
+    const Tensor lines = view::reshaped(table, {from.outer, from.size, from.inner});
+    return view::reshaped(gather("index_select", lines, 1, for_each_element(ids, from)), shape);
+  }
+  Tensor y = empty(shape, x.type());
   with_element(x.dtype(), [&]<class T>() {
     const T* in = table.data<T>();
     const auto* id = ids.data<int64_t>();
@@ -82,6 +98,11 @@ void index_add(const Tensor& out, int64_t dim, const Tensor& index, const Tensor
   const Around to(out.shape(), dim);
   const int64_t count = ids.numel();
   if (out.numel() == 0) return;
+  if (to.inner < shortest_copy) {
+    const Tensor each = for_each_element(ids, to);
+    const Tensor lines = view::reshaped(out, {to.outer, to.size, to.inner});
+    return scatter("index_add", Joining::add, lines, 1, each, view::reshaped(slices, each.shape()));
+  }
   with_float(out.dtype(), [&]<class T>() {
     const T* in = slices.data<T>();
     const auto* id = ids.data<int64_t>();
@@ -100,13 +121,6 @@ void index_add(const Tensor& out, int64_t dim, const Tensor& index, const Tensor
   });
 }
 
-void index_copy(const Tensor& out, const Tensor& index, const Tensor& source) {
-  const auto* id = index.data<int64_t>();
-  const auto* in = source.data<int64_t>();
-  auto* to = writable<int64_t>(out);
-  for (int64_t i = 0, count = index.numel(); i < count; ++i) to[id[i]] = in[i];
-}
-
 Tensor take(const Tensor& x, const Tensor& positions) {
   if (x.is_contiguous() || x.numel() <= 2 * positions.numel()) {
     return index_select(view::reshaped(x, {x.numel()}), 0, positions);
@@ -123,32 +137,49 @@ Tensor take(const Tensor& x, const Tensor& positions) {
 }
 
 Tensor nonzero_positions(const Tensor& x) {
-  std::vector<int64_t> positions;
-  const int64_t length = x.dim() == 0 ? 1 : x.shape()[-1];
-  const int64_t stride = x.dim() == 0 ? 1 : x.strides()[-1];
-  with_element(x.dtype(), [&]<class T>() {
-    const T* in = x.data<T>();
-    for (int64_t first = 0, count = x.numel(); first < count; first += length) {
-      const Strided<const T> row{in + offset_of(first, x.shape(), x.strides()), stride};
-      for (int64_t i = 0; i < length; ++i) {
-        if (row[i] != T{}) positions.push_back(first + i);
-      }
-    }
-  });
-  return tensor(positions);
+  // A large tensor in another layout goes a slice at a time, and is not copied whole.
+  constexpr int64_t largest_copy = 1 << 22;
+  if (!x.is_contiguous() && x.numel() > largest_copy) {
+    int64_t dim = 0;
+    while (x.shape()[dim] == 1) ++dim;
+    const int64_t half = x.shape()[dim] / 2;
+    const Tensor front = view::sliced(x, dim, 0, half);
+    const Tensor first = nonzero_positions(front);
+    const Tensor second = nonzero_positions(view::sliced(x, dim, half, x.shape()[dim] - half));
+    Tensor both = empty({first.numel() + second.numel()}, DType::i64);
+    auto* out = std::copy_n(first.data<int64_t>(), first.numel(), writable<int64_t>(both));
+    const auto* later = second.data<int64_t>();
+    std::transform(later, later + second.numel(), out, [start = front.numel()](int64_t i) { return start + i; });
+    return both;
+  }
+  const Tensor flags = dense(x, DType::boolean);
+  const auto count = reduce(Reducer::count, view::reshaped(flags, {1, x.numel(), 1}), DType::i64).item<int64_t>();
+  Tensor positions = empty({count}, DType::i64);
+  const auto* flag = flags.data<bool>();
+  auto* out = writable<int64_t>(positions);
+  for (int64_t i = 0, found = 0; found < count; ++i) {  // with no branch, which would be mispredicted
+    out[found] = i;
+    found += flag[i];
+  }
+  return positions;
 }
 
+/// The positions rise, so each index follows from the one before, and seldom takes a division.
 Tensor unravel(const Tensor& positions, const Shape& shape) {
   const int64_t count = positions.numel();
-  Tensor indices = empty({count, shape.size()}, DType::i64);
+  const int64_t rank = shape.size();
+  Tensor indices = empty({count, rank}, DType::i64);
+  if (rank == 0) return indices;
   const auto* position = positions.data<int64_t>();
   auto* out = writable<int64_t>(indices);
+  std::array<int64_t, Shape::max_size> index{};
   for (int64_t i = 0; i < count; ++i) {
-    int64_t rest = position[i];
-    for (int64_t d = shape.size() - 1; d >= 0; --d) {
-      out[i * shape.size() + d] = rest % shape[d];
-      rest /= shape[d];
+    index[rank - 1] += position[i] - (i == 0 ? 0 : position[i - 1]);
+    for (int64_t d = rank - 1; index[d] >= shape[d]; --d) {
+      index[d - 1] += index[d] / shape[d];
+      index[d] %= shape[d];
     }
+    for (int64_t d = 0; d < rank; ++d) out[i * rank + d] = index[d];
   }
   return indices;
 }

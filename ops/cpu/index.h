@@ -17,16 +17,13 @@ void select_in_place(const Tensor& x, const Tensor& index);
 /// Adds into the contiguous `out`, in the order of `index`.
 void index_add(const Tensor& out, int64_t dim, const Tensor& index, const Tensor& source);
 
-/// out[index[i]] = source[i], in order, on contiguous i64 vectors.
-void index_copy(const Tensor& out, const Tensor& index, const Tensor& source);
-
 /// The elements of `x`, of any layout, at some row-major positions: a contiguous i64 vector.
 Tensor take(const Tensor& x, const Tensor& positions);
 
 /// The row-major positions at which a tensor of any layout is not 0.
 Tensor nonzero_positions(const Tensor& x);
 
-/// Row-major positions [count] -> indices [count, rank]
+/// Rising row-major positions [count] -> indices [count, rank]
 Tensor unravel(const Tensor& positions, const Shape& shape);
 
 /// For each of `uniform` [..., count], which lie in [0, 1), the first class whose cumulative sum is above that share of

@@ -11,8 +11,9 @@ Tensor compare(Comparison op, const Tensor& a, const Tensor& b, const Shape& sha
   Tensor y = empty(shape, {DType::boolean, a.device()});
   with_element(a.dtype(), [&]<class T>() {
     const auto test = [&](const Tensor& left, auto holds, const Tensor& right) {
-      for_each_row(y, {left, right}, 2, [holds](const Row row) {
-        for (int64_t i = 0; i < row.size; ++i) row.out<bool>()[i] = holds(row.in<T>(0)[i], row.in<T>(1)[i]);
+      for_each_run(y, {left, right}, 1, [holds](const Run run) {
+        const auto* first = run.in<Plain<T>>(0);
+        std::transform(first, first + run.size, run.in<Plain<T>>(1), run.out<uint8_t>(), holds);
       });
     };
     // clang-format off
@@ -32,21 +33,12 @@ Tensor compare(Comparison op, const Tensor& a, const Tensor& b, const Shape& sha
 Tensor where(const Tensor& condition, const Tensor& a, const Tensor& b, const Shape& shape) {
   Tensor y = empty(shape, a.type());
   with_element(a.dtype(), [&]<class T>() {
-    for_each_row(y, {condition, a, b}, 2, [](const Row row) {
-      if (row.in<bool>(0).stride == 0 && row.out<T>().stride == 1) {  // one choice for the row, as at a padded step
-        const auto chosen = row.in<T>(row.in<bool>(0)[0] ? 1 : 2);
-        if (chosen.stride == 1) {
-          std::copy_n(chosen.data, row.size, row.out<T>().data);
-          return;
-        }
-        if (chosen.stride == 0) {
-          std::fill_n(row.out<T>().data, row.size, chosen[0]);
-          return;
-        }
-      }
-      for (int64_t i = 0; i < row.size; ++i) {
-        const std::array<T, 2> choices{row.in<T>(2)[i], row.in<T>(1)[i]};  // indexed: a branch would be mispredicted
-        row.out<T>()[i] = choices[row.in<bool>(0)[i]];
+    for_each_run(y, {condition, a, b}, 1, [](const Run run) {
+      for (int64_t i = 0; i < run.size; ++i) {
+        // Both are read first, or the compiler would branch.
+        const Plain<T> if_true = run.in<Plain<T>>(1)[i];
+        const Plain<T> if_false = run.in<Plain<T>>(2)[i];
+        run.out<Plain<T>>()[i] = run.in<uint8_t>(0)[i] != 0 ? if_true : if_false;
       }
     });
   });

@@ -28,6 +28,7 @@ struct Matrix {
 inline int64_t offset_of_matrix(const Tensor& x, int64_t index) {
   int64_t offset = 0;
   for (int64_t d = x.dim() - 3; index > 0; --d) {
+    if (d == 0) return offset + index * x.strides()[0];
     offset += index % x.shape()[d] * x.strides()[d];
     index /= x.shape()[d];
   }

@@ -4,10 +4,11 @@
 
 namespace reel::kernels {
 
-enum class Reducer { sum, mean, norm, max, min, count };  ///< `count` is of the elements that are not 0
+/// `count` is of the elements that are not 0.
+enum class Reducer { sum, mean, norm, product, max, min, count };
 
-/// x [outer, n, inner], contiguous -> [outer, inner] of `dtype`. Floats are reduced in f64; i64 has no mean or norm,
-/// and booleans only a count.
+/// x [outer, n, inner], contiguous -> [outer, inner] of `dtype`. Floats are reduced in f64; i64 has a sum, a max
+/// and a min, and booleans only a count.
 Tensor reduce(Reducer op, const Tensor& x, DType dtype);
 
 }  // namespace reel::kernels

@@ -1,15 +1,15 @@
 #pragma once
 
+#include <reel/core/cpu/loops.h>
 #include <reel/ops/cpu/elementwise.h>
 
-// Functions that Highway lacks, or has for small arguments only. They take one element at a time, so one copy serves
-// every instruction set.
+// Functions of one element at a time, for what vectors cannot do. One copy serves every instruction set.
 namespace reel::kernels {
 
-/// `op` is expm1, log1p, sin, cos or erf.
-void unary_by_libm(Unary op, const Tensor& x, const Tensor& y);
+/// A vector kernel leaves a NaN where an argument is beyond its range. These compute each such element again.
+void mend(const Run& run, DType dtype, Unary op);
+void mend(const Run& run, DType dtype, Binary op);
 
-/// In floats or i64.
-void power(const Tensor& base, const Tensor& exponent, const Tensor& y);
+void integer_binary(const Run& run, Binary op);
 
 }  // namespace reel::kernels

@@ -11,7 +11,10 @@ Tensor log_softmax(const Tensor& x);
 /// y * (g - sum(g * y))
 Tensor softmax_gradient(const Tensor& g, const Tensor& y);
 
-/// The same two on one thread, in place of `x` and of `g`. The rows are `stride` apart.
+/// g - exp(y) * sum(g), or 0 in a row that is all -inf
+Tensor log_softmax_gradient(const Tensor& g, const Tensor& y);
+
+/// The softmax and its gradient on one thread, in place of `x` and of `g`. The rows are `stride` apart.
 template <class T>
 void softmax_in_place(T* x, int64_t rows, int64_t size, int64_t stride);
 template <class T>

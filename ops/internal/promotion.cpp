@@ -43,7 +43,10 @@ DType Promoted::exact_dtype(const Operand& left, const Operand& right) {
   return is_integers_and_real(left, right) || is_integers_and_real(right, left) ? DType::f64 : DType::boolean;
 }
 
-bool Promoted::is_negative_number(const Operand& x) { return !x.tensor_ && (x.integer_ < 0 || x.real_ < 0); }
+std::optional<double> Promoted::number(const Operand& x) {
+  if (x.tensor_) return std::nullopt;
+  return is_floating(x.dtype_) ? x.real_ : static_cast<double>(x.integer_);
+}
 
 Tensor Promoted::exactly(const char* op, const Operand& value, TensorType type) {
   const bool is_real_number = !value.tensor_ && is_floating(value.dtype_);

@@ -17,7 +17,8 @@ struct Promoted {
   /// The `lowest` for a comparison. It is f64 for an i64 tensor and a real number, since f32 would round the integers.
   static DType exact_dtype(const Operand& left, const Operand& right);
 
-  static bool is_negative_number(const Operand& x);
+  /// Its value, unless it is a tensor.
+  static std::optional<double> number(const Operand& x);
 
   /// `value` as a constant of integers or booleans. Throws if i64 cannot hold it.
   static Tensor exactly(const char* op, const Operand& value, TensorType type);

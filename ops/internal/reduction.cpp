@@ -12,7 +12,10 @@ namespace {
 using kernels::Reducer;
 
 /// In elements. A larger tensor in a layout that the kernel cannot read is reduced in pieces, and not copied whole.
-constexpr int64_t largest_copy = 1 << 21;
+constexpr int64_t largest_copy = 1 << 18;
+
+/// Up to this many elements, a copy costs less than any way around it.
+constexpr int64_t largest_free_copy = 1 << 11;
 
 /// A tensor's dimensions in the kernel's 3 groups, [outer, n, inner], of which n is reduced. Reshaping `permuted` to
 /// `sizes` copies it unless it is contiguous.
@@ -69,21 +72,60 @@ Tensor reduce_by_halves(Reducer op, const Tensor& x, DimSet reduced, int64_t dim
   return reduce_dims(halves_add_up ? Reducer::sum : op, both, DimSet().set(dim), dtype);
 }
 
+/// The reduced dimensions of a contiguous `x` lie apart. The largest goes first, with those that adjoin it.
+Tensor reduce_in_stages(Reducer op, const Tensor& x, DimSet reduced, DType dtype) {
+  DimSet largest;
+  DimSet adjoining;
+  for (int64_t d = 0; d < x.dim(); ++d) {
+    if (!reduced[d] && x.shape()[d] > 1) adjoining.reset();
+    adjoining[d] = reduced[d];
+    if (count_of(x.shape(), adjoining) >= count_of(x.shape(), largest)) largest = adjoining;
+  }
+  const Tensor partial = reduce_dims(op, x, largest, accumulator_dtype(dtype));
+  return reduce_dims(op == Reducer::count ? Reducer::sum : op, partial, reduced, dtype);
+}
+
+/// The dimensions, from the greatest stride to the least.
+Shape memory_order(const Tensor& x) {
+  Shape order;
+  for (int64_t d = 0; d < x.dim(); ++d) {
+    const auto is_inner = [&](int64_t other) { return x.strides()[other] < x.strides()[d]; };
+    order.insert(std::ranges::find_if(order, is_inner) - order.begin(), d);
+  }
+  return order;
+}
+
+/// For a tensor that is contiguous once its dimensions are in `order`.
+Tensor reduce_permuted(Reducer op, const Tensor& x, DimSet reduced, const Shape& order, DType dtype) {
+  DimSet moved;
+  Shape inverse = order;
+  for (int64_t d = 0; d < order.size(); ++d) {
+    moved[d] = reduced[order[d]];
+    inverse[order[d]] = d;
+  }
+  return kernels::dense(view::permuted(reduce_dims(op, view::permuted(x, order), moved, dtype), inverse));
+}
+
 }  // namespace
 
 Tensor reduce_dims(Reducer op, const Tensor& x, DimSet reduced, DType dtype) {
   const GroupedDims grouped(x, reduced);
-  if (x.numel() <= largest_copy || grouped.permuted.is_contiguous()) {
+  const auto by_kernel = [&] {
     const Tensor y = kernels::reduce(op, view::reshaped(grouped.permuted, grouped.sizes), dtype);
     return view::reshaped(y, reduced_shape(x.shape(), reduced, true));
-  }
+  };
+  if (x.numel() <= largest_free_copy || grouped.permuted.is_contiguous()) return by_kernel();
+  if (x.is_contiguous()) return reduce_in_stages(op, x, reduced, dtype);
+  const Shape order = memory_order(x);
+  if (view::permuted(x, order).is_contiguous()) return reduce_permuted(op, x, reduced, order, dtype);
+
   int64_t widest = -1;  // the dimension whose halves lie furthest apart
   for (int64_t d = 0; d < x.dim(); ++d) {
     if (x.shape()[d] == 1) continue;
-    if (x.strides()[d] == 0) return reduce_expanded(op, x, reduced, d, dtype);
+    if (x.strides()[d] == 0 && op != Reducer::product) return reduce_expanded(op, x, reduced, d, dtype);
     if (widest < 0 || x.strides()[d] > x.strides()[widest]) widest = d;
   }
-  return reduce_by_halves(op, x, reduced, widest, dtype);
+  return x.numel() <= largest_copy ? by_kernel() : reduce_by_halves(op, x, reduced, widest, dtype);
 }
 
 }  // namespace reel

@@ -16,6 +16,9 @@ inline Shape reduced_shape(Shape shape, DimSet reduced, bool keepdim) {
   return shape;
 }
 
+/// How many elements go into each result.
+inline int64_t count_of(const Shape& shape, DimSet reduced) { return reduced_shape(shape, ~reduced, true).numel(); }
+
 /// Reduces some dimensions of a tensor of any layout, to a size of 1, and never copies more than a piece of it. It
 /// records nothing.
 Tensor reduce_dims(kernels::Reducer op, const Tensor& x, DimSet reduced, DType dtype);

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <reel/core/error.h>
+#include <reel/core/gradients.h>
+#include <reel/core/parameters.h>
 
 #include <cmath>
 
@@ -11,5 +13,8 @@ inline void check_not_negative(const char* name, double value) {
     throw Error("optimizer: {} must be finite and at least 0, not {}", name, value);
   }
 }
+
+/// Throws if the parameter's gradient passed dropout or BatchNorm under neither guard.
+void check_guarded(const Gradients& gradients, const Parameter& p);
 
 }  // namespace reel::optim

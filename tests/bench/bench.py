@@ -193,6 +193,12 @@ def ranks(args: argparse.Namespace) -> None:
         row(count, f"{middle(rounds, count):,.0f}", f"{ratio(rounds, count, '1'):.2f}x", each)
 
 
+def ops(args: argparse.Namespace) -> None:
+    from ops import every_op
+
+    every_op(args)
+
+
 def cpu_ticks() -> list[int]:
     """The time that the CPUs have spent in each state. The last is what a virtual machine's host has stolen."""
     return [int(ticks) for ticks in Path("/proc/stat").read_text().split()[1:9]]
@@ -201,9 +207,10 @@ def cpu_ticks() -> list[int]:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./run.sh bench", description=__doc__)
     parser.add_argument("program", help=argparse.SUPPRESS)
-    parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=", ".join(WORKLOADS))
+    parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=", ".join(WORKLOADS) + "; or ops, for every op")
+    parser.add_argument("--only", default="", metavar="PATTERN", help="with ops, those whose names match")
     parser.add_argument("--precision", choices=["f32", "bf16"], default="f32")
-    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)), help="JAX always takes every CPU")
+    parser.add_argument("--threads", type=int, help="by default every CPU, or 1 for ops. JAX always takes every CPU")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--avx2", action="store_true", help="hold every program to AVX2")
     for suite, purpose in (
@@ -215,6 +222,9 @@ def main() -> None:
     parser.add_argument("--pretrained", type=Path, metavar="FILE", help="time t5-small and MiniLM instead, on English lines")
     parser.add_argument("--ranks", nargs=2, metavar="FILE", help="time training on these pairs instead, with a rank for each thread")
     args = parser.parse_intermixed_args()
+    if args.workloads == ["ops"]:
+        args.suite, args.workloads = ops, []
+    args.threads = args.threads or (1 if args.suite is ops else len(os.sched_getaffinity(0)))
     args.workloads = args.workloads or list(WORKLOADS)
     if unknown := set(args.workloads) - set(WORKLOADS):
         parser.error(f"no such workload: {', '.join(sorted(unknown))}")

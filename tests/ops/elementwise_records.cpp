@@ -7,6 +7,15 @@ namespace {
 double soft(double x) { return std::log(1 + std::exp(x)); }
 double hard(double x) { return std::clamp((x + 3) / 6, 0.0, 1.0); }
 
+/// By its recurrence up to where log(x - 1/2) + 1 / (24 (x - 1/2)^2) has all the digits.
+double psi(double x) {
+  constexpr int steps = 5000;
+  long double sum = 0;
+  for (int k = 0; k < steps; ++k) sum += 1 / (static_cast<long double>(x) + k);
+  const double far = x + steps - 0.5;
+  return static_cast<double>(std::log(far) + 1 / (24 * far * far) - sum);
+}
+
 Tensor coins(const Shape& shape) { return noise(shape) > 0; }
 
 /// Whole numbers, so that some are equal.
@@ -30,6 +39,8 @@ std::vector<OpRecord> elementwise_records() {
   const Inputs one{noise(s)}, above_zero{positive(s)}, two{noise({batch, 1, wide}), noise({2, 1})};
   const Inputs alike{noise(s), positive(s)}, integers{few(s), few({wide})}, booleans{coins(s), coins({wide})};
   const Inputs spread{3 * noise(s)}, special{f64({1, inf, not_a_number, -inf, 0})};
+  const Inputs within_one{0.9 * tanh(noise(s))}, divided{3 * noise(s), where(coins({wide}), 1, -1) * positive({wide})};
+  const Inputs whole{5 * few(s), 2 * few({wide}) + 1}, off_the_poles{few(s) + (0.5 + 0.2 * tanh(noise(s)))};
   return {
       {"operator+", two, OP(x[0] + x[1]), s, ORACLE(x[0][i] + x[1][i])},
       {"operator+ of integers", integers, OP(x[0] + x[1]), s, ORACLE(x[0][i] + x[1][i])},
@@ -47,6 +58,14 @@ std::vector<OpRecord> elementwise_records() {
       {"operator/=", alike, compound([](Tensor& a, const Tensor& b) { a /= b; }), s, ORACLE(x[0][i] / x[1][i])},
       {"pow", {positive(s), noise({wide})}, OP(pow(x[0], x[1])), s, ORACLE(std::pow(x[0][i], x[1][i]))},
       {"pow to a whole number", one, OP(pow(x[0], 3)), s, ORACLE(x[0][i] * x[0][i] * x[0][i])},
+      {"pow to the square", one, OP(pow(x[0], 2)), s, ORACLE(x[0][i] * x[0][i])},
+      {"pow to a negative number", above_zero, OP(pow(x[0], -2)), s, ORACLE(1 / (x[0][i] * x[0][i]))},
+      {"pow to a fraction", above_zero, OP(pow(x[0], 1.5)), s, ORACLE(x[0][i] * std::sqrt(x[0][i]))},
+      {"remainder", divided, OP(remainder(x[0], x[1])), s, ORACLE(x[0][i] - std::floor(x[0][i] / x[1][i]) * x[1][i])},
+      {"remainder of integers", whole, OP(remainder(x[0], x[1])), s, ORACLE(x[0][i] - std::floor(x[0][i] / x[1][i]) * x[1][i])},
+      {"floor_divide", divided, OP(floor_divide(x[0], x[1])), s, ORACLE(std::floor(x[0][i] / x[1][i]))},
+      {"floor_divide of integers", whole, OP(floor_divide(x[0], x[1])), s, ORACLE(std::floor(x[0][i] / x[1][i]))},
+      {"atan2", two, OP(atan2(x[0], x[1])), s, ORACLE(std::atan2(x[0][i], x[1][i]))},
       {"maximum", two, OP(maximum(x[0], x[1])), s, ORACLE(std::max(x[0][i], x[1][i]))},
       {"minimum", two, OP(minimum(x[0], x[1])), s, ORACLE(std::min(x[0][i], x[1][i]))},
 
@@ -57,6 +76,12 @@ std::vector<OpRecord> elementwise_records() {
       {"log", above_zero, OP(log(x[0])), s, ORACLE(std::log(x[0][i]))},
       {"sin", one, OP(sin(x[0])), s, ORACLE(std::sin(x[0][i]))},
       {"cos", one, OP(cos(x[0])), s, ORACLE(std::cos(x[0][i]))},
+      {"tan", within_one, OP(tan(x[0])), s, ORACLE(std::tan(x[0][i]))},
+      {"asin", within_one, OP(asin(x[0])), s, ORACLE(std::asin(x[0][i]))},
+      {"acos", within_one, OP(acos(x[0])), s, ORACLE(std::acos(x[0][i]))},
+      {"atan", spread, OP(atan(x[0])), s, ORACLE(std::atan(x[0][i]))},
+      {"lgamma", off_the_poles, OP(lgamma(x[0])), s, ORACLE(std::log(std::abs(std::tgamma(x[0][i]))))},
+      {"digamma", off_the_poles, OP(digamma(x[0])), s, ORACLE(psi(x[0][i]))},
       {"tanh", one, OP(tanh(x[0])), s, ORACLE(std::tanh(x[0][i]))},
       {"sigmoid", one, OP(sigmoid(x[0])), s, ORACLE(logistic(x[0][i]))},
       {"relu", one, OP(relu(x[0])), s, ORACLE(std::max(x[0][i], 0.0))},
@@ -105,6 +130,10 @@ std::vector<OpRecord> elementwise_records() {
       {"where", {coins(s), two[0], two[1]}, OP(where(x[0], x[1], x[2])), s, ORACLE(x[0][i] == 1 ? x[1][i] : x[2][i])},
       {"masked_fill", {noise(s), coins({2, wide})}, OP(masked_fill(x[0], x[1], 7)), s, ORACLE(x[1][i] == 1 ? 7 : x[0][i])},
       {"clamp", one, OP(clamp(x[0], -0.5, 0.25)), s, ORACLE(std::clamp(x[0][i], -0.5, 0.25))},
+      {"clamp between tensors", {one[0], -positive({wide}), positive({2, 1})}, OP(clamp(x[0], x[1], x[2])), s,
+       ORACLE(std::clamp(x[0][i], x[1][i], x[2][i]))},
+      {"clamp_min", one, OP(clamp_min(x[0], -0.5)), s, ORACLE(std::max(x[0][i], -0.5))},
+      {"clamp_max", one, OP(clamp_max(x[0], 0.25)), s, ORACLE(std::min(x[0][i], 0.25))},
       {"length_mask", {i64({2, 0, 4})}, OP(length_mask(x[0], 4)), {batch, 4}, ORACLE(i[1] < x[0].id({i[0]}))},
   };
 }

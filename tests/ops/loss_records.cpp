@@ -27,6 +27,18 @@ double binary_loss(double p, double target, double weight = 1) {
   return -weight * target * std::log(p) - (1 - target) * std::log(1 - p);
 }
 
+/// A target that needs no gradient takes another path. Integers stand for its quarters; floats, as when timed, for itself.
+OpRecord fixed_target_record(const std::string& name, const Tensor& input,
+                             Tensor (*loss)(const Tensor&, const Tensor&, Reduction), double (*term)(double, double)) {
+  const auto op = [=](const Inputs& x) {
+    return loss(x[0], is_floating(x[1].dtype()) ? x[1] : cast(x[1], x[0].dtype()) / 4, Reduction::mean);
+  };
+  const auto oracle = [=](const All& x, const Shape&) {
+    return total(batch * wide, TERM(term(x[0][{k / wide, k % wide}], x[1][{k / wide, k % wide}] / 4))) / (batch * wide);
+  };
+  return {name + " to a fixed target", {input, reshape(remainder(arange(batch * wide), 5), {batch, wide})}, op, {}, oracle};
+}
+
 /// Sums over every path through 4 classes that spells the target, once repeats are merged and the blanks, 0, dropped.
 double every_path(const All& x, int64_t row) {
   Ids target(x[3].id({row}));
@@ -74,6 +86,17 @@ std::vector<OpRecord> loss_records() {
       {"binary_cross_entropy_with_logits", {logits, shares, positive({wide})},
        OP(binary_cross_entropy_with_logits(x[0], x[1], Reduction::none, x[2])), s,
        ORACLE(binary_loss(logistic(x[0][i]), x[1][i], x[2][i]))},
+      {"cross_entropy with class weights alone", {logits, classes, positive({wide})}, OP(cross_entropy(x[0], x[1], {.weight = x[2]})), {},
+       ORACLE(-total(batch, TERM(x[2][{x[1].id({k})}] * log_share(x[0], k, x[1].id({k})))) / total(batch, TERM(x[2][{x[1].id({k})}])))},
+      fixed_target_record("kl_div", logits, kl_div, [](double x, double p) { return p == 0 ? 0 : p * (std::log(p) - x); }),
+      fixed_target_record("mse_loss", logits, mse_loss, [](double x, double target) { return (x - target) * (x - target); }),
+      fixed_target_record("l1_loss", logits, l1_loss, [](double x, double target) { return std::abs(x - target); }),
+      fixed_target_record("huber_loss", logits, [](const Tensor& x, const Tensor& t, Reduction r) { return huber_loss(x, t, r, 0.5); },
+                          [](double x, double target) { return huber(x - target); }),
+      fixed_target_record("binary_cross_entropy", shares, binary_cross_entropy, [](double p, double target) { return binary_loss(p, target); }),
+      fixed_target_record("binary_cross_entropy_with_logits", logits,
+                          [](const Tensor& x, const Tensor& t, Reduction r) { return binary_cross_entropy_with_logits(x, t, r); },
+                          [](double x, double target) { return binary_loss(logistic(x), target); }),
       {"ctc_loss of each row", spoken, OP(ctc(x, Reduction::none)), {batch}, ORACLE(every_path(x, i[0]))},
       {"ctc_loss", spoken, OP(ctc(x, Reduction::mean)), {},
        ORACLE(total(batch, TERM(every_path(x, k) / std::max(x[3][{k}], 1.0))) / batch)},

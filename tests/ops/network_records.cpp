@@ -57,6 +57,13 @@ double packed_context(const All& x, const Shape& i) {
   return total(count, TERM((share(count, k, score) * x[2][{i[0], first + k, i[2]}])));
 }
 
+double plain_context(const All& x, const Shape& i) {
+  const auto score = [&](int64_t j) {
+    return total(wide, TERM((x[0][{i[0], i[1], k}] * x[1][{i[0], j, k}]))) / std::sqrt(wide);
+  };
+  return total(4, TERM((share(4, k, score) * x[2][{i[0], k, i[2]}])));
+}
+
 Tensor causal_attention(const Inputs& x, double dropout) {
   Generator generator(5);  // as in `dropped`
   const Training training(generator);
@@ -176,10 +183,10 @@ OpRecord sequence_record(const std::string& name, int64_t gates) {
           ORACLE(whole_sequence(gates, x, i[0])[i[1]])};
 }
 
-Tensor dropped(const Tensor& x) {
+Tensor dropped(const Tensor& x, Tensor (*drop)(const Tensor&, double) = dropout) {
   Generator generator(5);
   const Training training(generator);
-  return dropout(x, 0.25);
+  return drop(x, 0.25);
 }
 
 }  // namespace
@@ -199,6 +206,8 @@ std::vector<OpRecord> network_records() {
        ORACLE(total(wide, TERM((x[0][{i[0], i[1], k}] * x[1][{k, i[2]}]))))},
       {"matmul of broadcast stacks", {noise({batch, 1, 2, 4}), noise({2, 4, 5})}, OP(matmul(x[0], x[1])), {batch, 2, 2, 5},
        ORACLE(total(4, TERM((x[0][{i[0], 0, i[2], k}] * x[1][{i[1], k, i[3]}]))))},
+      {"matmul of tiny matrices", {noise({batch, 3, 4}), noise({batch, 4, 2})}, OP(matmul(x[0], x[1])), {batch, 3, 2},
+       ORACLE(total(4, TERM((x[0][{i[0], i[1], k}] * x[1][{i[0], k, i[2]}]))))},
       {"matmul by a vector", {rows, noise({wide})}, OP(matmul(x[0], x[1])), {batch},
        ORACLE(total(wide, TERM((x[0][{i[0], k}] * x[1][{k}]))))},
       {"matmul of a vector", {noise({2}), cube}, OP(matmul(x[0], x[1])), {batch, wide},
@@ -210,6 +219,11 @@ std::vector<OpRecord> network_records() {
        ORACLE(share(wide, i[1], TERM((x[1][{i[0], k}] == 1 ? x[0][{i[0], k}] : -inf))))},
       {"softmax along a middle dimension", {cube}, OP(softmax(x[0], 1)), {batch, 2, wide},
        ORACLE(share(2, i[1], TERM((x[0][{i[0], k, i[2]}]))))},
+      {"softmax with no mask", {rows}, OP(softmax(x[0], -1)), {batch, wide}, ORACLE(share(wide, i[1], TERM((x[0][{i[0], k}]))))},
+      {"softmax down narrow columns", {noise({batch, 4, 2})}, OP(softmax(x[0], 1)), {batch, 4, 2},
+       ORACLE(share(4, i[1], TERM((x[0][{i[0], k, i[2]}]))))},
+      {"log_softmax along a middle dimension", {cube}, OP(log_softmax(x[0], 1)), {batch, 2, wide},
+       ORACLE(std::log(share(2, i[1], TERM((x[0][{i[0], k, i[2]}])))))},
       {"log_softmax", {rows}, OP(log_softmax(x[0], 1)), {batch, wide},
        ORACLE(std::log(share(wide, i[1], TERM((x[0][{i[0], k}])))))},
       {"log_softmax with a mask", {rows, mask}, OP(where(x[1], log_softmax(x[0], 1, x[1]), 0)), {batch, wide},
@@ -229,6 +243,8 @@ std::vector<OpRecord> network_records() {
        ORACLE(smoothed_loss(x, i[0], 0.5))},
 
       {"dropout", {rows}, OP(dropped(x[0])), {batch, wide}, ORACLE(kept[i] * x[0][i] / 0.75)},
+      {"dropout2d", {noise({batch, wide, 2, 2})}, OP(dropped(x[0], dropout2d)), {batch, wide, 2, 2},
+       ORACLE((kept[{i[0], i[1]}] * x[0][i] / 0.75))},
       {"layer_norm", {rows, noise({wide}), noise({wide})}, OP(layer_norm(x[0], x[1], x[2])), {batch, wide},
        ORACLE(standardised(x[0], i) * x[1][i] + x[2][i])},
       {"rms_norm", {rows, noise({wide})}, OP(rms_norm(x[0], x[1], 0.1)), {batch, wide},
@@ -243,6 +259,8 @@ std::vector<OpRecord> network_records() {
 
       {"scaled_dot_product_attention", biased, OP(causal_attention(x, 0)), {batch, 2, 5},
        ORACLE(causal_context(x, i, [](int64_t) { return 1; }))},
+      {"scaled_dot_product_attention with no options", {biased[0], biased[1], biased[2]}, OP(scaled_dot_product_attention(x[0], x[1], x[2])),
+       {batch, 2, 5}, plain_context},
       {"scaled_dot_product_attention with dropout", biased, OP(causal_attention(x, 0.25)), {batch, 2, 5},
        ORACLE(causal_context(x, i, TERM((kept_weights[{i[0], i[1], k}] / 0.75))))},
       {"scaled_dot_product_attention of packed sequences", packed, packed_attention, {2, 7, 5}, packed_context},

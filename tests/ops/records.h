@@ -5,7 +5,7 @@
 #include "values.h"
 
 // One record for each op, or for each of its forms. records_test.cpp runs every check on every record, and the
-// parity suite compares each with PyTorch.
+// parity suite compares each with PyTorch. real_shapes.txt gives the shapes at which `./run.sh bench ops` times them.
 
 using Inputs = std::vector<Tensor>;
 
@@ -51,10 +51,15 @@ std::vector<OpRecord> structure_records();
 std::vector<OpRecord> network_records();
 std::vector<OpRecord> loss_records();
 std::vector<OpRecord> spatial_records();
+std::vector<OpRecord> image_records();
+std::vector<OpRecord> index_records();
+std::vector<OpRecord> linalg_records();
+std::vector<OpRecord> distribution_records();
 
 inline std::vector<OpRecord> all_records() {
   std::vector<OpRecord> all;
-  for (auto* some : {elementwise_records, structure_records, network_records, loss_records, spatial_records}) {
+  for (auto* some : {elementwise_records, structure_records, network_records, loss_records, spatial_records,
+                     image_records, index_records, linalg_records, distribution_records}) {
     for (OpRecord& record : some()) all.push_back(std::move(record));
   }
   return all;

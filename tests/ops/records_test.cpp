@@ -3,6 +3,7 @@
 #include <fstream>
 #include <regex>
 #include <set>
+#include <sstream>
 
 #include "testing.h"
 
@@ -61,6 +62,7 @@ TEST_CASE("every op has a record") {
   std::set<std::string> recorded;
   each_record([&](const OpRecord& record) { recorded.insert(record.name.substr(0, record.name.find(' '))); });
   const std::regex declaration(R"(^[A-Za-z][^(=/]* (operator[^( ]+|\w+)\()");
+  const std::regex distribution(R"(^class (\w+) \{)");
   const std::regex no_ops("gradcheck|check_op|machine|transforms");
   std::set<std::string> declared;
   for (const auto& file : std::filesystem::directory_iterator(REEL_SOURCE "/ops")) {
@@ -69,9 +71,42 @@ TEST_CASE("every op has a record") {
     std::smatch match;
     for (std::string line; std::getline(header, line);) {
       if (std::regex_search(line, match, declaration)) declared.insert(match[1]);
+      if (file.path().stem() == "distributions" && std::regex_search(line, match, distribution)) declared.insert(match[1]);
     }
   }
+  declared.erase("chunk_evenly");  // a detail of chunk
   CHECK(recorded == declared);
+}
+
+TEST_CASE("every op has a few real shapes to be timed at") {
+  std::set<std::string> records;
+  std::set<std::string> ops;
+  const auto op_of = [](const std::string& name) { return name.substr(0, name.find(' ')); };
+  for (const OpRecord& record : all_records()) {
+    records.insert(record.name);
+    ops.insert(op_of(record.name));
+  }
+
+  // A paragraph of the table is some lines of names, and then its cases, indented.
+  std::map<std::string, int> cases;
+  Strings names;
+  std::ifstream table(REEL_SOURCE "/tests/ops/real_shapes.txt");
+  for (std::string line; std::getline(table, line);) {
+    if (line.empty()) names.clear();
+    if (line.empty() || line.starts_with('#')) continue;
+    if (line.starts_with(' ')) {
+      for (const std::string& name : names) ++cases[op_of(name)];
+      continue;
+    }
+    std::istringstream list(line);
+    for (std::string name; std::getline(list >> std::ws, name, ',');) {
+      if (name.starts_with('+')) continue;  // the benchmark's own
+      CHECK(records.count(name) == 1);
+      names.push_back(name);
+    }
+  }
+  std::erase_if(ops, [&](const std::string& op) { return cases[op] >= 2; });
+  CHECK(ops == std::set<std::string>());
 }
 
 TEST_CASE("every op gives its oracle's values in f64 and f32 on each instruction set") {
@@ -109,7 +144,9 @@ TEST_CASE("every op passes check_op with no refusal of a layout or of its third 
 
 TEST_CASE("every op's error names the parameter among its operands and the line of the call") {
   int errors = 0;
-  const std::regex works_on_a_copy("^(operator[-+*/]=|ctc_loss)");  // the record hands the op a result, not the input
+  // These records hand the op a result, not the input.
+  const std::regex works_on_a_copy(
+      "^(operator[-+*/]=|ctc_loss|segment_softmax|cholesky|solve|inv|s?logdet|qr|eigh|svd)|MultivariateNormal|Categorical|Bernoulli");
   each_record([&](const OpRecord& record) {
     if (std::regex_search(record.name, works_on_a_copy)) return;
     for (size_t k = 0; k < record.inputs.size(); ++k) {

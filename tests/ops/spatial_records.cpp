@@ -33,6 +33,17 @@ OpRecord conv_record(const std::string& name, int64_t rank, const PlainConvoluti
           oracle};
 }
 
+/// Its padding and groups follow from its operands' shapes, so it takes any.
+OpRecord same_conv_record(const std::string& name, int64_t rank, const PlainConvolution& c) {
+  OpRecord record = conv_record(name, rank, c);
+  record.op = [=](const Inputs& x) {
+    if (x[0].dim() != rank + 2 || x[1].dim() != rank + 2) return conv2d(x[0], x[1], x[2]);  // which says what is wrong
+    const Sizes padding = rank == 1 ? Sizes(x[1].size(2) / 2) : Sizes(x[1].size(2) / 2, x[1].size(3) / 2);
+    return (rank == 1 ? conv1d : conv2d)(x[0], x[1], x[2], {c.stride[1], padding, 1, x[0].size(1) / x[1].size(1)});
+  };
+  return record;
+}
+
 /// From the shape of the result of `c` back to that of its input, where the stride leaves one position over.
 OpRecord transposed_record(const std::string& name, int64_t rank, const PlainConvolution& c) {
   const auto oracle = [=](const All& x, const Shape& i) {
@@ -68,21 +79,20 @@ double average(const std::vector<double>& values, int64_t count) {
 }
 double average(const std::vector<double>& values) { return average(values, std::ssize(values)); }
 
-/// From 5 x 6 to 10 x 3: a row is three parts its own and one part its nearest neighbour, and a column the mean of two.
-double blended(const Values& x, const Shape& i) {
-  const auto row = [&](int64_t r) { return (x[{i[0], i[1], r, 2 * i[3]}] + x[{i[0], i[1], r, 2 * i[3] + 1}]) / 2; };
-  return 0.75 * row(i[2] / 2) + 0.25 * row(std::clamp<int64_t>(i[2] / 2 + (i[2] % 2 == 0 ? -1 : 1), 0, 4));
-}
-
-/// x [batch, 4, 5], standardised over the elements that are `alike` to the one at `i`, then scaled and shifted
-double standardised(const All& x, const Shape& i, const std::function<bool(const Shape&)>& alike) {
+/// x [batch, 4, positions], standardised over the elements that are `alike` to the one at `i`, then scaled and shifted
+double standardised(const All& x, const Shape& i, const std::function<bool(const Shape&)>& alike,
+                    int64_t positions = 5) {
   std::vector<double> values;
-  each_index({batch, 4, 5}, [&](const Shape& k) {
+  each_index({batch, 4, positions}, [&](const Shape& k) {
     if (alike(k)) values.push_back(x[0][k]);
   });
   const double centre = average(values);
   for (double& value : values) value = (value - centre) * (value - centre);
   return (x[0][i] - centre) / std::sqrt(average(values) + 1e-5) * x[1][{i[1]}] + x[2][{i[1]}];
+}
+
+Tensor by_fixed_moments(const Inputs& x) {
+  return batch_norm(x[0], full_like(x[1], 0.5), full_like(x[1], 2), x[1], x[2]);
 }
 
 }  // namespace
@@ -100,6 +110,10 @@ std::vector<OpRecord> spatial_records() {
       conv_record("conv1d", 1, line),
       conv_record("conv2d in groups", 2, plane),
       conv_record("conv2d", 2, {{batch, 2, 3, 4}, {5, 2, 3, 3}, {1, 1}, {1, 1}}),
+      same_conv_record("conv1d that keeps its size", 1, {{batch, 4, 1, 9}, {4, 1, 1, 5}, {1, 1}, {0, 2}, {1, 1}, 4}),
+      same_conv_record("conv2d that keeps its size", 2, {{batch, 2, 3, 8}, {2, 1, 3, 5}, {1, 1}, {1, 2}, {1, 1}, 2}),
+      same_conv_record("conv2d that halves its size", 2, {{batch, 2, 4, 5}, {2, 1, 3, 3}, {2, 2}, {1, 1}, {1, 1}, 2}),
+      same_conv_record("conv2d of single pixels", 2, {{batch, 2, 2, 5}, {4, 2, 1, 1}}),
       transposed_record("conv_transpose1d", 1, line),
       transposed_record("conv_transpose2d", 2, plane),
 
@@ -118,15 +132,18 @@ std::vector<OpRecord> spatial_records() {
        ORACLE(average(window({windows.input, {2, 1, 4, 4}, {4, 4}, {0, 0}, {1, 1}, 2}, x[0], i)))},
       {"adaptive_avg_pool1d", signals, OP(adaptive_avg_pool1d(x[0], 1)), {batch, 2, 1},
        ORACLE(total(wide, TERM((x[0][{i[0], i[1], k}]))) / wide)},
+      {"adaptive_avg_pool2d to one", images, OP(adaptive_avg_pool2d(x[0], 1)), {batch, 2, 1, 1},
+       ORACLE(total(30, TERM((x[0][{i[0], i[1], k / 6, k % 6}]))) / 30)},
       {"adaptive_avg_pool2d", images, OP(adaptive_avg_pool2d(x[0], {2, 3})), {batch, 2, 2, 3},
        ORACLE(average(window({windows.input, {2, 1, 3, 2}, {2, 2}, {0, 0}, {1, 1}, 2}, x[0], i)))},
-      {"interpolate", images, OP(interpolate(x[0], {7, 4})), {batch, 2, 7, 4}, ORACLE((x[0][{i[0], i[1], i[2] * 5 / 7, i[3] * 6 / 4}]))},
-      {"interpolate linearly", images, OP(interpolate(x[0], {10, 3}, Interpolation::linear)), {batch, 2, 10, 3}, ORACLE(blended(x[0], i))},
-
       {"group_norm", channels, OP(group_norm(x[0], 2, x[1], x[2])), {batch, 4, 5},
        ORACLE(standardised(x, i, [&](const Shape& k) { return k[0] == i[0] && k[1] / 2 == i[1] / 2; }))},
       {"batch_norm", channels, OP(batch_norm(x[0], {}, {}, x[1], x[2])), {batch, 4, 5},
        ORACLE(standardised(x, i, [&](const Shape& k) { return k[1] == i[1]; }))},
+      {"batch_norm over many positions", {noise({batch, 4, 25}), channels[1], channels[2]}, OP(batch_norm(x[0], {}, {}, x[1], x[2])),
+       {batch, 4, 25}, ORACLE(standardised(x, i, [&](const Shape& k) { return k[1] == i[1]; }, 25))},
+      {"batch_norm by fixed moments", channels, by_fixed_moments, {batch, 4, 5},
+       ORACLE((x[0][i] - 0.5) / std::sqrt(2 + 1e-5) * x[1][{i[1]}] + x[2][{i[1]}])},
       {"batch_norm by running moments", tracked, OP(batch_norm(x[0], x[3], x[4], x[1], x[2])), {batch, 4, 5},
        ORACLE((x[0][i] - x[3][{i[1]}]) / std::sqrt(x[4][{i[1]}] + 1e-5) * x[1][{i[1]}] + x[2][{i[1]}])},
   };

@@ -31,6 +31,11 @@ double last_sent(const std::vector<Values>& x, const Shape& i) {
   return x[0][i];
 }
 
+Tensor product_of_halves(const Inputs& x) {
+  const auto [first, second] = chunk<2>(x[0], -1);
+  return first * second;
+}
+
 Tensor drawn(const Tensor& ids) {
   Generator generator;
   return multinomial(cast(one_hot(ids, 4), DType::f32), 2, generator, true);
@@ -78,6 +83,8 @@ std::vector<OpRecord> structure_records() {
       {"prod", {pair[0]}, OP(prod(x[0], 1)), {batch}, ORACLE(product(x[0], i[0], 4))},
       {"cumsum", cube, OP(cumsum(x[0], 1)), {batch, 4, wide}, ORACLE(total(i[1] + 1, TERM((x[0][{i[0], k, i[2]}]))))},
       {"cumsum of booleans", {flags}, OP(cumsum(x[0], -1)), {batch, 2}, ORACLE(total(i[1] + 1, TERM((x[0][{i[0], k}]))))},
+      {"logcumsumexp", cube, OP(logcumsumexp(x[0], 1)), {batch, 4, wide},
+       ORACLE(std::log(total(i[1] + 1, TERM(std::exp(x[0][{i[0], k, i[2]}])))))},
       {"cumprod", {noise({batch, 5})}, OP(cumprod(x[0], 1)), {batch, 5}, ORACLE(product(x[0], i[0], i[1] + 1))},
 
       {"reshape", {pair[0]}, OP(reshape(x[0], {-1, 2})), {2 * batch, 2}, ORACLE((x[0][{i[0] / 2, i[0] % 2 * 2 + i[1]}]))},
@@ -96,6 +103,8 @@ std::vector<OpRecord> structure_records() {
       {"unbind", cube, OP(unbind(x[0], 1)[2]), {batch, wide}, ORACLE((x[0][{i[0], 2, i[1]}]))},
       {"chunk", matrix, OP(chunk(x[0], 4, 1)[3]), {batch, 4}, ORACLE((x[0][{i[0], 15 + i[1]}]))},
       {"split", matrix, OP(split(x[0], {5, 0, 14}, 1)[2]), {batch, 14}, ORACLE((x[0][{i[0], 5 + i[1]}]))},
+      {"split by size", matrix, OP(split(x[0], 8, 1).back()), {batch, 3}, ORACLE((x[0][{i[0], 16 + i[1]}]))},
+      {"chunk in two", {pair[0]}, product_of_halves, {batch, 2}, ORACLE((x[0][i] * x[0][{i[0], 2 + i[1]}]))},
       {"cat", {pair[0], matrix[0]}, OP(cat({x[0], x[1]}, 1)), {batch, 4 + wide},
        ORACLE((i[1] < 4 ? x[0][i] : x[1][{i[0], i[1] - 4}]))},
       {"stack", pair, OP(stack({x[0], x[1], x[0]}, 1)), {batch, 3, 4}, ORACLE((x[i[1] % 2][{i[0], i[2]}]))},
@@ -107,6 +116,10 @@ std::vector<OpRecord> structure_records() {
       {"diagonal", cube, OP(diagonal(x[0], 1, 2, 1)), {batch, 3}, ORACLE((x[0][{i[0], i[1] + 1, i[1]}]))},
       {"pad", cube, OP(pad(x[0], {-1, 2, 1, -2}, {.value = 7})), {batch, 3, wide + 1},
        ORACLE((i[1] < 1 || i[2] >= wide - 1 ? 7 : x[0][{i[0], i[1] - 1, i[2] + 1}]))},
+      {"pad of an image", {noise({batch, 1, 3, 4})}, OP(pad(x[0], {1, 1, 1, 1})), {batch, 1, 5, 6},
+       ORACLE((i[2] % 4 == 0 || i[3] % 5 == 0 ? 0 : x[0][{i[0], 0, i[2] - 1, i[3] - 1}]))},
+      {"pad of an image by reflection", {noise({batch, 1, 3, 4})}, OP(pad(x[0], {1, 1, 1, 1}, {Padding::reflect})), {batch, 1, 5, 6},
+       ORACLE((x[0][{i[0], 0, Ids{1, 0, 1, 2, 1}[i[2]], Ids{1, 0, 1, 2, 3, 2}[i[3]]}]))},
       pad_record("pad by reflection", Padding::reflect, {2, 1, 0, 1, 2, 3, 2, 1, 0}),
       pad_record("pad by replication", Padding::replicate, {0, 0, 0, 1, 2, 3, 3, 3, 3}),
       pad_record("pad in a circle", Padding::circular, {2, 3, 0, 1, 2, 3, 0, 1, 2}),
@@ -115,6 +128,8 @@ std::vector<OpRecord> structure_records() {
        ORACLE(total(4 * wide, TERM((x[0][{i[1], k / wide}] * x[1][{i[0], k / wide, k % wide}] * x[2][{i[1], k % wide}]))))},
       {"einsum with dots", {column[0], noise({2, 4}), noise({5})}, OP(einsum("...k,...k,A", x)), {batch, 2, 5},
        ORACLE(x[2][i] * total(4, TERM((x[0][{i[0], 0, k}] * x[1][{i[1], k}]))))},
+      {"einsum of attention's scores", {noise({batch, 2, 2, 4}), noise({batch, 5, 2, 4})}, OP(einsum("bqhd,bkhd->bhqk", x)), {batch, 2, 2, 5},
+       ORACLE(total(4, TERM((x[0][{i[0], i[2], i[1], k}] * x[1][{i[0], i[3], i[1], k}]))))},
       {"einsum of a trace", {noise({batch, 4, 2, 4})}, OP(einsum("biji->b", x)), {batch},
        ORACLE(total(8, TERM((x[0][{i[0], k / 2, k % 2, k / 2}]))))},
 

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as f
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
+from parity.numerics import DISTRIBUTIONS, LINALG, with_noise
 from parity.results import Result, compare, upstream_for, written
 
 Op = Callable[..., Tensor]
@@ -73,9 +74,35 @@ def scatter(x: Tensor, index: Tensor, source: Tensor) -> Tensor:
     return x
 
 
+def scatter_reduce(reduction: str, include_self: bool) -> Op:
+    return lambda x, index, source: x.scatter_reduce(0, index, source, reduction, include_self=include_self)
+
+
+def segment_softmax(x: Tensor, segments: Tensor) -> Tensor:
+    """PyTorch has none, so this is the usual composition."""
+    empty = x.new_zeros(len(x) + 1, *x.shape[1:])
+    greatest = empty.scatter_reduce(0, segments[:, None].expand_as(x), x.detach(), "amax", include_self=False)
+    e = (x - greatest.index_select(0, segments)).exp()
+    return e / empty.index_add(0, segments, e).index_select(0, segments)
+
+
+def same_conv(stride: int) -> Op:
+    def op(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        padding = [size // 2 for size in weight.shape[2:]]
+        return (f.conv1d if x.dim() == 3 else f.conv2d)(x, weight, bias, stride, padding, 1, x.shape[1] // weight.shape[1])
+
+    return op
+
+
+def fixed_target(loss: Op) -> Op:
+    return lambda x, target: loss(x, target if target.is_floating_point() else target.to(x.dtype) / 4)
+
+
 SAME_NAME = """abs square sqrt rsqrt exp expm1 log log1p sin cos erf floor ceil round sign tanh sigmoid relu pow maximum
-    minimum isnan isinf isfinite where max min clone matmul masked_select nonzero"""
+    minimum isnan isinf isfinite where max min clone matmul masked_select nonzero tan asin acos atan atan2 lgamma
+    remainder searchsorted unique bincount cdist"""
 FUNCTIONAL = "leaky_relu selu gelu silu mish softplus logsigmoid hardswish linear embedding mse_loss"
+PLAIN_LOSSES = "mse_loss l1_loss binary_cross_entropy binary_cross_entropy_with_logits"
 OPERATORS = {
     "add": ["+", "+ of integers", "+="],
     "sub": ["-", "-="],
@@ -89,11 +116,19 @@ OPS: dict[str, Op] = {
     **{name: getattr(torch, name) for name in SAME_NAME.split()},
     **{name: getattr(f, name) for name in FUNCTIONAL.split()},
     **{f"operator{form}": getattr(torch, name) for name, forms in OPERATORS.items() for form in forms},
-    **{f"matmul {form}": torch.matmul for form in ("of broadcast stacks", "by a vector", "of a vector")},
+    **{f"matmul {form}": torch.matmul for form in ("of broadcast stacks", "of tiny matrices", "by a vector", "of a vector")},
     "operator+ to itself": lambda x: x + x,
     "operator- from a number": lambda x: 1 - x,
     "operator~": lambda x, _: ~x,
     "pow to a whole number": lambda x: x**3,
+    "pow to the square": lambda x: x**2,
+    "pow to a negative number": lambda x: x**-2,
+    "pow to a fraction": lambda x: x**1.5,
+    # By its recurrence, since near 0 the derivative of PyTorch's own has only about ten digits.
+    "digamma": lambda x: (x + 20).digamma() - sum(1 / (x + k) for k in range(20)),
+    "remainder of integers": torch.remainder,
+    "floor_divide": lambda a, b: a.div(b, rounding_mode="floor"),  # torch.floor_divide has no derivative
+    "floor_divide of integers": torch.floor_divide,
     "leaky_relu with slopes to learn": lambda x, slopes: f.prelu(x, slopes.flatten()),
     "hardsigmoid": lambda x: f.relu6(x + 3) / 6,  # PyTorch's own rounds its slope to f32
     "elu": lambda x: f.elu(x, 0.5),
@@ -104,6 +139,9 @@ OPS: dict[str, Op] = {
     "triu": lambda x: x.triu(1),
     "masked_fill": lambda x, mask: x.masked_fill(mask, 7),
     "clamp": lambda x: x.clamp(-0.5, 0.25),
+    "clamp between tensors": torch.clamp,
+    "clamp_min": lambda x: x.clamp_min(-0.5),
+    "clamp_max": lambda x: x.clamp_max(0.25),
     "length_mask": lambda lengths: torch.arange(4) < lengths[:, None],
     "detach": lambda x: x.detach(),
     # Reductions
@@ -120,7 +158,7 @@ OPS: dict[str, Op] = {
     "amin": lambda x: x.amin(-1),
     "stddev": lambda x: x.std(1, correction=0, keepdim=True),
     **{name: lambda x, name=name: getattr(x, name)(1) for name in ("any", "all", "logsumexp", "var", "prod")},
-    **{name: lambda x, name=name: getattr(x, name)(1) for name in ("cumsum", "cumprod", "argmax", "argmin")},
+    **{name: lambda x, name=name: getattr(x, name)(1) for name in ("cumsum", "cumprod", "logcumsumexp", "argmax", "argmin")},
     "cumsum of booleans": lambda x: x.cumsum(-1),
     # Shapes and indices
     "reshape": lambda x: x.reshape(-1, 2),
@@ -137,6 +175,8 @@ OPS: dict[str, Op] = {
     "unbind": lambda x: x.unbind(1)[2],
     "chunk": lambda x: x.chunk(4, 1)[3],
     "split": lambda x: x.split([5, 0, 14], 1)[2],
+    "split by size": lambda x: x.split(8, 1)[2],
+    "chunk in two": lambda x: torch.mul(*x.chunk(2, -1)),
     "cat": lambda a, b: torch.cat([a, b], 1),
     "stack": lambda a, b: torch.stack([a, b, a], 1),
     "flip": lambda x: x.flip(1, -1),
@@ -145,17 +185,32 @@ OPS: dict[str, Op] = {
     "repeat_interleave": lambda x: x.repeat_interleave(3, 1),
     "diagonal": lambda x: x.diagonal(1, 2, 1),
     "pad": lambda x: f.pad(x, (-1, 2, 1, -2), value=7),
+    "pad of an image": lambda x: f.pad(x, (1, 1, 1, 1)),
+    "pad of an image by reflection": lambda x: f.pad(x, (1, 1, 1, 1), "reflect"),
     "pad by reflection": lambda x: f.pad(x, (2, 3), "reflect"),
     "pad by replication": lambda x: f.pad(x, (2, 3), "replicate"),
     "pad in a circle": lambda x: f.pad(x, (2, 3), "circular"),
     "einsum of three": lambda *x: torch.einsum("bi, oij, bj -> ob", *x),
     "einsum with dots": lambda *x: torch.einsum("...k,...k,A", *x),
+    "einsum of attention's scores": lambda *x: torch.einsum("bqhd,bkhd->bhqk", *x),
     "einsum of a trace": lambda x: torch.einsum("biji->b", x),
     "index_select": lambda x, index: x.index_select(1, index),
     "index_add": lambda x, index, source: x.index_add(1, index, source),
     "gather": lambda x, index: x.gather(1, index),
     "scatter": scatter,
     "scatter_add": lambda x, index, source: x.scatter_add(1, index, source[:, :2]),
+    "scatter_reduce by sum": scatter_reduce("sum", False),
+    "scatter_reduce by product": scatter_reduce("prod", True),
+    "scatter_reduce by mean": scatter_reduce("mean", False),
+    "scatter_reduce by mean with itself": scatter_reduce("mean", True),
+    "scatter_reduce by maximum": scatter_reduce("amax", False),
+    "scatter_reduce by minimum": scatter_reduce("amin", True),
+    "segment_softmax": segment_softmax,
+    "searchsorted from the right": lambda rows, values: torch.searchsorted(rows, values, right=True),
+    "unique inverse": lambda x: x.unique(return_inverse=True)[1],
+    "unique counts": lambda x: x.unique(return_counts=True)[1],
+    "bincount with weights": lambda ids, weights: weights.new_zeros(9).index_add(0, ids, weights),  # its own has no gradient
+    "cdist by city blocks": lambda a, b: torch.cdist(a, b, 1),
     "one_hot": lambda ids: f.one_hot(ids, 5),
     "multinomial of a certainty": lambda ids: torch.multinomial(f.one_hot(ids, 4).float(), 2, True),
     "sort": lambda x: x.sort().values,
@@ -168,12 +223,16 @@ OPS: dict[str, Op] = {
     # Networks
     "softmax": lambda x, mask: x.masked_fill(~mask, -math.inf).softmax(-1),
     "softmax along a middle dimension": lambda x: x.softmax(1),
+    "softmax with no mask": lambda x: x.softmax(-1),
+    "softmax down narrow columns": lambda x: x.softmax(1),
+    "log_softmax along a middle dimension": lambda x: x.log_softmax(1),
     "log_softmax": lambda x: x.log_softmax(1),
     "log_softmax with a mask": lambda x, mask: x.masked_fill(~mask, -math.inf).log_softmax(1).where(mask, 0),
     "layer_norm": lambda x, weight, bias: f.layer_norm(x, weight.shape, weight, bias),
     "rms_norm": lambda x, weight: f.rms_norm(x, weight.shape, weight, 0.1),
     "group_norm": lambda x, weight, bias: f.group_norm(x, 2, weight, bias),
-    "batch_norm": lambda x, weight, bias: f.batch_norm(x, None, None, weight, bias, True),
+    **dict.fromkeys(["batch_norm", "batch_norm over many positions"], lambda x, w, b: f.batch_norm(x, None, None, w, b, True)),
+    "batch_norm by fixed moments": lambda x, w, b: f.batch_norm(x, torch.full_like(w, 0.5), torch.full_like(w, 2), w, b),
     # PyTorch's own gives the running moments no gradient; the layers suite compares with that.
     "batch_norm by running moments": lambda x, w, b, mean, var: ((x.mT - mean) / (var + 1e-5).sqrt() * w + b).mT,
     "normalize": f.normalize,
@@ -181,12 +240,15 @@ OPS: dict[str, Op] = {
     "attention context": attention,
     "attention weights": lambda query, keys, _, mask: attention(query, keys, torch.eye(4).double(), mask),
     "scaled_dot_product_attention": causal_attention,
+    "scaled_dot_product_attention with no options": f.scaled_dot_product_attention,
     "scaled_dot_product_attention of packed sequences": packed_attention,
     **{f"{kind}_cell": cell(kind) for kind in ("lstm", "gru", "rnn")},
     **{kind.__name__.lower(): sequence(kind) for kind in (nn.LSTM, nn.GRU, nn.RNN)},
     "conv1d": lambda *x: f.conv1d(*x, 2, 3, 2, 2),
     "conv2d": lambda *x: f.conv2d(*x, padding=1),
     "conv2d in groups": lambda *x: f.conv2d(*x, (1, 2), (1, 0), (2, 1), 2),
+    **dict.fromkeys(["conv1d that keeps its size", "conv2d that keeps its size", "conv2d of single pixels"], same_conv(1)),
+    "conv2d that halves its size": same_conv(2),
     "conv_transpose1d": lambda *x: f.conv_transpose1d(*x, 2, 3, 1, 2, 2),
     "conv_transpose2d": lambda *x: f.conv_transpose2d(*x, (1, 2), (1, 0), (0, 1), 2, (2, 1)),
     "max_pool1d": lambda x: f.max_pool1d(x, 3, 4, 1, 2),
@@ -197,7 +259,19 @@ OPS: dict[str, Op] = {
     "avg_pool2d": lambda x: f.avg_pool2d(x, (3, 2), 2, (1, 0)),
     "avg_pool2d over the end": lambda x: f.avg_pool2d(x, 4, ceil_mode=True),
     "interpolate": lambda x: f.interpolate(x, (7, 4)),
-    "interpolate linearly": lambda x: f.interpolate(x, (10, 3), mode="bilinear"),
+    "interpolate to twice the size": lambda x: f.interpolate(x, scale_factor=2),
+    "interpolate linearly": lambda x: f.interpolate(x, scale_factor=(2, 0.5), mode="bilinear"),
+    "interpolate linearly between the corners": lambda x: f.interpolate(x, None, 2, "bilinear", True),
+    "interpolate by cubics": lambda x: f.interpolate(x, None, 2, "bicubic"),
+    "interpolate by cubics between the corners": lambda x: f.interpolate(x, None, (2, 0.5), "bicubic", True),
+    "pixel_shuffle": lambda x: f.pixel_shuffle(x, 2),
+    "unfold": lambda x: f.unfold(x, 3, padding=1),
+    "unfold with a stride": lambda x: f.unfold(x, 3, padding=1, stride=2),
+    "grid_sample": lambda x, grid: f.grid_sample(x, grid, align_corners=False),
+    "grid_sample up to the border": lambda x, grid: f.grid_sample(x, grid, "bilinear", "border", True),
+    "grid_sample with reflection": lambda x, grid: f.grid_sample(x, grid, "bilinear", "reflection", False),
+    "grid_sample of the nearest": lambda x, grid: f.grid_sample(x, grid, "nearest", "zeros", False),
+    "adaptive_avg_pool2d to one": lambda x: f.adaptive_avg_pool2d(x, 1),
     "adaptive_avg_pool1d": lambda x: f.adaptive_avg_pool1d(x, 1),
     "adaptive_avg_pool2d": lambda x: f.adaptive_avg_pool2d(x, (2, 3)),
     # Losses
@@ -216,10 +290,16 @@ OPS: dict[str, Op] = {
     "binary_cross_entropy_with_logits": lambda x, target, weight: f.binary_cross_entropy_with_logits(
         x, target, reduction="none", pos_weight=weight.detach()
     ),
+    "cross_entropy with class weights alone": lambda x, t, w: f.cross_entropy(x, t, w.detach()),
+    "kl_div to a fixed target": fixed_target(lambda x, p: f.kl_div(x, p, reduction="sum") / x.numel()),
+    "huber_loss to a fixed target": fixed_target(lambda x, target: f.huber_loss(x, target, delta=0.5)),
+    **{f"{name} to a fixed target": fixed_target(getattr(f, name)) for name in PLAIN_LOSSES.split()},
     "ctc_loss": ctc("mean"),
     "ctc_loss of each row": ctc("none"),
+    **LINALG,
+    **DISTRIBUTIONS,
 }
-NO_GRADIENT_THERE = {"cross_entropy with class weights": 2, "binary_cross_entropy_with_logits": 2}
+NO_GRADIENT_THERE = {"cross_entropy with class weights alone": 2, "cross_entropy with class weights": 2, "binary_cross_entropy_with_logits": 2}
 
 
 def ops(programs: Path) -> Iterator[Result]:
@@ -232,8 +312,10 @@ def ops(programs: Path) -> Iterator[Result]:
         weights = causal_attention(query, keys, torch.eye(4).double(), *rest)
         return weights * kept.flatten()[: weights.numel()].view_as(weights) @ values
 
-    dropping: dict[str, Op] = {"dropout": lambda x: x * kept}
-    table = OPS | dropping | {"scaled_dot_product_attention with dropout": dropped_attention}
+    dropping: dict[str, Op] = {"dropout": lambda x: x * kept, "dropout2d": lambda x: x * kept[..., None, None]}
+    normal = cases["Normal rsample"]  # and so with the noise of a draw
+    drawing = with_noise((normal["output"] - normal["input 0"]) / normal["input 1"])
+    table = OPS | dropping | drawing | {"scaled_dot_product_attention with dropout": dropped_attention}
     for name, ours in cases.items():
         if name not in table:
             yield f"op {name}", False, "it has no line in ops.py"

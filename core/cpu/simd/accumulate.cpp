@@ -9,23 +9,12 @@
 HWY_BEFORE_NAMESPACE();
 namespace reel::kernels::HWY_NAMESPACE {
 
-void add(const Tensor& a, const Tensor& b, const Tensor& out) {
-  with_float(out.dtype(), [&]<class T>() {
-    for_each_row(out, {a, b}, 1, [](const Row row) {
-      for (auto block : Blocks<T>(row.size)) {
-        block.store(row.out<T>(), block.load(row.in<T>(0)) + block.load(row.in<T>(1)));
-      }
-    });
-  });
+void add_run(const Run& run, DType dtype) {
+  with_float(dtype, [&]<class T>() { map<T>(run, [](Vec<T> u, Vec<T> v) { return u + v; }); });
 }
 
-void scale(const Tensor& x, double factor, const Tensor& out) {
-  with_float(out.dtype(), [&]<class T>() {
-    for_each_row(out, {x}, 1, [&](const Row row) {
-      const auto by = splat<T>(factor);
-      for (auto block : Blocks<T>(row.size)) block.store(row.out<T>(), by * block.load(row.in<T>(0)));
-    });
-  });
+void scale_run(const Run& run, DType dtype, double factor) {
+  with_float(dtype, [&]<class T>() { map<T>(run, [factor](Vec<T> v) { return splat<T>(factor) * v; }); });
 }
 
 }  // namespace reel::kernels::HWY_NAMESPACE
@@ -34,11 +23,16 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace reel::kernels {
 
-HWY_EXPORT(add);
-void add(const Tensor& a, const Tensor& b, const Tensor& out) { REEL_DISPATCH(add)(a, b, out); }
+HWY_EXPORT(add_run);
+void add(const Tensor& a, const Tensor& b, const Tensor& out) {
+  for_each_run(out, {a, b}, 1, [dtype = out.dtype()](const Run& run) { REEL_DISPATCH(add_run)(run, dtype); });
+}
 
-HWY_EXPORT(scale);
-void scale(const Tensor& x, double factor, const Tensor& out) { REEL_DISPATCH(scale)(x, factor, out); }
+HWY_EXPORT(scale_run);
+void scale(const Tensor& x, double factor, const Tensor& out) {
+  const DType dtype = out.dtype();
+  for_each_run(out, {x}, 1, [=](const Run& run) { REEL_DISPATCH(scale_run)(run, dtype, factor); });
+}
 
 }  // namespace reel::kernels
 #endif

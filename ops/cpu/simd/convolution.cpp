@@ -5,6 +5,7 @@
 #include <reel/core/internal/work.h>
 #include <reel/core/threads.h>
 #include <reel/ops/cpu/convolution.h>
+#include <reel/ops/cpu/depthwise.h>
 #include <reel/ops/cpu/dots.h>
 #include <reel/ops/cpu/packed.h>
 #include <reel/ops/cpu/reduce.h>
@@ -219,6 +220,9 @@ namespace reel::kernels {
 
 HWY_EXPORT(to_output);
 Tensor convolution(const Convolution& c, const Tensor& x, const Tensor& weight, const Tensor& bias) {
+  if (depthwise::suits(c, x.size(0), weight.size(1), weight.size(0) / c.groups)) {
+    return depthwise::to_output(c, x, weight, bias);
+  }
   Tensor y = empty({x.size(0), weight.size(0), c.window.height.output, c.window.width.output}, x.type());
   REEL_DISPATCH(to_output)(c, dense(x), dense(weight), bias.defined() ? dense(bias) : bias, y);
   return y;
@@ -226,6 +230,9 @@ Tensor convolution(const Convolution& c, const Tensor& x, const Tensor& weight, 
 
 HWY_EXPORT(to_input);
 Tensor convolution_to_input(const Convolution& c, const Tensor& y, const Tensor& weight) {
+  if (depthwise::suits(c, y.size(0), weight.size(1), weight.size(0) / c.groups)) {
+    return depthwise::to_input(c, y, weight);
+  }
   Tensor x = zeros({y.size(0), weight.size(1) * c.groups, c.window.height.input, c.window.width.input}, y.type());
   const Tensor grouped =
       view::reshaped(weight, {c.groups, weight.size(0) / c.groups, weight.size(1) * c.window.taps()});
@@ -236,6 +243,7 @@ Tensor convolution_to_input(const Convolution& c, const Tensor& y, const Tensor&
 HWY_EXPORT(to_weight);
 Tensor convolution_to_weight(const Convolution& c, const Tensor& x, const Tensor& y) {
   const int64_t in = x.size(1) / c.groups;
+  if (depthwise::suits(c, x.size(0), in, y.size(1) / c.groups)) return depthwise::to_weight(c, x, y);
   const Tensor total = reduce(Reducer::sum, REEL_DISPATCH(to_weight)(c, dense(x), dense(y)), x.dtype());
   const Tensor turned = view::reshaped(total, {c.groups, in * c.window.taps(), y.size(1) / c.groups});
   return view::reshaped(view::transposed(turned), {y.size(1), in, c.window.height.kernel, c.window.width.kernel});

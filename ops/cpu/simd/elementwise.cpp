@@ -1,103 +1,88 @@
-#include <reel/core/cpu/basic.h>
 #include <reel/core/creation.h>
 #include <reel/ops/cpu/elementwise.h>
 #include <reel/ops/cpu/scalar_math.h>
-
-#include <cmath>
 
 #ifndef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "reel/ops/cpu/simd/elementwise.cpp"
 #endif
 #include <hwy/foreach_target.h>
-#include <reel/ops/cpu/simd/vector_math.h>
+#include <reel/ops/cpu/simd/special_math.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace reel::kernels::HWY_NAMESPACE {
 
-template <class T, class F>
-void map(const Tensor& y, const Tensor& x, int64_t cost, F f) {
-  for_each_row(y, {x}, cost, [f](const Row row) {
-    for (auto block : Blocks<T>(row.size)) block.store(row.out<T>(), f(block.load(row.in<T>(0))));
-  });
-}
-
-template <class T, class F>
-void map(const Tensor& y, const Tensor& a, const Tensor& b, F f, int64_t cost = 1) {
-  for_each_row(y, {a, b}, cost, [f](const Row row) {
-    for (auto block : Blocks<T>(row.size)) {
-      block.store(row.out<T>(), f(block.load(row.in<T>(0)), block.load(row.in<T>(1))));
+/// For a function of special_math.h, which computes in `Lane`. It takes f32 alone: in f64, every element is mended.
+template <class T, class Lane, class Op, class F>
+HWY_INLINE void map_usual(const Run run, Op op, const F f) {
+  if constexpr (std::is_same_v<T, float>) {
+    Vec<Lane> poison = splat<Lane>(0);
+    for (auto block : Blocks<Lane>(run.size)) {
+      const Vec<Lane> y = apply<Lane, float>(f, run, block);
+      block.store(run.out<float>(), y);
+      poison = vec::keep_nan(y, poison);
     }
-  });
+    if (hn::AllFalse(Tag<Lane>(), hn::IsNaN(poison))) return;
+  } else {
+    map<T>(run, [](Vec<T>) { return splat<T>(std::numeric_limits<T>::quiet_NaN()); });
+  }
+  mend(run, dtype_of<T>, op);
 }
 
-/// A plain loop, which the compiler may still turn into this instruction set's vectors.
-template <class T, class F>
-void map_scalars(const Tensor& y, const Tensor& a, const Tensor& b, int64_t cost, F f) {
-  for_each_row(y, {a, b}, cost, [f](const Row row) {
-    for (int64_t i = 0; i < row.size; ++i) row.out<T>()[i] = static_cast<T>(f(row.in<T>(0)[i], row.in<T>(1)[i]));
-  });
-}
-
-/// Of x times a distribution's cumulative function.
-template <class Distribution, class V>
-HWY_INLINE V gelu_slope(V x) {
-  const Distribution at(x);
-  return hn::MulAdd(x, at.density, at.cumulative);
+/// Halves go to the even neighbour. From 1 / epsilon on, every number is whole.
+template <class V, class T = hn::TFromV<V>>
+HWY_INLINE V rounded(V x) {
+  const V whole = splat<T>(1 / std::numeric_limits<T>::epsilon());
+  const V size = hn::Abs(x);
+  return hn::IfThenElse(size < whole, hn::CopySignToAbs(size + whole - whole, x), x);
 }
 
 // clang-format off
-void unary(Unary op, const Tensor& x, const Tensor& y) {
-  with_float(x.dtype(), [&]<class T>() {
+void unary_run(const Run& run, DType dtype, Unary op) {
+  with_float(dtype, [&]<class T>() {
     using V = Vec<T>;
+    using F = Vec<float>;
+    using D = Vec<double>;
     switch (op) {
-      case Unary::abs:     return map<T>(y, x, 1, [](V v) { return hn::Abs(v); });
-      case Unary::sqrt:    return map<T>(y, x, 2, [](V v) { return hn::Sqrt(v); });
-      case Unary::exp:     return map<T>(y, x, 4, [](V v) { return vec::exp(v); });
-      case Unary::log:     return map<T>(y, x, 4, [](V v) { return vec::log(v); });
-      case Unary::floor:   return map<T>(y, x, 1, [](V v) { return hn::Floor(v); });
-      case Unary::ceil:    return map<T>(y, x, 1, [](V v) { return hn::Ceil(v); });
-      case Unary::round:   return map_scalars<T>(y, x, x, 8, [](T v, T) { return std::nearbyint(v); });
-      case Unary::tanh:    return map<T>(y, x, 4, [](V v) { return vec::tanh(v); });
-      case Unary::sigmoid: return map<T>(y, x, 4, [](V v) { return vec::sigmoid(v); });
-      case Unary::relu:    return map<T>(y, x, 1, [](V v) { return vec::max(v, splat<T>(0)); });
-      case Unary::gelu:    return map<T>(y, x, 6, [](V v) { return v * vec::Normal<V>(v).cumulative; });
-      case Unary::gelu_tanh: return map<T>(y, x, 6, [](V v) { return v * vec::NearlyNormal<V>(v).cumulative; });
-      default:             return unary_by_libm(op, x, y);
+      case Unary::sign:    return map<T>(run, [](V x) { return vec::sign(x); });
+      case Unary::floor:   return map<T>(run, [](V x) { return hn::Floor(x); });
+      case Unary::ceil:    return map<T>(run, [](V x) { return hn::Ceil(x); });
+      case Unary::round:   return map<T>(run, [](V x) { return rounded(x); });
+      case Unary::sqrt:    return map<T>(run, [](V x) { return hn::Sqrt(x); });
+      case Unary::rsqrt:   return map<T>(run, [](V x) { return splat<T>(1) / hn::Sqrt(x); });
+      case Unary::exp:     return map<T>(run, [](V x) { return vec::exp(x); });
+      case Unary::log:     return map<T>(run, [](V x) { return vec::log(x); });
+      case Unary::log1p:   return map<T>(run, [](V x) { return vec::log1p(x); });
+      case Unary::erf:     return map<T>(run, [](V x) { return vec::erf(x); });
+      case Unary::expm1:   return map_usual<T, float>(run, op, [](F x) { return usual::expm1(x); });
+      case Unary::sin:     return map_usual<T, float>(run, op, [](F x) { return usual::sin(x); });
+      case Unary::cos:     return map_usual<T, float>(run, op, [](F x) { return usual::cos(x); });
+      case Unary::tan:     return map_usual<T, float>(run, op, [](F x) { return usual::sin(x) / usual::cos(x); });
+      case Unary::asin:    return map_usual<T, float>(run, op, [](F x) { return usual::asin(x); });
+      case Unary::acos:    return map_usual<T, float>(run, op, [](F x) { return usual::acos(x); });
+      case Unary::atan:    return map_usual<T, float>(run, op, [](F x) { return usual::atan(x); });
+      case Unary::lgamma:  return map_usual<T, double>(run, op, [](D x) { return usual::lgamma(x); });
+      case Unary::digamma: return map_usual<T, double>(run, op, [](D x) { return usual::digamma(x); });
     }
   });
 }
 
-/// Unsigned arithmetic wraps around, where signed overflow would be undefined.
-void integer_binary(Binary op, const Tensor& a, const Tensor& b, const Tensor& y) {
-  using T = int64_t;
-  switch (op) {
-    case Binary::add:      return map_scalars<T>(y, a, b, 2, [](uint64_t u, uint64_t v) { return u + v; });
-    case Binary::subtract: return map_scalars<T>(y, a, b, 2, [](uint64_t u, uint64_t v) { return u - v; });
-    case Binary::multiply: return map_scalars<T>(y, a, b, 2, [](uint64_t u, uint64_t v) { return u * v; });
-    case Binary::maximum:  return map_scalars<T>(y, a, b, 2, [](T u, T v) { return std::max(u, v); });
-    case Binary::minimum:  return map_scalars<T>(y, a, b, 2, [](T u, T v) { return std::min(u, v); });
-    case Binary::pow:      return power(a, b, y);
-    default:               throw Error("this op has no kernel for i64");
-  }
-}
-
-void binary(Binary op, const Tensor& a, const Tensor& b, const Tensor& y) {
-  if (y.dtype() == DType::i64) return integer_binary(op, a, b, y);
-  with_float(y.dtype(), [&]<class T>() {
+void binary_run(const Run& run, DType dtype, Binary op) {
+  if (dtype == DType::i64) return integer_binary(run, op);
+  with_float(dtype, [&]<class T>() {
     using V = Vec<T>;
+    using F = Vec<float>;
+    using D = Vec<double>;
     switch (op) {
-      case Binary::add:      return kernels::add(a, b, y);
-      case Binary::subtract: return map<T>(y, a, b, [](V u, V v) { return u - v; });
-      case Binary::multiply: return map<T>(y, a, b, [](V u, V v) { return u * v; });
-      case Binary::maximum:  return map<T>(y, a, b, [](V u, V v) { return vec::max(u, v); });
-      case Binary::minimum:  return map<T>(y, a, b, [](V u, V v) { return vec::min(u, v); });
-      case Binary::divide:   return map<T>(y, a, b, [](V u, V v) { return u / v; });
-      case Binary::pow:      return power(a, b, y);
-      case Binary::tanh_gradient:    return map<T>(y, a, b, [](V g, V v) { return g * (splat<T>(1) - v * v); });
-      case Binary::sigmoid_gradient: return map<T>(y, a, b, [](V g, V v) { return g * v * (splat<T>(1) - v); });
-      case Binary::relu_gradient:    return map<T>(y, a, b, [](V g, V v) { return hn::IfThenZeroElse(v == splat<T>(0), g); });
-      case Binary::gelu_gradient:    return map<T>(y, a, b, [](V g, V v) { return g * gelu_slope<vec::Normal<V>>(v); }, 6);
-      case Binary::gelu_tanh_gradient: return map<T>(y, a, b, [](V g, V v) { return g * gelu_slope<vec::NearlyNormal<V>>(v); }, 6);
+      case Binary::add:          return map<T>(run, [](V a, V b) { return a + b; });
+      case Binary::subtract:     return map<T>(run, [](V a, V b) { return a - b; });
+      case Binary::multiply:     return map<T>(run, [](V a, V b) { return a * b; });
+      case Binary::maximum:      return map<T>(run, [](V a, V b) { return vec::max(a, b); });
+      case Binary::minimum:      return map<T>(run, [](V a, V b) { return vec::min(a, b); });
+      case Binary::divide:       return map<T>(run, [](V a, V b) { return a / b; });
+      case Binary::pow:          return map_usual<T, double>(run, op, [](D a, D b) { return usual::pow(a, b); });
+      case Binary::remainder:    return map_usual<T, double>(run, op, [](D a, D b) { return usual::remainder(a, b); });
+      case Binary::floor_divide: return map_usual<T, double>(run, op, [](D a, D b) { return usual::floor_divide(a, b); });
+      case Binary::atan2:        return map_usual<T, float>(run, op, [](F a, F b) { return usual::atan2(a, b); });
     }
   });
 }
@@ -109,17 +94,21 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace reel::kernels {
 
-HWY_EXPORT(unary);
+HWY_EXPORT(unary_run);
 Tensor unary(Unary op, const Tensor& x) {
+  const DType dtype = x.dtype();
+  const int64_t cost = op < Unary::sqrt ? 1 : 4;
   Tensor y = empty(x.shape(), x.type());
-  REEL_DISPATCH(unary)(op, x, y);
+  for_each_run(y, {x}, cost, [=](const Run& run) { REEL_DISPATCH(unary_run)(run, dtype, op); });
   return y;
 }
 
-HWY_EXPORT(binary);
+HWY_EXPORT(binary_run);
 Tensor binary(Binary op, const Tensor& a, const Tensor& b, const Shape& shape) {
+  const DType dtype = a.dtype();
+  const int64_t cost = op < Binary::pow ? 1 : 16;
   Tensor y = empty(shape, a.type());
-  REEL_DISPATCH(binary)(op, a, b, y);
+  for_each_run(y, {a, b}, cost, [=](const Run& run) { REEL_DISPATCH(binary_run)(run, dtype, op); });
   return y;
 }
 

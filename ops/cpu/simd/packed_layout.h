@@ -14,25 +14,6 @@ namespace reel::kernels::HWY_NAMESPACE {
 
 constexpr int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
-template <class T>
-using Square = std::array<Vec<T>, lanes<T>>;
-
-/// Each round deals the even elements of all the vectors to the first half of them, and the odd to the second.
-template <class T, int64_t Left = lanes<T>>
-HWY_INLINE Square<T> transposed(const Square<T>& square) {
-  if constexpr (Left == 1) {
-    return square;
-  } else {
-    Square<T> dealt{};
-#pragma GCC unroll 8
-    for (int64_t i = 0; i < lanes<T> / 2; ++i) {
-      dealt[i] = ConcatEven(Tag<T>(), square[2 * i + 1], square[2 * i]);
-      dealt[i + lanes<T> / 2] = ConcatOdd(Tag<T>(), square[2 * i + 1], square[2 * i]);
-    }
-    return transposed<T, Left / 2>(dealt);
-  }
-}
-
 /// Copies x [k, n] to the rows of `out`, which are `width` apart, with zeros up to a whole vector.
 template <class T>
 HWY_NOINLINE void copy_strip(Matrix<const T> x, int64_t k, int64_t n, int64_t width, T* out) {

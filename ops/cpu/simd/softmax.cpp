@@ -76,6 +76,26 @@ void softmax_gradient(const Tensor& upstream, const Tensor& probabilities, const
   });
 }
 
+void log_softmax_gradient(const Tensor& upstream, const Tensor& log_probs, const Tensor& output) {
+  with_float(output.dtype(), [&]<class T>() {
+    const T* gs = upstream.data<T>();
+    const T* ys = log_probs.data<T>();
+    each_row(output, 6, [=, n = output.size(-1), out = writable<T>(output)](int64_t row) {
+      const T* g = gs + row * n;
+      const T* y = ys + row * n;
+      T* dx = out + row * n;
+      if (std::all_of(y, y + n, [](T v) { return v == -infinity<T>; })) {
+        std::fill_n(dx, n, 0);
+        return;
+      }
+      const auto total = splat<T>(sum_over<T>(n, [=](Block<T> block) { return block.load(g); }));
+      for (auto block : Blocks<T>(n)) {
+        block.store(dx, hn::NegMulAdd(vec::exact_exp_nonpositive(block.load(y)), total, block.load(g)));
+      }
+    });
+  });
+}
+
 /// The shifted logit's mean under the smoothed target. A weight of 0 must not meet a -inf.
 template <class T>
 double expected_logit(const T* x, int64_t n, T shift, int64_t target, double smoothing) {
@@ -172,6 +192,13 @@ HWY_EXPORT(softmax_gradient);
 Tensor softmax_gradient(const Tensor& g, const Tensor& y) {
   Tensor dx = empty(y.shape(), y.type());
   REEL_DISPATCH(softmax_gradient)(dense(g), dense(y), dx);
+  return dx;
+}
+
+HWY_EXPORT(log_softmax_gradient);
+Tensor log_softmax_gradient(const Tensor& g, const Tensor& y) {
+  Tensor dx = empty(y.shape(), y.type());
+  REEL_DISPATCH(log_softmax_gradient)(dense(g), dense(y), dx);
   return dx;
 }
 

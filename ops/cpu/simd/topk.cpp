@@ -22,6 +22,16 @@ void top_of_row(const T* x, int64_t n, int64_t* best, int64_t k) {
     if (std::isnan(x[i]) != std::isnan(x[j])) return std::isnan(x[i]);
     return x[i] > x[j] || (!(x[i] < x[j]) && i < j);
   };
+  if (k == 1 && n < 4 * lanes<T>) {  // a short row would spend its time on the heap
+    int64_t leader = 0;
+    T bar = x[0];
+    for (int64_t i = 1; i < n && !std::isnan(bar); ++i) {
+      leader = x[i] <= bar ? leader : i;
+      bar = x[leader];
+    }
+    *best = leader;
+    return;
+  }
   std::iota(best, best + k, 0);
   std::make_heap(best, best + k, better);
   T bar = x[best[0]];

@@ -95,13 +95,55 @@ HWY_INLINE V log(V x) {
   return hn::IfThenElse(inside, hn::Log(Tag<T>(), hn::IfThenElse(inside, x, splat<T>(1))), outside);
 }
 
+/// The second term makes up for the rounding of 1 + x.
+template <class V, class T = hn::TFromV<V>>
+HWY_INLINE V log1p(V x) {
+  const V one = splat<T>(1);
+  const V sum = one + x;
+  const V lost = (x - (sum - one)) / sum;
+  return log(sum) + hn::IfThenZeroElse(hn::IsNaN(lost), lost);
+}
+
+/// exp(x) - 1, for an x below 88.
+template <class V, class T = hn::TFromV<V>>
+HWY_INLINE V expm1(V x) {
+  const V flat = splat<T>(-40);
+  const Exponential<V> e(hn::IfThenElse(x < flat, flat, x));
+  return hn::MulAdd(e.scale, e.rest, e.scale - splat<T>(1));
+}
+
+/// The value at x, from the highest power's coefficient down.
+template <class V, size_t N, class T = hn::TFromV<V>>
+HWY_INLINE V polynomial(V x, const std::array<double, N>& coefficients) {
+  V sum = splat<T>(coefficients[0]);
+#pragma GCC unroll 24
+  for (size_t i = 1; i < N; ++i) sum = hn::MulAdd(sum, x, splat<T>(coefficients[i]));
+  return sum;
+}
+
+/// log(1 + exp(-|x|)), by which softplus exceeds relu. It is 2 atanh(s) for an s of at most 1/3.
+template <class V, class T = hn::TFromV<V>>
+HWY_INLINE V softplus_excess(V x) {
+  static constexpr auto series = [] {
+    std::array<double, sizeof(T) == 4 ? 7 : 16> terms{};
+    for (size_t k = 0; k < terms.size(); ++k) terms[terms.size() - 1 - k] = 1.0 / static_cast<double>(2 * k + 1);
+    return terms;
+  }();
+  const V e = exact_exp_nonpositive(hn::Neg(hn::Abs(x)));
+  const V twice_s = e / hn::MulAdd(e, splat<T>(0.5), splat<T>(1));
+  return twice_s * polynomial(twice_s * twice_s * splat<T>(0.25), series);
+}
+
+template <class V, class T = hn::TFromV<V>>
+HWY_INLINE V sign(V x) {
+  return keep_nan(x, hn::IfThenZeroElse(x == splat<T>(0), hn::CopySignToAbs(splat<T>(1), x)));
+}
+
 template <class V, class T = hn::TFromV<V>>
 HWY_INLINE V tanh(V x) {
   const V size = hn::Abs(x);
   const V flat = splat<T>(20);
-  const V one = splat<T>(1);
-  const Exponential<V> e(hn::IfThenElse(size > flat, flat, size) * splat<T>(2));
-  const V less_one = hn::MulAdd(e.scale, e.rest, e.scale - one);
+  const V less_one = expm1(hn::IfThenElse(size > flat, flat, size) * splat<T>(2));
   return hn::CopySignToAbs(less_one / (less_one + splat<T>(2)), x);
 }
 
@@ -123,11 +165,7 @@ struct Normal {
     const V one = splat<T>(1);
     const V bell = exp_nonpositive(x * x * splat<T>(-0.5));
     const V t = one / hn::MulAdd(hn::Abs(x), splat<T>(0.25), one);
-    const V u = t + t - one;
-    V sum = splat<T>(0);
-#pragma GCC unroll 24
-    for (double coefficient : coefficients()) sum = hn::MulAdd(sum, u, splat<T>(coefficient));
-    const V tail = bell * t * sum;
+    const V tail = bell * t * polynomial(t + t - one, coefficients());
     density = bell * splat<T>(std::numbers::inv_sqrtpi / std::numbers::sqrt2);
     cumulative = hn::IfThenElse(x < splat<T>(0), tail, one - tail);
   }
@@ -151,7 +189,25 @@ struct Normal {
   }
 };
 
-/// The same, as Hendrycks and Gimpel 2016 approximate it: (1 + tanh(u)) / 2, which is sigmoid(2 u), for a cubic u.
+/// Near 0 by Taylor's series, and elsewhere from the normal distribution's tail.
+template <class V, class T = hn::TFromV<V>>
+HWY_INLINE V erf(V x) {
+  static constexpr auto series = [] {
+    std::array<double, sizeof(T) == 4 ? 6 : 12> terms{};
+    double numerator = 2 * std::numbers::inv_sqrtpi;
+    for (size_t k = 0; k < terms.size(); ++k) {
+      terms[terms.size() - 1 - k] = numerator / static_cast<double>(2 * k + 1);
+      numerator /= -static_cast<double>(k + 1);
+    }
+    return terms;
+  }();
+  const V size = hn::Abs(x);
+  const V tail = Normal<V>(size * splat<T>(-std::numbers::sqrt2)).cumulative;
+  const V far = hn::CopySignToAbs(splat<T>(1) - tail - tail, x);
+  return hn::IfThenElse(size < splat<T>(0.5), x * polynomial(x * x, series), far);
+}
+
+/// `Normal`, as Hendrycks and Gimpel 2016 approximate it: (1 + tanh(u)) / 2, which is sigmoid(2 u), for a cubic u.
 template <class V, class T = hn::TFromV<V>>
 struct NearlyNormal {
   V density, cumulative;
