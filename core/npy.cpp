@@ -155,9 +155,9 @@ void save_npy(const Tensor& x, const std::string& path) {
   constexpr size_t before_header = npy_magic.size() + 4;
   const safetensors::Stored stored = safetensors::Stored::of(x);
   const NpyType& type = *std::ranges::find(npy_types, stored.dtype, &NpyType::dtype);
-  std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                                   type.size() == 1 ? '|' : '<', type.code,
-                                   fmt::join(x.shape().begin(), x.shape().end(), ", "), x.dim() == 1 ? "," : "");
+  std::string header =
+      fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}", type.size() == 1 ? '|' : '<',
+                  type.code, fmt::join(x.shape().begin(), x.shape().end(), ", "), x.dim() == 1 ? "," : "");
   header.append(alignment - 1 - (before_header + header.size()) % alignment, ' ');
   header += '\n';
 

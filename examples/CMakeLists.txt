@@ -35,7 +35,7 @@ if(REEL_EXAMPLES)
     endif()
   endfunction()
 
-  foreach(name regression custom_op cnn tree_lstm physics exchange attention_from_scratch gpt)
+  foreach(name regression custom_op cnn vae gaussian_process tree_lstm physics exchange attention_from_scratch gpt)
     add_example(${name} reel::reel)
   endforeach()
   foreach(name pointer_generator semantic_search sentiment albert)
@@ -48,6 +48,7 @@ if(REEL_EXAMPLES)
   endforeach()
   target_compile_options(custom_op PRIVATE -g1)  # for gradcheck to name the line. The shared parse lacks that flag
   target_link_libraries(cnn PRIVATE ZLIB::ZLIB)
+  target_link_libraries(vae PRIVATE ZLIB::ZLIB)
 
   # The demo is a newcomer's first wait, so it takes only the parts of the libraries that it runs.
   add_executable(reel-demo demo.cpp seq2seq/progress_bar.cpp)

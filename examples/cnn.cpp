@@ -1,11 +1,12 @@
-// A convolutional network on Fashion-MNIST (Xiao, Rasul and Vollgraf 2017), from Debian's dataset-fashion-mnist.
+// A convolutional network on Fashion-MNIST.
 //
 //     cnn [EPOCHS [TRAINING IMAGES [f32|bf16 [FOLDER]]]]
 #include <reel/reel.h>
-#include <zlib.h>
 
 #include <algorithm>
 #include <chrono>
+
+#include "fashion_mnist.h"
 
 using namespace reel;
 
@@ -20,24 +21,10 @@ struct Pictures {
   }
 };
 
-// The first bytes of an IDX file after its header.
-Tensor read_bytes(const std::string& path, int header, const Shape& shape) {
-  std::vector<uint8_t> bytes(header + shape.numel());
-  gzFile file = gzopen(path.c_str(), "rb");
-  const bool is_whole = file && gzfread(bytes.data(), bytes.size(), 1, file) == 1;
-  gzclose(file);
-  if (!is_whole) throw Error("cannot read {} items from {}", shape[0], path);
-  return tensor(std::vector<float>(bytes.begin() + header, bytes.end()), shape);
-}
-
 Pictures read_pictures(const std::string& prefix, int64_t count) {
-  constexpr int image_header_bytes = 16;
-  constexpr int label_header_bytes = 8;
   constexpr int pixel_mean = 73;
   constexpr int pixel_deviation = 90;
-  const Tensor pixels = read_bytes(prefix + "-images-idx3-ubyte.gz", image_header_bytes, {count, 1, 28, 28});
-  const Tensor labels = read_bytes(prefix + "-labels-idx1-ubyte.gz", label_header_bytes, {count});
-  return {(pixels - pixel_mean) / pixel_deviation, cast(labels, DType::i64)};
+  return {(read_images(prefix, count) - pixel_mean) / pixel_deviation, read_labels(prefix, count)};
 }
 
 // images [batch, 1, 28, 28] -> logits [batch, 10]. Each pooling halves the sides, to 14 and then to 7.
@@ -69,7 +56,7 @@ int main(int argc, char** argv) try {
   const int64_t epochs = argc > 1 ? std::stoi(argv[1]) : 5;
   const int64_t count = argc > 2 ? std::stoi(argv[2]) : 60'000;
   const PrecisionGuard precision(argc > 3 && argv[3] == std::string("bf16") ? Precision::bf16 : Precision::f32);
-  const std::string folder = argc > 4 ? argv[4] : "/usr/share/datasets/fashion-mnist";
+  const std::string folder = argc > 4 ? argv[4] : fashion_mnist_folder;
   const Pictures train = read_pictures(folder + "/train", count);
   const Pictures test = read_pictures(folder + "/t10k", 10'000);
 

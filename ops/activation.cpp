@@ -1,8 +1,10 @@
 #include <reel/core/internal/geometry.h>
 #include <reel/core/internal/op_call.h>
 #include <reel/ops/activation.h>
+#include <reel/ops/cpu/elementwise.h>
 #include <reel/ops/internal/activated.h>
 #include <reel/ops/internal/checks.h>
+#include <reel/ops/internal/derivatives.h>
 #include <reel/ops/internal/promotion.h>
 #include <reel/ops/logic.h>
 #include <reel/ops/math.h>
@@ -32,7 +34,15 @@ Tensor leaky_relu(const Tensor& x, const Operand& slope) {
   }
   const OpCall call(x);
   check_floats("leaky_relu", {x});
-  return where(x > 0, x, x * slope);
+  const Promoted both("leaky_relu", x, slope, DType::f32);
+  const Profiled profiled(both.op);
+  const Tensor y = kernels::binary(kernels::Binary::leak, both.a, both.b, both.shape);
+  return record(both.op, {both.a, both.b}, y, saving(both.a, both.b),
+                [](Backward& b, const Tensor& x, const Tensor& slope) {
+                  const Tensor positive = x > 0;
+                  add_broadcast(b, 0, [&] { return where(positive, b.grad(), b.grad() * slope); });
+                  add_broadcast(b, 1, [&] { return where(positive, 0, b.grad() * x); });
+                });
 }
 
 Tensor elu(const Tensor& x, double alpha) { return activated("elu", {Activation::elu, alpha, 1}, x, elu_gradient); }

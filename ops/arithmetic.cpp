@@ -42,6 +42,7 @@ Tensor extremum(const char* name, Binary op, const Promoted& x) {
 /// The usual exponents need no logarithm.
 Tensor power_by_number(const Promoted& x, double exponent) {
   constexpr double most_multiplications = 8;
+  if (exponent == 2) return square(x.a);
   if (exponent == 0.5) return sqrt(x.a);
   if (exponent == -0.5) return rsqrt(x.a);
   if (exponent == std::round(exponent) && std::abs(exponent) <= most_multiplications) {
@@ -135,7 +136,8 @@ Tensor atan2(const Operand& y, const Operand& x) {
     add_broadcast(b, 0, [&] { return scaled * x; });
     add_broadcast(b, 1, [&] { return -(scaled * y); });
   };
-  return record("atan2", {point.a, point.b}, compute_binary(Binary::atan2, point), saving(point.a, point.b), derivative);
+  return record("atan2", {point.a, point.b}, compute_binary(Binary::atan2, point), saving(point.a, point.b),
+                derivative);
 }
 
 Tensor maximum(const Operand& a, const Operand& b) {

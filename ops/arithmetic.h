@@ -42,8 +42,8 @@ Tensor& operator/=(Tensor& a, const Operand& b);
 /// give f32. Where the base is 0, the exponent's gradient is 0.
 Tensor pow(const Operand& base, const Operand& exponent);
 
-/// As Python's % and //: the quotient is rounded down, so the remainder has the sign of `b`. Integers stay integers, and
-/// dividing them by 0 is an error.
+/// As Python's % and //: the quotient is rounded down, so the remainder has the sign of `b`. Integers stay integers,
+/// and dividing them by 0 is an error.
 Tensor remainder(const Operand& a, const Operand& b);
 Tensor floor_divide(const Operand& a, const Operand& b);
 

@@ -13,7 +13,6 @@
 #include <reel/ops/reduce.h>
 #include <reel/ops/slice.h>
 
-
 namespace reel::linalg {
 namespace {
 
@@ -57,7 +56,8 @@ void add_qr_gradient(Backward& b, const Tensor& a, const Tensor& q, const Tensor
 /// The part of a full U's or Vh's gradient that is for the first k vectors along `dim`.
 Tensor for_singular_vectors(const Tensor& gradient, int64_t dim, int64_t k) {
   if (any(slice(detach(gradient), dim, k)).item<bool>()) {
-    throw Error("svd: the vectors past the first {} are arbitrary, and have no gradient; set .full_matrices = false", k);
+    throw Error("svd: the vectors past the first {} are arbitrary, and have no gradient; set .full_matrices = false",
+                k);
   }
   return slice(gradient, dim, 0, k);
 }
@@ -95,13 +95,14 @@ Tensor cholesky(const Tensor& a) {
   const Profiled profiled("cholesky");
   const auto [l, are_symmetric] = kernels::symmetrize(a);
   kernels::cholesky_in_place("cholesky", l);
-  return record("cholesky", {a}, l, saving(l, are_symmetric), [](Backward& b, const Tensor& l, const Tensor& are_symmetric) {
-    const PrecisionGuard unrounded(Precision::f32);
-    const Tensor upper = transposed(l);
-    const Tensor middle = matmul(upper, b.grad()) * lower_shares(l);
-    const Tensor slopes = substitute(upper, transposed(substitute(upper, middle, true)), true);
-    b.add(0, gradient_as_read(slopes, are_symmetric));
-  });
+  return record("cholesky", {a}, l, saving(l, are_symmetric),
+                [](Backward& b, const Tensor& l, const Tensor& are_symmetric) {
+                  const PrecisionGuard unrounded(Precision::f32);
+                  const Tensor upper = transposed(l);
+                  const Tensor middle = matmul(upper, b.grad()) * lower_shares(l);
+                  const Tensor slopes = substitute(upper, transposed(substitute(upper, middle, true)), true);
+                  b.add(0, gradient_as_read(slopes, are_symmetric));
+                });
 }
 
 QR qr(const Tensor& a) {
@@ -134,7 +135,8 @@ SVD svd(const Tensor& a, const SVDOptions& options) {
   check_matrices("svd", a);
   const Profiled profiled("svd");
   const std::vector<Tensor> factors = kernels::svd("svd", a, options.full_matrices);
-  const std::vector<Tensor> y = record("svd", {a}, factors, saving(factors[0], factors[1], factors[2]), add_svd_gradient);
+  const std::vector<Tensor> y =
+      record("svd", {a}, factors, saving(factors[0], factors[1], factors[2]), add_svd_gradient);
   return {y[0], y[1], y[2]};
 }
 

@@ -1,11 +1,10 @@
 #include <reel/core/creation.h>
 #include <reel/core/internal/op_call.h>
-#include <reel/core/internal/view.h>
 #include <reel/core/record.h>
 #include <reel/ops/cpu/bilinear.h>
 #include <reel/ops/image.h>
+#include <reel/ops/index.h>
 #include <reel/ops/internal/checks.h>
-#include <reel/ops/internal/linear_map.h>
 #include <reel/ops/internal/sliding.h>
 #include <reel/ops/logic.h>
 #include <reel/ops/math.h>
@@ -17,27 +16,9 @@ namespace {
 
 using kernels::Slopes;
 
-/// Padded images -> the view [batch, channels, kernel height, kernel width, new height, new width]
-Tensor patches_of(const Tensor& x, const kernels::Window& window) {
-  const auto& [down, across] = window;
-  const Shape& strides = x.strides();
-  return view::strided(x, {x.size(0), x.size(1), down.kernel, across.kernel, down.output, across.output},
-                       {strides[0], strides[1], strides[2] * down.dilation, strides[3] * across.dilation,
-                        strides[2] * down.stride, strides[3] * across.stride});
-}
-
-/// The adjoint of copying the patches. They overlap, so they are added a tap at a time.
-Tensor sum_of_patches(const Tensor& g, const kernels::Window& window, const Shape& shape) {
-  Tensor x = zeros(shape, g.type());
-  const Tensor sums = patches_of(x, window);
-  const Tensor parts = view::reshaped(g, sums.shape());
-  for (int64_t i = 0; i < window.height.kernel; ++i) {
-    for (int64_t j = 0; j < window.width.kernel; ++j) {
-      const auto tap = [=](const Tensor& all) { return view::sliced(view::sliced(all, 2, i, 1), 3, j, 1); };
-      kernels::add(tap(sums), tap(parts), tap(sums));
-    }
-  }
-  return x;
+/// [kernel, output]: the position in the padded input under each tap of each window
+Tensor tap_positions(const kernels::Axis& axis) {
+  return unsqueeze(arange(axis.kernel) * axis.dilation, 1) + arange(axis.output) * axis.stride;
 }
 
 Tensor sampled(const Tensor& images, const Tensor& points, Slopes slopes);
@@ -61,8 +42,8 @@ Tensor spread_out(const Tensor& values, const Tensor& points, Slopes slopes, con
 
 Tensor sampled(const Tensor& images, const Tensor& points, Slopes slopes) {
   const Profiled profiled("grid_sample");
-  return record("grid_sample", {images, points}, kernels::sample_bilinear(images, points, slopes), saving(images, points),
-                [slopes](Backward& b, const Tensor& images, const Tensor& points) {
+  return record("grid_sample", {images, points}, kernels::sample_bilinear(images, points, slopes),
+                saving(images, points), [slopes](Backward& b, const Tensor& images, const Tensor& points) {
                   if (b.needs(0)) b.add(0, spread_out(b.grad(), points, slopes, images.shape()));
                   if (b.needs(1)) b.add(1, points_gradient(images, b.grad(), points, slopes));
                 });
@@ -75,6 +56,16 @@ Tensor in_pixels(Tensor points, const Tensor& sizes, const GridSampleOptions& op
   points = points * ((options.align_corners ? last : sizes) / 2) + last / 2;
   if (options.padding == Padding::constant) return points;
   return where(points <= 0, 0, where(points >= last, last, points));  // as in PyTorch, the edge has no gradient
+}
+
+/// `framed` has a border of zeros, which is where a point outside the image ends up, or one that is NaN.
+Tensor nearest_pixels(const Tensor& framed, const Tensor& points) {
+  const Tensor pixels = round(where(isnan(points), -1, detach(points)));
+  const auto along = [&](int64_t coordinate, int64_t size) {
+    return cast(clamp(select(pixels, 1, coordinate) + kernels::zero_border, 0, size - 1), DType::i64);
+  };
+  const Tensor positions = unsqueeze(along(1, framed.size(2)) * framed.size(3) + along(0, framed.size(3)), 1);
+  return gather(flatten(framed, 2), 2, expand(positions, {framed.size(0), framed.size(1), points.size(2)}));
 }
 
 }  // namespace
@@ -100,10 +91,10 @@ Tensor unfold(const Tensor& x, const Sizes& kernel, const UnfoldOptions& options
   const int64_t side = window.width.padding;
   const int64_t top = window.height.padding;
   const Tensor padded = pad(images, {side, side, top, top});
-  const Shape shape{x.size(0), x.size(1) * window.taps(), window.outputs()};
-  const auto forward = [=](const Tensor& x) { return view::reshaped(kernels::clone(patches_of(x, window)), shape); };
-  const auto adjoint = [=, from = padded.shape()](const Tensor& g) { return sum_of_patches(g, window, from); };
-  return linear_map(op, padded, forward, adjoint);
+  const Tensor rows = reshape(tap_positions(window.height), {window.height.kernel, 1, window.height.output, 1});
+  const Tensor positions = rows * padded.size(3) + unsqueeze(tap_positions(window.width), 1);
+  const Tensor patches = index_select(flatten(padded, 2), 2, flatten(positions));
+  return reshape(patches, {x.size(0), x.size(1) * window.taps(), window.outputs()});
 }
 
 Tensor grid_sample(const Tensor& x, const Tensor& grid, const GridSampleOptions& options) {
@@ -114,11 +105,15 @@ Tensor grid_sample(const Tensor& x, const Tensor& grid, const GridSampleOptions&
     throw Error("{}: images [batch, channels, height, width] need a grid [batch, rows, columns, 2], but got {} and {}",
                 op, x.shape(), grid.shape());
   }
+  constexpr int64_t longest_side = 1 << 24;  // past it, f32 cannot tell two pixels apart
+  if (std::max(x.size(2), x.size(3)) > longest_side) throw Error("{}: shape {} has a side over 2^24", op, x.shape());
   if (options.mode == Interpolation::cubic) throw Error("{}: the mode must be linear or nearest", op);
   if (options.padding == Padding::circular) throw Error("{}: the padding must be constant, replicate or reflect", op);
   const Tensor sizes = cast(tensor<int64_t>({x.size(3), x.size(2)}, {2, 1}), x.dtype());
-  const Tensor points = in_pixels(transpose(flatten(grid, 1, 2), 1, 2), sizes, options);
-  const Tensor y = sampled(x, options.mode == Interpolation::nearest ? round(points) : points, {});
+  const Tensor points = in_pixels(contiguous(transpose(flatten(grid, 1, 2), 1, 2)), sizes, options);
+  const Tensor framed = pad(x, std::vector<int64_t>(4, kernels::zero_border));
+  const Tensor y =
+      options.mode == Interpolation::nearest ? nearest_pixels(framed, points) : sampled(framed, points, {});
   return reshape(y, {x.size(0), x.size(1), grid.size(1), grid.size(2)});
 }
 

@@ -90,7 +90,8 @@ Tensor embedding(const Tensor& ids, const Tensor& weight, std::optional<int64_t>
     const Tensor real = kernels::nonzero_positions(ids != padding);
     add_slices(b, 0, index_select(ids, 0, real), index_select(b.grad(), 0, real));
   };
-  return reshape(record("embedding", {weight}, kernels::index_select(weight, 0, flat), saving(flat), derivative), shape);
+  return reshape(record("embedding", {weight}, kernels::index_select(weight, 0, flat), saving(flat), derivative),
+                 shape);
 }
 
 Tensor one_hot(const Tensor& ids, int64_t classes) {

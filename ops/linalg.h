@@ -48,7 +48,8 @@ struct QR {
 
 QR qr(const Tensor& a);
 
-// A vector's sign is arbitrary, and may differ from PyTorch's. Where two values are equal, their vectors have no gradient.
+// A vector's sign is arbitrary, and may differ from PyTorch's. Where two values are equal, their vectors have no
+// gradient.
 
 struct Eigenpairs {
   Tensor eigenvalues;   ///< [..., n], in ascending order

@@ -47,10 +47,9 @@ Tensor clamped(const Tensor& x, const Operand* low, const Operand* high) {
   const std::optional<double> least = low ? Promoted::number(*low) : -INFINITY;
   const std::optional<double> most = high ? Promoted::number(*high) : INFINITY;
   if (is_floating(x.dtype()) && least && most && *least <= *most) {
-    return activated("clamp", {kernels::Activation::clamp, *least, *most}, x,
-                     [](const Tensor& g, const Tensor& x, kernels::Activation f) {
-                       return where((x < f.a) | (x > f.b), 0, g);
-                     });
+    return activated(
+        "clamp", {kernels::Activation::clamp, *least, *most}, x,
+        [](const Tensor& g, const Tensor& x, kernels::Activation f) { return where((x < f.a) | (x > f.b), 0, g); });
   }
   Tensor y = low ? where(x < *low, *low, x) : x;
   if (high) y = where(y > *high, *high, y);

@@ -21,7 +21,7 @@ using kernels::CrossEntropy;
 Tensor reduce_weighted(const Tensor& losses, const Tensor& weights, Reduction reduction) {
   if (reduction != Reduction::mean) return reduce_losses(losses, reduction);
   const Tensor total = sum(weights);
-  return sum(losses / where(total == 0, 1, total));
+  return sum(detach(total).item<double>() == 0 ? losses : losses / total);
 }
 
 /// [...]: the weight of each target's class, or 0 where it is ignored
@@ -35,12 +35,13 @@ Tensor weights_of(const Tensor& targets, const CrossEntropyOptions& options) {
 /// log_p [..., classes], targets [...]
 Tensor negative_log_likelihood(const Tensor& log_p, const Tensor& targets, const CrossEntropyOptions& options) {
   const Tensor ignored = targets == options.ignore_index;
-  const Tensor weights = weights_of(targets, options);
+  const Tensor weights = options.weight.defined() ? weights_of(targets, options) : ~ignored;
   const double smoothing = options.label_smoothing;
   Tensor losses = zeros({}, log_p.type());
   if (smoothing < 1) {
     const Tensor at_target = squeeze(gather(log_p, -1, unsqueeze(where(ignored, 0, targets), -1)), -1);
-    losses = (smoothing - 1) * times_or_zero(weights, where(ignored, 0, at_target));
+    const Tensor counted = where(ignored, 0, at_target);
+    losses = (smoothing - 1) * (options.weight.defined() ? times_or_zero(weights, counted) : counted);
   }
   if (smoothing > 0) {
     const Tensor counted = where(unsqueeze(ignored, -1), 0, log_p);

@@ -56,7 +56,7 @@ Tensor abs(const Tensor& x) {
 
 Tensor square(const Tensor& x) {
   if (!is_floating(x.dtype())) return x * x;
-  return activated("square", {Activation::whole_power, 2}, x,
+  return activated("square", {Activation::square}, x,
                    [](const Tensor& g, const Tensor& x, Activation) { return g * (2 * x); });
 }
 

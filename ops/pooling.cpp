@@ -33,7 +33,7 @@ Tensor max_pool(const char* op, int64_t rank, const Tensor& x, const Sizes& kern
   const Tensor images = as_images(op, "the input", x, rank);
   const Window window = pooling_window(op, images, kernel, options, rank);
   const Profiled profiled(op);
-  const auto [y, positions] = kernels::max_pool(window, images);
+  const auto [y, positions] = kernels::max_pool(window, images, detail::is_recorded({images}));
   const auto derivative = [](Backward& b, const Tensor& positions) {
     if (!b.recording()) return b.add(0, kernels::max_pool_gradient(b.grad(), positions, b.shape(0)));
     const Tensor none = flatten(zeros(b.shape(0), b.grad().type()), 2);

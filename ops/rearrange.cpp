@@ -55,10 +55,12 @@ Tensor flip(const Tensor& x, const Dims& dims) {
     flipped[dim] = true;
   }
   const auto reverse = [flipped](Tensor x) {
+    Tensor y = kernels::empty_beside(x.shape(), x.type(), {x});
     for (int64_t d = 0; d < x.dim(); ++d) {
       if (flipped[d]) x = view::flipped(x, d);
     }
-    return kernels::clone(x);
+    kernels::copy(x, y);
+    return y;
   };
   return linear_map("flip", x, reverse, reverse);
 }

@@ -49,6 +49,12 @@ Tensor sum_over(const Tensor& x, DimSet reduced, bool keepdim) {
                 [reduced](Backward& b) { b.add(0, expand(with_kept_dims(b, b.grad(), reduced), b.shape(0))); });
 }
 
+Tensor sum_of_sizes(const Tensor& x, DimSet reduced, bool keepdim) {
+  const Tensor y = compute_reduction("vector_norm", Reducer::sum_of_sizes, x, reduced, keepdim);
+  return record("vector_norm", {x}, y, saving(x),
+                [reduced](Backward& b, const Tensor& x) { b.add(0, with_kept_dims(b, b.grad(), reduced) * sign(x)); });
+}
+
 Tensor extreme(const char* name, Reducer op, const Tensor& x, const Dims& dims, bool keepdim) {
   const OpCall call(x);
   const DimSet reduced = resolve_dims(name, dims, x.shape());
@@ -137,11 +143,12 @@ Tensor amin(const Tensor& x, const Dims& dims, bool keepdim) { return extreme("a
 Tensor vector_norm(const Tensor& x, double p, const Dims& dims, bool keepdim) {
   const OpCall call(x);
   check_floats("vector_norm", {x});
-  const Shape shape = reduced_shape(x.shape(), resolve_dims("vector_norm", dims, x.shape()), keepdim);
+  const DimSet reduced = resolve_dims("vector_norm", dims, x.shape());
+  const Shape shape = reduced_shape(x.shape(), reduced, keepdim);
   if (!(p > 0)) throw Error("vector_norm: p must be above 0, not {}", p);
   if (p == 2) return norm(x, dims, keepdim);
+  if (p == 1) return sum_of_sizes(x, reduced, keepdim);
   const Tensor sizes = abs(x);
-  if (p == 1) return sum(sizes, dims, keepdim);
   if (std::isinf(p)) return amax(sizes, dims, keepdim);
   // In units of the greatest, no power overflows. At 0 a power has no finite slope, and is kept out of the graph.
   const auto power = [](const Tensor& u, double q) { return where(u == 0, 0, pow(where(u == 0, 1, u), q)); };

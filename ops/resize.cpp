@@ -26,7 +26,8 @@ Resampling adjoint_of(const Resampling& map) {
   for (const Resampling::Term& term : map.terms) ++adjoint.ends[term.source];
   std::exclusive_scan(adjoint.ends.begin(), adjoint.ends.end(), adjoint.ends.begin(), int64_t{0});
   for (int64_t result = 0, i = 0; result < map.results(); ++result) {
-    for (; i < map.ends[result]; ++i) adjoint.terms[adjoint.ends[map.terms[i].source]++] = {result, map.terms[i].weight};
+    for (; i < map.ends[result]; ++i)
+      adjoint.terms[adjoint.ends[map.terms[i].source]++] = {result, map.terms[i].weight};
   }
   return adjoint;
 }
@@ -114,8 +115,9 @@ Tensor interpolate(const Tensor& x, const Sizes& output, Interpolation mode, con
   if (options.align_corners && mode == Interpolation::nearest) {
     throw Error("interpolate: align_corners is for linear and cubic interpolation");
   }
-  return resized_to("interpolate", x.dim() == 3 ? 1 : 2, x, output,
-                    [&](int64_t size, int64_t count) { return interpolating(size, count, mode, options.align_corners); });
+  return resized_to("interpolate", x.dim() == 3 ? 1 : 2, x, output, [&](int64_t size, int64_t count) {
+    return interpolating(size, count, mode, options.align_corners);
+  });
 }
 
 }  // namespace reel

@@ -53,7 +53,9 @@ Tensor softmax_along(const char* op, Tensor x, int64_t dim, const Tensor& mask, 
 
 }  // namespace
 
-Tensor softmax(const Tensor& x, int64_t dim, const Tensor& mask) { return softmax_along("softmax", x, dim, mask, false); }
+Tensor softmax(const Tensor& x, int64_t dim, const Tensor& mask) {
+  return softmax_along("softmax", x, dim, mask, false);
+}
 
 Tensor log_softmax(const Tensor& x, int64_t dim, const Tensor& mask) {
   return softmax_along("log_softmax", x, dim, mask, true);

@@ -21,7 +21,8 @@ using kernels::LU;
 Tensor solve_by(const char* op, const LU& lu, const Tensor& a, const Tensor& b, bool transposes) {
   const Profiled profiled(op);
   const Tensor x = kernels::lu_solve(lu, b, transposes);
-  const auto derivative = [=](Backward& b, const Tensor& a, const Tensor& x, const Tensor& factors, const Tensor& pivots) {
+  const auto derivative = [=](Backward& b, const Tensor& a, const Tensor& x, const Tensor& factors,
+                              const Tensor& pivots) {
     const PrecisionGuard unrounded(Precision::f32);
     const Tensor d_b = solve_by(op, {factors, pivots}, a, b.grad(), !transposes);
     add_broadcast(b, 0, [&] { return transposes ? matmul(x, transposed(-d_b)) : matmul(-d_b, transposed(x)); });
@@ -41,7 +42,8 @@ Tensor right_sides(const char* op, const Tensor& a, const Tensor& b, bool is_vec
   check_floats(op, {a, b});
   const Tensor columns = is_vector ? unsqueeze(b, -1) : b;
   if (columns.dim() < 2 || columns.size(-2) != a.size(-1)) {
-    throw Error("{}: matrices [..., n, n] need a right side [..., n, columns], but got {} and {}", op, a.shape(), b.shape());
+    throw Error("{}: matrices [..., n, n] need a right side [..., n, columns], but got {} and {}", op, a.shape(),
+                b.shape());
   }
   return with_batch(columns, broadcast_shapes(op, batch_of(a), batch_of(columns)));
 }
@@ -93,7 +95,8 @@ Tensor solve_triangular(const Tensor& a, const Tensor& b, const TriangularOption
   const bool turns_b = !options.left && b.dim() > 1;  // x a = b is a^T x^T = b^T
   const Tensor columns = right_sides(op, a, turns_b ? transposed(b) : b, is_vector);
   if (!options.unitriangular) kernels::check_diagonals(op, a);
-  const Tensor x = substitute(options.left ? a : transposed(a), columns, options.upper == options.left, options.unitriangular);
+  const Tensor x =
+      substitute(options.left ? a : transposed(a), columns, options.upper == options.left, options.unitriangular);
   if (is_vector) return squeeze(x, -1);
   return turns_b ? contiguous(transposed(x)) : x;
 }

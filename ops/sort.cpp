@@ -38,7 +38,8 @@ Tensor indices_along(const char* op, const Tensor& x, int64_t dim, const OfRows&
 }
 
 Tensor top_indices(const char* op, const Tensor& x, int64_t k, int64_t dim) {
-  return indices_along(op, x, check_count(op, x, k, dim), [k](const Tensor& rows) { return kernels::top_indices(rows, k); });
+  return indices_along(op, x, check_count(op, x, k, dim),
+                       [k](const Tensor& rows) { return kernels::top_indices(rows, k); });
 }
 
 /// Reverses the order of the numbers. A NaN stays the greatest.
@@ -109,8 +110,9 @@ Tensor searchsorted(const Tensor& sorted, const Tensor& values, const Searchsort
   const Profiled profiled(op);
   const int64_t rows = leading(sorted).numel();
   const int64_t count = sorted.dim() == 1 ? values.numel() : values.size(-1);
-  const Tensor found = kernels::search_sorted(view::reshaped(kernels::dense(sorted, dtype), {rows, sorted.size(-1)}),
-                                              view::reshaped(kernels::dense(values, dtype), {rows, count}), options.right);
+  const Tensor found =
+      kernels::search_sorted(view::reshaped(kernels::dense(sorted, dtype), {rows, sorted.size(-1)}),
+                             view::reshaped(kernels::dense(values, dtype), {rows, count}), options.right);
   return view::reshaped(found, values.shape());
 }
 

@@ -83,8 +83,8 @@ class Optimizer {
     std::map<std::string, double> others{};  ///< the options that only this kind has
     double first_moments = 0;                ///< what the moments start as
 
-    /// Whether, without weight decay, an element with a gradient of 0 keeps its value and its moments. A step on a large
-    /// embedding then costs only the rows that were used.
+    /// Whether, without weight decay, an element with a gradient of 0 keeps its value and its moments. A step on a
+    /// large embedding then costs only the rows that were used.
     bool skips_zeros = false;
   };
 

@@ -5,17 +5,17 @@
 namespace reel::optim {
 
 SGD::SGD(const Scope& params, const SGDOptions& options)
-    : Optimizer(params, {.kind = "SGD",
-                         .moments = options.momentum > 0 ? 1U : 0U,
-                         .lr = options.lr,
-                         .weight_decay = options.weight_decay,
-                         .max_grad_norm = options.max_grad_norm,
-                         .schedule = options.schedule,
-                         .groups = options.groups,
-                         .others = {{"momentum", options.momentum},
-                                    {"dampening", options.dampening},
-                                    {"nesterov", options.nesterov}},
-                         .skips_zeros = options.momentum == 0}),
+    : Optimizer(
+          params,
+          {.kind = "SGD",
+           .moments = options.momentum > 0 ? 1U : 0U,
+           .lr = options.lr,
+           .weight_decay = options.weight_decay,
+           .max_grad_norm = options.max_grad_norm,
+           .schedule = options.schedule,
+           .groups = options.groups,
+           .others = {{"momentum", options.momentum}, {"dampening", options.dampening}, {"nesterov", options.nesterov}},
+           .skips_zeros = options.momentum == 0}),
       options_(options) {
   check_not_negative("momentum", options.momentum);
   check_not_negative("dampening", options.dampening);

@@ -34,6 +34,10 @@ void convert_all(const double* from, int64_t count, float* to);
 /// A hash of the shape and the elements. It may change between releases, so no file holds one.
 uint64_t fingerprint(const Tensor& x);
 
+/// Room for an elementwise result. If its inputs of that shape are permuted, so is it, and nothing has to be
+/// transposed.
+Tensor empty_beside(const Shape& shape, TensorType type, TensorList inputs);
+
 /// A contiguous copy.
 Tensor clone(const Tensor& x, DType dtype);
 inline Tensor clone(const Tensor& x) { return clone(x, x.dtype()); }

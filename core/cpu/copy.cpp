@@ -37,7 +37,13 @@ float magnitude_of_half(uint16_t bits) {
 void fill(const Tensor& out, detail::Number value) {
   with_element(out.dtype(), [&]<class T>() {
     const T element = value.is_integer() ? convert<T>(value.integer()) : convert<T>(static_cast<double>(value));
-    for_each_run(out, {}, 1, [element](const Run& run) { std::fill_n(run.out<T>(), run.size, element); });
+    if (out.numel() == 1) {  // as for each number in an expression
+      *writable<T>(out) = element;
+      return;
+    }
+    for_each_tile(out, {}, 1, [&](const Patches& tile) {
+      copy_patch(Patch::of(&element, 0, 0), tile.operands[0], tile.rows, tile.columns, sizeof(T));
+    });
   });
 }
 

@@ -64,7 +64,10 @@ struct Block {
 
   HWY_INLINE Vec<T> load(Strided<const T> row) const {
     if (HWY_LIKELY(row.stride == 1)) return load(row.data);
-    return row.stride == 0 ? hn::Set(Tag<T>(), *row.data) : gather(&row[at], row.stride, count, 0);
+    if constexpr (lanes < T >> 1 && can_mask) {
+      if (row.stride == 2) return ConcatEven(Tag<T>(), half_span(1).load(&row[at]), half_span(0).load(&row[at]));
+    }
+    return gather(&row[at], row.stride, count, 0);
   }
 
   template <class Stored>
@@ -78,13 +81,32 @@ struct Block {
     }
   }
 
-  HWY_INLINE void store(Strided<T> row, Vec<T> v) const {
-    if (HWY_LIKELY(row.stride == 1)) return store(row.data, v);
-    scatter(&row[at], row.stride, count, v);
+  /// row += v
+  HWY_INLINE void add_to(Strided<T> row, Vec<T> v) const {
+    if (HWY_LIKELY(row.stride == 1)) return store(row.data, load(row.data) + v);
+    if constexpr (lanes < T >> 1 && can_mask) {
+      if (row.stride == 2) {
+        const hn::RebindToSigned<Tag<T>> indices;
+        for (int64_t half = 0; half < 2; ++half) {
+          const auto sources = hn::ShiftRight<1>(hn::Iota(indices, half * lanes<T>));
+          const Vec<T> doubled = hn::TableLookupLanes(v, hn::IndicesFromVec(Tag<T>(), sources));
+          const Block span = half_span(half);
+          span.store(&row[at], span.load(&row[at]) + hn::OddEven(splat<T>(0), doubled));
+        }
+        return;
+      }
+    }
+    scatter(&row[at], row.stride, count, gather(&row[at], row.stride, count, 0) + v);
   }
 
  private:
   static constexpr bool can_mask = !HWY_MEM_OPS_MIGHT_FAULT;
+
+  /// With a stride of 2, the elements span two vectors.
+  HWY_INLINE Block half_span(int64_t half) const {
+    const int64_t left = 2 * count - 1 - half * lanes<T>;
+    return {half * lanes<T>, left < 0 ? 0 : left};
+  }
 
   template <class V>
   static HWY_INLINE Vec<T> widened(V v) {
@@ -145,12 +167,14 @@ class Blocks {
 /// `f` of one block of a run's inputs, of which it takes as many as it has arguments. They are stored as `Stored`.
 template <class T, class Stored, class F>
 HWY_INLINE Vec<T> apply(const F& f, const Run& run, Block<T> block) {
-  if constexpr (requires(Vec<T> v) { f(v); }) {
-    return f(block.load(run.in<Stored>(0)));
-  } else if constexpr (requires(Vec<T> v) { f(v, v); }) {
-    return f(block.load(run.in<Stored>(0)), block.load(run.in<Stored>(1)));
+  const Block<T> here{0, block.count};
+  const Vec<T> first = here.load(run.in<Stored>(0, block.at));
+  if constexpr (requires { f(first); }) {
+    return f(first);
+  } else if constexpr (requires { f(first, first); }) {
+    return f(first, here.load(run.in<Stored>(1, block.at)));
   } else {
-    return f(block.load(run.in<Stored>(0)), block.load(run.in<Stored>(1)), block.load(run.in<Stored>(2)));
+    return f(first, here.load(run.in<Stored>(1, block.at)), here.load(run.in<Stored>(2, block.at)));
   }
 }
 

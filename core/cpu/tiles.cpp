@@ -12,7 +12,9 @@ Tiling::Tiling(const Tensor& out, TensorList inputs) : operands_(inputs.size() +
     data_[k] = k == 0 ? detail::Access::mutable_bytes(x) : detail::Access::bytes(x);
     element_sizes_[k] = reel::element_size(x.dtype());
   }
-  for (int64_t d = out.dim() - 1; d >= 0; --d) {
+  const Shape order = view::memory_order(out);
+  for (int64_t i = out.dim() - 1; i >= 0; --i) {
+    const int64_t d = order[i];
     if (out.shape()[d] == 1) continue;
     PerOperand strides{out.strides()[d]};
     for (size_t k = 1; k < operands_; ++k) strides[k] = view::broadcast_stride(inputs[k - 1], d, out.dim());
@@ -62,10 +64,11 @@ void Tiling::choose_steps(bool is_transposing) {
   };
   Loop& columns = loops_[0];
   Loop& rows = loops_[1];
+  const int64_t most_elements = Patches::max_bytes / std::ranges::max(element_sizes_);
   int64_t least_rows = 1;
   if (is_transposing) least_rows = rows.size < 2 * transposed_rows ? rows.size : transposed_rows;
-  columns.step = step_within(columns.size, Patches::max_elements / least_rows);
-  rows.step = step_within(rows.size, Patches::max_elements / columns.step);
+  columns.step = step_within(columns.size, most_elements / least_rows);
+  rows.step = step_within(rows.size, most_elements / columns.step);
   for (int64_t level = 0; level < depth_; ++level) {
     Loop& loop = loops_[level];
     loop.tiles = loop.step == loop.size ? 1 : (loop.size + loop.step - 1) / loop.step;

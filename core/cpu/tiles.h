@@ -27,16 +27,16 @@ struct Patch {
 /// The matching rectangles of an output and its inputs.
 struct Patches {
   static constexpr size_t max_operands = 4;
-  static constexpr int64_t max_elements = 2048;
+  static constexpr int64_t max_bytes = 16384;  ///< of one rectangle
 
   int64_t rows;
   int64_t columns;
   std::array<Patch, max_operands> operands;  ///< the output first
 };
 
-/// The tiles of `out`, and of `inputs` broadcast to it. Columns run along the last dimension. Rows run along the one
-/// before it or, if an input is transposed, along the one in which that input is contiguous. Two elements that differ
-/// in one index alone come in the order of that index.
+/// The tiles of `out`, and of `inputs` broadcast to it. Columns run along the dimension in which `out` is densest. Rows
+/// run along the next or, if an input is transposed, along the one in which that input is contiguous. Two elements that
+/// differ in one index alone come in the order of that index.
 class Tiling {
  public:
   /// It counts as a write to `out`.

@@ -45,6 +45,10 @@ inline Tensor sliced(const Tensor& x, int64_t dim, int64_t start, int64_t count,
 /// Its stride is negative, so it must not leave the op that makes it.
 inline Tensor flipped(const Tensor& x, int64_t dim) { return sliced(x, dim, x.shape()[dim] - 1, x.shape()[dim], -1); }
 
+/// The dimensions of `x`, from the greatest stride to the least. One that is expanded or flipped has no such place, so
+/// then they stay in their own order.
+Shape memory_order(const Tensor& x);
+
 /// The stride of `x` along dimension `dim` of the `rank` dimensions that it is broadcast to.
 inline int64_t broadcast_stride(const Tensor& x, int64_t dim, int64_t rank) {
   const int64_t own = dim - (rank - x.dim());

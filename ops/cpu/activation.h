@@ -9,7 +9,8 @@ struct Activation {
   /// From the cheap to the dear.
   enum Kind {
     abs,
-    whole_power,  ///< x^a
+    square,
+    whole_power,  ///< x^a, for an a from -8 to 8
     clamp,        ///< from a to b, neither of which is NaN
     relu,
     leaky_relu,  ///< with the slope a

@@ -8,77 +8,60 @@
 namespace reel::kernels {
 namespace {
 
-/// The two pixels around a coordinate, with their weights.
+constexpr int64_t points_at_once = 512;
+
+/// For some coordinates along one dimension: the pixel before each, its weight, and that of the next.
 template <class T>
 struct Neighbours {
-  int64_t first;
-  std::array<T, 2> weights;
+  std::array<int32_t, points_at_once> pixels;
+  std::array<T, points_at_once> before, after;
 
-  Neighbours(T at, int64_t size, bool is_slope) {
-    const T near = std::max(T{-2}, std::min(at, static_cast<T>(size)));  // a NaN becomes -2
-    first = static_cast<int64_t>(near + 2) - 2;
-    if (static_cast<T>(first) > near) --first;  // the sum may have been rounded up
-    const T past = near - static_cast<T>(first);
-    weights = is_slope ? std::array<T, 2>{-1, 1} : std::array<T, 2>{1 - past, past};
+  void find(const T* coordinates, int64_t count, int64_t framed_size, bool is_slope) {
+    const auto last = static_cast<T>(framed_size - 2 * zero_border);
+    for (int64_t i = 0; i < count; ++i) {
+      const T at = std::min(std::max(coordinates[i], T{-zero_border}), last);  // a NaN stays, and spoils the weights
+      const T number = std::isnan(at) ? 0 : at;
+      const auto truncated = static_cast<int32_t>(number);
+      const int32_t pixel = truncated - (static_cast<T>(truncated) > number ? 1 : 0);
+      pixels[i] = pixel + static_cast<int32_t>(zero_border);
+      after[i] = at - static_cast<T>(pixel);
+      before[i] = 1 - after[i];
+    }
+    if (!is_slope) return;
+    before.fill(-1);
+    after.fill(1);
   }
 };
 
-/// The four pixels around a point.
+/// The four pixels around a point, and their weights.
 template <class T>
 struct Corners {
-  int64_t first;
-  std::array<T, 4> weights;  ///< 0 outside the image
-  bool are_all_used;         ///< otherwise a pixel of weight 0 must not be touched
-  bool is_nan;
-
-  Corners() = default;
-  Corners(T column, T row, int64_t height, int64_t width, Slopes slopes) {
-    Neighbours<T> across(column, width, slopes.across);
-    Neighbours<T> down(row, height, slopes.down);
-    for (int i = 0; i < 2; ++i) {
-      if (static_cast<uint64_t>(across.first + i) >= static_cast<uint64_t>(width)) across.weights[i] = 0;
-      if (static_cast<uint64_t>(down.first + i) >= static_cast<uint64_t>(height)) down.weights[i] = 0;
-    }
-    first = down.first * width + across.first;
-    for (int i = 0; i < 4; ++i) weights[i] = down.weights[i / 2] * across.weights[i % 2];
-    are_all_used = weights[0] * weights[3] != 0;
-    is_nan = std::isnan(column) || std::isnan(row);
-  }
-
-  /// Calls `use(position, weight)` for each pixel that counts.
-  template <class Use>
-  void each(int64_t width, const Use& use) const {
-    if (are_all_used) {
-      for (int i = 0; i < 4; ++i) use(first + i / 2 * width + i % 2, weights[i]);
-      return;
-    }
-    for (int i = 0; i < 4; ++i) {
-      if (weights[i] != 0) use(first + i / 2 * width + i % 2, weights[i]);
-    }
-  }
+  int64_t top, bottom;  ///< the positions of the left two
+  T left, right, up, down;
 };
 
-/// Calls `visit(corners, position of the plane, position of the value)` for each channel of each point. A thread takes
-/// whole images.
+/// Calls `visit(corners, position of the value)` for each channel of each point. A thread takes whole images.
 template <class T, class Visit>
-void each_sample(const Shape& shape, const Tensor& points, Slopes slopes, const Visit& visit) {
-  constexpr int64_t points_at_once = 256;
+void each_sample(const Shape& shape, const Tensor& points, Slopes slopes, Visit visit) {
   const Tensor coordinates = dense(points);
   const int64_t channels = shape[1];
   const int64_t height = shape[2];
   const int64_t width = shape[3];
   const int64_t count = points.size(2);
-  parallel_for(shape[0], 8 * (channels + 4) * count, [&](int64_t begin, int64_t end) {
-    std::array<Corners<T>, points_at_once> corners;
+  parallel_for(shape[0], 4 * (channels + 2) * count, [=, all = coordinates.data<T>()](int64_t begin, int64_t end) {
+    Neighbours<T> across;
+    Neighbours<T> down;
     for (int64_t image = begin; image < end; ++image) {
-      const T* columns = coordinates.data<T>() + 2 * image * count;
       for (int64_t first = 0; first < count; first += points_at_once) {
         const int64_t size = std::min(points_at_once, count - first);
-        for (int64_t i = 0; i < size; ++i) {
-          corners[i] = Corners<T>(columns[first + i], columns[count + first + i], height, width, slopes);
-        }
+        across.find(all + 2 * image * count + first, size, width, slopes.across);
+        down.find(all + (2 * image + 1) * count + first, size, height, slopes.down);
         for (int64_t plane = image * channels; plane < (image + 1) * channels; ++plane) {
-          for (int64_t i = 0; i < size; ++i) visit(corners[i], plane * height * width, plane * count + first + i);
+          for (int64_t i = 0; i < size; ++i) {
+            const int64_t top = (plane * height + down.pixels[i]) * width + across.pixels[i];
+            visit(Corners<T>{top, top + width, across.before[i], across.after[i], down.before[i], down.after[i]},
+                  plane * count + first + i);
+          }
         }
       }
     }
@@ -91,11 +74,9 @@ Tensor sample_bilinear(const Tensor& images, const Tensor& points, Slopes slopes
   const Tensor pixels = dense(images);
   Tensor y = empty({images.size(0), images.size(1), points.size(2)}, images.type());
   with_float(y.dtype(), [&]<class T>() {
-    const auto read = [in = pixels.data<T>(), out = writable<T>(y), width = images.size(3)](
-                          const Corners<T>& corners, int64_t plane, int64_t value) {
-      T sum = corners.is_nan ? NAN : 0;
-      corners.each(width, [&](int64_t position, T weight) { sum += weight * in[plane + position]; });
-      out[value] = sum;
+    const auto read = [in = pixels.data<T>(), out = writable<T>(y)](const Corners<T> c, int64_t value) {
+      out[value] = c.up * (c.left * in[c.top] + c.right * in[c.top + 1]) +
+                   c.down * (c.left * in[c.bottom] + c.right * in[c.bottom + 1]);
     };
     each_sample<T>(images.shape(), points, slopes, read);
   });
@@ -106,9 +87,13 @@ Tensor spread_bilinear(const Tensor& values, const Tensor& points, Slopes slopes
   const Tensor amounts = dense(values);
   Tensor images = zeros(shape, values.type());
   with_float(images.dtype(), [&]<class T>() {
-    const auto add = [in = amounts.data<T>(), out = writable<T>(images), width = shape[3]](
-                         const Corners<T>& corners, int64_t plane, int64_t value) {
-      corners.each(width, [&, amount = in[value]](int64_t position, T weight) { out[plane + position] += weight * amount; });
+    const auto add = [in = amounts.data<T>(), out = writable<T>(images)](const Corners<T> c, int64_t value) {
+      const T upper = c.up * in[value];
+      const T lower = c.down * in[value];
+      out[c.top] += upper * c.left;
+      out[c.top + 1] += upper * c.right;
+      out[c.bottom] += lower * c.left;
+      out[c.bottom + 1] += lower * c.right;
     };
     each_sample<T>(shape, points, slopes, add);
   });

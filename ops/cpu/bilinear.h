@@ -2,9 +2,11 @@
 
 #include <reel/core/tensor.h>
 
-// Images [batch, channels, height, width], read at points [batch, 2, count] of (column, row) in pixels. All around an
-// image lie zeros.
+// Images [batch, channels, height, width], read at points [batch, 2, count] of (column, row) in pixels.
 namespace reel::kernels {
+
+/// Each image lies within a border of zeros this wide, so any point has four pixels to read. (0, 0) is inside it.
+constexpr int64_t zero_border = 2;
 
 /// Whether to take the slope along a dimension, in place of the value.
 struct Slopes {

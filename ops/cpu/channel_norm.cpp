@@ -46,7 +46,8 @@ class CellLayout {
   }
 
   /// Calls `body(cells, the number of the first, their offset in bytes)` across the threads. `g` may be undefined.
-  void each_part(const Tensor& x, const Tensor& g, detail::FunctionRef<void(const Cells&, int64_t, int64_t)> body) const {
+  void each_part(const Tensor& x, const Tensor& g,
+                 detail::FunctionRef<void(const Cells&, int64_t, int64_t)> body) const {
     const auto run = [&](int64_t cell, int64_t first, int64_t rows, int64_t columns, int64_t stride) {
       const int64_t offset = first * element_size(x.dtype());
       const std::byte* upstream = g.defined() ? detail::Access::bytes(g) + offset : nullptr;
@@ -59,14 +60,15 @@ class CellLayout {
     }
     const int64_t width = channels_ * positions_;
     const int64_t strips = (width + strip - 1) / strip;
-    parallel_for(bands() * strips, 2 * std::min(batch_, band) * std::min(width, strip), [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) {
-        const int64_t top = i / strips * band;
-        const int64_t left = i % strips * strip;
-        const int64_t rows = std::min(band, batch_ - top);
-        run(i / strips * width + left, top * width + left, rows, std::min(strip, width - left), width);
-      }
-    });
+    parallel_for(bands() * strips, 2 * std::min(batch_, band) * std::min(width, strip),
+                 [&](int64_t begin, int64_t end) {
+                   for (int64_t i = begin; i < end; ++i) {
+                     const int64_t top = i / strips * band;
+                     const int64_t left = i % strips * strip;
+                     const int64_t rows = std::min(band, batch_ - top);
+                     run(i / strips * width + left, top * width + left, rows, std::min(strip, width - left), width);
+                   }
+                 });
   }
 
   /// The position of a set's first element.

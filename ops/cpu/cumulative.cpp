@@ -33,16 +33,21 @@ void each_strip(const Around& at, bool from_the_end, int64_t cost,
 template <class T, class First, class Next>
 void scan_lines(const Around& at, bool from_the_end, T* out, First first_of, Next next) {
   using Total = decltype(first_of(0));
-  each_strip(at, from_the_end, 3, [=, size = at.size](int64_t first, int64_t step, int64_t count) {
-    if (count == 1) {
-      Total total = first_of(first);
-      out[first] = static_cast<T>(total);
-      for (int64_t k = 1; k < size; ++k) {
-        total = next(total, first + k * step);
-        out[first + k * step] = static_cast<T>(total);
+  const int64_t size = at.size;
+  if (at.inner == 1 && size > 0) {
+    return parallel_for(at.outer, 3 * size, [=, step = from_the_end ? -1 : 1](int64_t begin, int64_t end) {
+      for (int64_t line = begin; line < end; ++line) {
+        const int64_t first = line * size + (from_the_end ? size - 1 : 0);
+        Total total = first_of(first);
+        out[first] = static_cast<T>(total);
+        for (int64_t k = 1; k < size; ++k) {
+          total = next(total, first + k * step);
+          out[first + k * step] = static_cast<T>(total);
+        }
       }
-      return;
-    }
+    });
+  }
+  each_strip(at, from_the_end, 3, [=](int64_t first, int64_t step, int64_t count) {
     std::array<Total, widest_strip> totals;
     for (int64_t j = 0; j < count; ++j) {
       totals[j] = first_of(first + j);

@@ -51,8 +51,8 @@ Stencil stencil_of(const Window& window, SideWithTaps (*side_of)(const Axis&)) {
       std::vector<Stencil::Tap>& taps = stencil.taps.emplace_back();
       for (const Stencil::Tap& row : rows) {
         for (const Stencil::Tap& column : columns) {
-          taps.push_back({row.offset * across.side.bordered + column.offset,
-                          row.weight * window.width.kernel + column.weight});
+          taps.push_back(
+              {row.offset * across.side.bordered + column.offset, row.weight * window.width.kernel + column.weight});
         }
       }
     }
@@ -67,7 +67,8 @@ StencilPlanes planes_of(const Convolution& c, const Tensor& x) {
   return {x.dtype(), count, c.groups, Access::bytes(x)};
 }
 
-Tensor filtered(const Convolution& c, const Stencil& stencil, const Tensor& x, const Tensor& weight, const Tensor& bias) {
+Tensor filtered(const Convolution& c, const Stencil& stencil, const Tensor& x, const Tensor& weight,
+                const Tensor& bias) {
   const Tensor source = dense(x);
   const Tensor filters = dense(weight);
   const Tensor shifts = bias.defined() ? dense(bias) : bias;

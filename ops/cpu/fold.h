@@ -5,10 +5,12 @@
 // The inner loops of the reductions of floats, on one thread. They compute in f64.
 namespace reel::kernels {
 
-enum class Fold { sum, sum_of_squares, product, max, min };
+enum class Fold { sum, sum_of_sizes, sum_of_squares, product, max, min };
 
 /// The fold that joins the partial results of another.
-constexpr Fold merging(Fold fold) { return fold == Fold::sum_of_squares ? Fold::sum : fold; }
+constexpr Fold merging(Fold fold) {
+  return fold == Fold::sum_of_sizes || fold == Fold::sum_of_squares ? Fold::sum : fold;
+}
 
 /// A matrix of f32 or f64, whose rows are `stride` apart.
 struct FoldedMatrix {

@@ -5,6 +5,7 @@
 #include <reel/ops/cpu/blas.h>
 #include <reel/ops/cpu/lapack.h>
 #include <reel/ops/cpu/linalg.h>
+#include <reel/ops/cpu/small_lu.h>
 #include <reel/ops/linalg.h>
 
 #include <algorithm>
@@ -89,7 +90,8 @@ bool is_singular(const T* lu, int64_t n) {
   for (int64_t k = 0; k < n; ++k) {
     T subtracted = 0;
     for (int64_t j = 0; j < k; ++j) subtracted += std::abs(lu[j * n + k] * lu[k * n + j]);
-    if (std::abs(lu[k * n + k]) <= std::numeric_limits<T>::epsilon() * subtracted && std::isfinite(subtracted)) return true;
+    if (std::abs(lu[k * n + k]) <= std::numeric_limits<T>::epsilon() * subtracted && std::isfinite(subtracted))
+      return true;
   }
   return false;
 }
@@ -178,7 +180,9 @@ LU lu_factor(const char* op, const Tensor& a) {
       for (int64_t m = begin; m < end; ++m) {
         T* x = all + m * n * n;
         Int info = 0;
-        if (is_all_finite(x, int64_t{n} * n)) {
+        if (n <= small_lu::longest_side) {
+          small_lu::factor(x, n, pivots.data());
+        } else if (is_all_finite(x, int64_t{n} * n)) {
           pick<T>(lapack::sgetrf_, lapack::dgetrf_)(&n, &n, x, &n, pivots.data(), &info);
         } else {  // the results are NaN, as those of any other op would be
           std::fill_n(x, int64_t{n} * n, NAN);
@@ -201,10 +205,17 @@ Tensor lu_solve(const LU& lu, const Tensor& b, bool transposes) {
   const Tensor x = transposed_copy(b);
   with_float(b.dtype(), [&]<class T>() {
     share_matrices(x, n, [&, all = writable<T>(x)](int64_t begin, int64_t end) {
+      const auto* first_pivot = all_pivots.data<int64_t>();
+      const T* first_factor = factors.data<T>();
       std::vector<Int> pivots(n);
       for (int64_t m = begin; m < end; ++m) {
-        std::copy_n(all_pivots.data<int64_t>() + offset_of_matrix(all_pivots, m), n, pivots.begin());
-        const T* a = factors.data<T>() + offset_of_matrix(factors, m);
+        std::copy_n(first_pivot + offset_of_matrix(all_pivots, m), n, pivots.begin());
+        const T* a = first_factor + offset_of_matrix(factors, m);
+        if (n <= small_lu::longest_side) {
+          for (int64_t c = 0; c < columns; ++c)
+            small_lu::solve(a, n, pivots.data(), !transposes, all + (m * columns + c) * n);
+          continue;
+        }
         Int info = 0;
         pick<T>(lapack::sgetrs_, lapack::dgetrs_)(transposes ? "N" : "T", &n, &columns, a, &n, pivots.data(),
                                                   all + m * n * columns, &n, &info, 1);
@@ -270,8 +281,8 @@ Tensor triangular_solve(const Tensor& a, const Tensor& b, bool is_upper, bool ha
         if (columns == 1) {
           pick<T>(cblas_strsv, cblas_dtrsv)(CblasRowMajor, triangle, transpose, diagonal, n, matrix, n, out, 1);
         } else {
-          pick<T>(cblas_strsm, cblas_dtrsm)(CblasRowMajor, CblasLeft, triangle, transpose, diagonal, n, columns, 1, matrix,
-                                            n, out, columns);
+          pick<T>(cblas_strsm, cblas_dtrsm)(CblasRowMajor, CblasLeft, triangle, transpose, diagonal, n, columns, 1,
+                                            matrix, n, out, columns);
         }
       }
     });
@@ -379,7 +390,8 @@ std::vector<Tensor> svd(const char* op, const Tensor& a, bool is_full) {
         }
         decompose(i, work.elements.data(), &work.size);
         if (info != 0) faults[i] = "did not converge";
-        for (int64_t j = 0; j < k; ++j) orient<T>({vhs + (i * vh_rows + j) * n, 1}, n, {us + i * m * u_columns + j, u_columns}, m);
+        for (int64_t j = 0; j < k; ++j)
+          orient<T>({vhs + (i * vh_rows + j) * n, 1}, n, {us + i * m * u_columns + j, u_columns}, m);
       }
     });
   });

@@ -100,6 +100,7 @@ Tensor norms(const Tensor& x) {
 
 Tensor reduce_floats(Reducer op, const Tensor& x) {
   if (op == Reducer::norm) return norms(x);
+  if (op == Reducer::sum_of_sizes) return folded(Fold::sum_of_sizes, x);
   if (op == Reducer::product) return folded(Fold::product, x);
   if (op == Reducer::max) return folded(Fold::max, x);
   if (op == Reducer::min) return folded(Fold::min, x);

@@ -5,7 +5,7 @@
 namespace reel::kernels {
 
 /// `count` is of the elements that are not 0.
-enum class Reducer { sum, mean, norm, product, max, min, count };
+enum class Reducer { sum, sum_of_sizes, mean, norm, product, max, min, count };
 
 /// x [outer, n, inner], contiguous -> [outer, inner] of `dtype`. Floats are reduced in f64; i64 has a sum, a max
 /// and a min, and booleans only a count.

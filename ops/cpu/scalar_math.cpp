@@ -38,15 +38,15 @@ double inverse_power(double x, int exponent) {
   return 1 / power;
 }
 
-/// Hurwitz's zeta: the sum of (x + k)^-s for k from 0 up.
-double zeta(int s, double x) {
+/// Hurwitz's zeta: the sum of (x + k)^-s for k from 0 up. The series takes over at `start`.
+double zeta(int s, double x, double start) {
   if (x < 0) {  // the sum over all whole k has period 1, so take away the terms that lie below x
     const double fraction = x - std::floor(x);
     const double sign = s % 2 == 0 ? 1 : -1;
-    return zeta(s, fraction) + sign * (zeta(s, 1 - fraction) - zeta(s, 1 - x));
+    return zeta(s, fraction, start) + sign * (zeta(s, 1 - fraction, start) - zeta(s, 1 - x, start));
   }
   double sum = 0;
-  for (; x < series_start + s; ++x) sum += inverse_power(x, s);
+  for (; x < start; ++x) sum += inverse_power(x, s);
   // The rest by Euler and Maclaurin's formula.
   const double first = inverse_power(x, s);
   const double inverse_square = 1 / (x * x);
@@ -54,7 +54,7 @@ double zeta(int s, double x) {
   for (size_t k = 0; k < bernoulli.size(); ++k) {
     sum += bernoulli[k] * term;
     const auto n = static_cast<double>(2 * k + 2);
-    term *= (s + n - 1) * (s + n) / ((n + 1) * (n + 2)) * inverse_square;
+    term *= (s + n - 1) * (s + n) * (1 / ((n + 1) * (n + 2))) * inverse_square;
   }
   return sum + inverse_power(x, s - 1) / (s - 1) + first / 2;
 }
@@ -127,8 +127,7 @@ int64_t integer_quotient(int64_t a, int64_t b) {
 
 template <class F>
 void map_integers(const Run run, F f) {
-  const auto* a = run.in<int64_t>(0);
-  std::transform(a, a + run.size, run.in<int64_t>(1), run.out<int64_t>(), f);
+  for (int64_t i = 0; i < run.size; ++i) run.out<int64_t>()[i] = f(*run.in<int64_t>(0, i), *run.in<int64_t>(1, i));
 }
 
 }  // namespace
@@ -137,7 +136,7 @@ void mend(const Run& run, DType dtype, Unary op) {
   with_float(dtype, [&]<class T>() {
     T* y = run.out<T>();
     for (int64_t i = 0; i < run.size; ++i) {
-      if (std::isnan(y[i])) y[i] = static_cast<T>(exactly(op, run.in<T>(0)[i]));
+      if (std::isnan(y[i])) y[i] = static_cast<T>(exactly(op, *run.in<T>(0, i)));
     }
   });
 }
@@ -146,7 +145,7 @@ void mend(const Run& run, DType dtype, Binary op) {
   with_float(dtype, [&]<class T>() {
     T* y = run.out<T>();
     for (int64_t i = 0; i < run.size; ++i) {
-      if (std::isnan(y[i])) y[i] = static_cast<T>(exactly(op, run.in<T>(0)[i], run.in<T>(1)[i]));
+      if (std::isnan(y[i])) y[i] = static_cast<T>(exactly(op, *run.in<T>(0, i), *run.in<T>(1, i)));
     }
   });
 }
@@ -155,8 +154,6 @@ void mend(const Run& run, DType dtype, Binary op) {
 void integer_binary(const Run& run, Binary op) {
   // clang-format off
   switch (op) {
-    case Binary::add:          return map_integers(run, [](uint64_t u, uint64_t v) { return u + v; });
-    case Binary::subtract:     return map_integers(run, [](uint64_t u, uint64_t v) { return u - v; });
     case Binary::multiply:     return map_integers(run, [](uint64_t u, uint64_t v) { return u * v; });
     case Binary::maximum:      return map_integers(run, [](int64_t u, int64_t v) { return std::max(u, v); });
     case Binary::minimum:      return map_integers(run, [](int64_t u, int64_t v) { return std::min(u, v); });
@@ -172,9 +169,10 @@ Tensor polygamma(int order, const Tensor& x) {
   const double factor = (order % 2 == 0 ? -1 : 1) * std::tgamma(order + 1);
   Tensor y = empty(x.shape(), x.type());
   with_float(x.dtype(), [&]<class T>() {
+    const double start = order + (sizeof(T) == 4 ? series_start / 4 : series_start);
     for_each_run(y, {x}, 128, [=](const Run& run) {
       const T* in = run.in<T>(0);
-      std::transform(in, in + run.size, run.out<T>(), [=](T v) { return factor * zeta(order + 1, v); });
+      std::transform(in, in + run.size, run.out<T>(), [=](T v) { return factor * zeta(order + 1, v, start); });
     });
   });
   return y;

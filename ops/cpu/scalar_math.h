@@ -10,6 +10,7 @@ namespace reel::kernels {
 void mend(const Run& run, DType dtype, Unary op);
 void mend(const Run& run, DType dtype, Binary op);
 
+/// Any but `add` and `subtract`, which have vectors.
 void integer_binary(const Run& run, Binary op);
 
 }  // namespace reel::kernels

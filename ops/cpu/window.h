@@ -12,6 +12,7 @@ struct Axis {
 
   int64_t at(int64_t o, int64_t k) const { return o * stride - padding + k * dilation; }
   int64_t span() const { return dilation * (kernel - 1) + 1; }
+  bool leaves_input() const { return padding > 0 || !holds(at(output - 1, kernel - 1)); }
   bool holds(int64_t position) const { return position >= 0 && position < input; }
 
   /// Tap k is off the padding at the output positions from `first_inside` up to `end_inside`.

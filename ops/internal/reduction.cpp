@@ -47,7 +47,7 @@ Tensor reduce_expanded(Reducer op, const Tensor& x, DimSet reduced, int64_t dim,
   const int64_t repeats = x.shape()[dim];
   Tensor y = reduce_dims(op, view::sliced(x, dim, 0, 1), reduced, accumulator_dtype(dtype));
   if (reduced[dim] && op == Reducer::norm) kernels::scale(y, std::sqrt(repeats), y);
-  if (reduced[dim] && (op == Reducer::sum || op == Reducer::count)) {
+  if (reduced[dim] && (op == Reducer::sum || op == Reducer::sum_of_sizes || op == Reducer::count)) {
     y = kernels::binary(kernels::Binary::multiply, y, full({}, repeats, y.type()), y.shape());
   }
   return kernels::clone(view::expanded(y, reduced_shape(x.shape(), reduced, true)), dtype);
@@ -85,16 +85,6 @@ Tensor reduce_in_stages(Reducer op, const Tensor& x, DimSet reduced, DType dtype
   return reduce_dims(op == Reducer::count ? Reducer::sum : op, partial, reduced, dtype);
 }
 
-/// The dimensions, from the greatest stride to the least.
-Shape memory_order(const Tensor& x) {
-  Shape order;
-  for (int64_t d = 0; d < x.dim(); ++d) {
-    const auto is_inner = [&](int64_t other) { return x.strides()[other] < x.strides()[d]; };
-    order.insert(std::ranges::find_if(order, is_inner) - order.begin(), d);
-  }
-  return order;
-}
-
 /// For a tensor that is contiguous once its dimensions are in `order`.
 Tensor reduce_permuted(Reducer op, const Tensor& x, DimSet reduced, const Shape& order, DType dtype) {
   DimSet moved;
@@ -116,7 +106,7 @@ Tensor reduce_dims(Reducer op, const Tensor& x, DimSet reduced, DType dtype) {
   };
   if (x.numel() <= largest_free_copy || grouped.permuted.is_contiguous()) return by_kernel();
   if (x.is_contiguous()) return reduce_in_stages(op, x, reduced, dtype);
-  const Shape order = memory_order(x);
+  const Shape order = view::memory_order(x);
   if (view::permuted(x, order).is_contiguous()) return reduce_permuted(op, x, reduced, order, dtype);
 
   int64_t widest = -1;  // the dimension whose halves lie furthest apart

@@ -28,7 +28,9 @@ Function inverted_residual(const Scope& scope, int64_t channels) {
 /// Liu et al. 2022
 Function convnext_block(const Scope& scope, int64_t channels) {
   const nn::Sequential layers{nn::Conv2d(scope / 0, channels, channels, 7, {.padding = 3, .groups = channels}),
-                              [](const Tensor& x) { return permute(x, {0, 2, 3, 1}); },
+                              [](const Tensor& x) {
+                                return permute(x, {0, 2, 3, 1});
+                              },
                               nn::LayerNorm(scope / 2, channels),
                               nn::Linear(scope / 3, channels, 4 * channels),
                               gelu,

@@ -1,6 +1,7 @@
 """Times each op beside eager PyTorch, at the shapes of tests/ops/real_shapes.txt, and lists the slowest first."""
 
 import argparse
+import ctypes
 import json
 import re
 import subprocess
@@ -155,8 +156,18 @@ class Bench:
         return Timing(median(a / b for a, b in rounds), median(ours), median(theirs))
 
 
+def keep_freed_memory() -> None:
+    """By default glibc gives large blocks back, and PyTorch then spends much of an op's time on page faults."""
+    trim_threshold, mmap_max = -1, -4
+    libc = ctypes.CDLL(None)
+    libc.mallopt(trim_threshold, 2**31 - 1)
+    libc.mallopt(mmap_max, 0)
+
+
 def every_op(args: argparse.Namespace) -> None:
     torch.set_num_threads(args.threads)
+    torch.sparse.check_sparse_tensor_invariants.disable()
+    keep_freed_memory()
     rows: list[tuple[str, str, list[Timing]]] = []
     with tempfile.TemporaryDirectory(dir="/dev/shm" if Path("/dev/shm").is_dir() else None) as folder:
         bench = Bench(args, folder)

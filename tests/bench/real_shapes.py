@@ -42,7 +42,7 @@ def values(shape: list[int], words: list[str]) -> Tensor:
     kinds = {
         "flags": lambda: x > 0,
         "positive": lambda: x.abs() + 0.5,
-        "unit": lambda: 0.05 + 0.9 * torch.rand(shape),
+        "unit": lambda: (torch.randint(52, 972, shape) + 0.5) / 1024,  # few digits, so that both sides round alike at a kink
         "signs": lambda: x.sign() + 0.01 * x,
         "sorted": lambda: x.sort().values,
     }

@@ -32,7 +32,10 @@ Inputs by_kernels(const PlainConvolution& c, const Tensor& input, const Tensor& 
 TEST_CASE("a convolution is right where blocks and threads cut through rows and images", "[threads]") {
   for (const PlainConvolution& c : {PlainConvolution{{7, 4, 23, 21}, {10, 2, 3, 3}, {1, 1}, {1, 1}, {1, 1}, 2},
                                     PlainConvolution{{1, 6, 2, 2100}, {7, 6, 1, 5}, {1, 3}, {0, 7}, {1, 2}},
-                                    PlainConvolution{{90, 8, 3, 3}, {8, 1, 3, 3}, {1, 1}, {2, 2}, {2, 2}, 8}}) {
+                                    PlainConvolution{{90, 8, 3, 3}, {8, 1, 3, 3}, {1, 1}, {2, 2}, {2, 2}, 8},
+                                    PlainConvolution{{2, 3, 9, 37}, {4, 3, 3, 3}, {2, 2}, {1, 0}},
+                                    PlainConvolution{{1, 19, 20, 31}, {19, 1, 4, 3}, {1, 1}, {0, 3}, {1, 2}, 19},
+                                    PlainConvolution{{3, 7, 11, 50}, {7, 1, 2, 5}, {3, 2}, {1, 2}, {2, 1}, 7}}) {
     const Tensor x = noise(c.input), w = noise(c.weight);
     const Inputs expected = by_definition(c, x, w);
     for (int count : {1, 3}) {

@@ -25,7 +25,11 @@ OpRecord triangular_record(const std::string& name, const linalg::TriangularOpti
     const Plain b = plain_matrix(x[1], i[0], shape[1], shape[2]);
     return (options.left ? times(undo, b) : times(b, undo))[i[1]][i[2]];
   };
-  return {name, {noise({batch, n, n}), noise(shape)}, OP(linalg::solve_triangular(steadied(x[0]), x[1], options)), shape, oracle};
+  return {name,
+          {noise({batch, n, n}), noise(shape)},
+          OP(linalg::solve_triangular(steadied(x[0]), x[1], options)),
+          shape,
+          oracle};
 }
 
 /// Q above R, with the signs that make R's diagonal positive. R^T is then the Cholesky factor of A^T A.

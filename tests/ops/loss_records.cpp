@@ -27,7 +27,8 @@ double binary_loss(double p, double target, double weight = 1) {
   return -weight * target * std::log(p) - (1 - target) * std::log(1 - p);
 }
 
-/// A target that needs no gradient takes another path. Integers stand for its quarters; floats, as when timed, for itself.
+/// A target that needs no gradient takes another path. Integers stand for its quarters; floats, as when timed, for
+/// itself.
 OpRecord fixed_target_record(const std::string& name, const Tensor& input,
                              Tensor (*loss)(const Tensor&, const Tensor&, Reduction), double (*term)(double, double)) {
   const auto op = [=](const Inputs& x) {
@@ -36,7 +37,8 @@ OpRecord fixed_target_record(const std::string& name, const Tensor& input,
   const auto oracle = [=](const All& x, const Shape&) {
     return total(batch * wide, TERM(term(x[0][{k / wide, k % wide}], x[1][{k / wide, k % wide}] / 4))) / (batch * wide);
   };
-  return {name + " to a fixed target", {input, reshape(remainder(arange(batch * wide), 5), {batch, wide})}, op, {}, oracle};
+  return {
+      name + " to a fixed target", {input, reshape(remainder(arange(batch * wide), 5), {batch, wide})}, op, {}, oracle};
 }
 
 /// Sums over every path through 4 classes that spells the target, once repeats are merged and the blanks, 0, dropped.

@@ -71,7 +71,8 @@ TEST_CASE("every op has a record") {
     std::smatch match;
     for (std::string line; std::getline(header, line);) {
       if (std::regex_search(line, match, declaration)) declared.insert(match[1]);
-      if (file.path().stem() == "distributions" && std::regex_search(line, match, distribution)) declared.insert(match[1]);
+      if (file.path().stem() == "distributions" && std::regex_search(line, match, distribution))
+        declared.insert(match[1]);
     }
   }
   declared.erase("chunk_evenly");  // a detail of chunk
@@ -146,7 +147,8 @@ TEST_CASE("every op's error names the parameter among its operands and the line 
   int errors = 0;
   // These records hand the op a result, not the input.
   const std::regex works_on_a_copy(
-      "^(operator[-+*/]=|ctc_loss|segment_softmax|cholesky|solve|inv|s?logdet|qr|eigh|svd)|MultivariateNormal|Categorical|Bernoulli");
+      "^(operator[-+*/"
+      "]=|ctc_loss|segment_softmax|cholesky|solve|inv|s?logdet|qr|eigh|svd)|MultivariateNormal|Categorical|Bernoulli");
   each_record([&](const OpRecord& record) {
     if (std::regex_search(record.name, works_on_a_copy)) return;
     for (size_t k = 0; k < record.inputs.size(); ++k) {

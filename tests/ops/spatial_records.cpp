@@ -138,6 +138,8 @@ std::vector<OpRecord> spatial_records() {
        ORACLE(average(window({windows.input, {2, 1, 3, 2}, {2, 2}, {0, 0}, {1, 1}, 2}, x[0], i)))},
       {"group_norm", channels, OP(group_norm(x[0], 2, x[1], x[2])), {batch, 4, 5},
        ORACLE(standardised(x, i, [&](const Shape& k) { return k[0] == i[0] && k[1] / 2 == i[1] / 2; }))},
+      {"group_norm over many positions", {noise({batch, 4, 9}), channels[1], channels[2]}, OP(group_norm(x[0], 2, x[1], x[2])), {batch, 4, 9},
+       ORACLE(standardised(x, i, [&](const Shape& k) { return k[0] == i[0] && k[1] / 2 == i[1] / 2; }, 9))},
       {"batch_norm", channels, OP(batch_norm(x[0], {}, {}, x[1], x[2])), {batch, 4, 5},
        ORACLE(standardised(x, i, [&](const Shape& k) { return k[1] == i[1]; }))},
       {"batch_norm over many positions", {noise({batch, 4, 25}), channels[1], channels[2]}, OP(batch_norm(x[0], {}, {}, x[1], x[2])),

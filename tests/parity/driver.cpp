@@ -3,7 +3,7 @@
 // - `reel-parity PRESET f32|f64 STEPS FOLDER` reads weights and a batch. It writes the first loss and gradients, and
 //   the last weights.
 // - `reel-parity WORKLOAD FOLDER` writes a workload's weights and inputs, and its tenth result without dropout.
-// - `reel-parity ops|layers|optimizers|onnx|pretrained|tokenizer FOLDER`: see driver.h.
+// - `reel-parity ops|layers|optimizers|onnx|npy|pretrained|tokenizer FOLDER`: see driver.h.
 #include "driver.h"
 
 #include <reel/models/seq2seq/translator.h>
@@ -68,8 +68,9 @@ void run_workload(const std::string& name, const std::string& folder) {
 int main(int argc, char** argv) try {
   const std::vector<std::string> words(argv + 1, argv + argc);
   const std::map<std::string, void (*)(const std::string&)> suites{
-      {"ops", write_ops},       {"layers", write_layers},       {"optimizers", write_optimizers},
-      {"onnx", run_onnx_nodes}, {"pretrained", run_pretrained}, {"tokenizer", run_tokenizer}};
+      {"ops", write_ops},        {"layers", write_layers},       {"optimizers", write_optimizers},
+      {"onnx", run_onnx_nodes},  {"pretrained", run_pretrained}, {"tokenizer", run_tokenizer},
+      {"npy", rewrite_npy_files}};
   if (words.size() == 2 && suites.contains(words[0])) {
     suites.at(words[0])(words[1]);
   } else if (words.size() == 2) {

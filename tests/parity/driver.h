@@ -13,6 +13,9 @@ void write_layers(const std::string& folder);
 /// The weights that each optimizer and schedule reaches.
 void write_optimizers(const std::string& folder);
 
+/// Reads each .npy file of the folder, and writes it again in its place.
+void rewrite_npy_files(const std::string& folder);
+
 /// Runs each of the ONNX nodes that the folder describes.
 void run_onnx_nodes(const std::string& folder);
 

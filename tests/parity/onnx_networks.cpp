@@ -74,13 +74,25 @@ Outputs resized(const Node& n) {
   const Shape shape = n[0].shape();
   const Tensor sizes = n[3].defined() ? n[3] : n[is_old ? 1 : 2] * i64(Ids(shape.begin(), shape.end()));
   const std::string mode = n.text("mode", "nearest"), grid = n.text("coordinate_transformation_mode", "half_pixel");
-  const bool is_pytorchs =
-      mode == "linear"
-          ? grid == "half_pixel"
-          : mode == "nearest" && (is_old || (grid == "asymmetric" && n.text("nearest_mode", "") == "floor"));
+  const bool is_smooth_as_pytorchs = (grid == "half_pixel" || grid == "align_corners") &&
+                                     n.real("cubic_coeff_a", -0.75) == -0.75 && n.integer("exclude_outside", 0) == 0;
+  const bool is_pytorchs = mode == "nearest" ? is_old || (grid == "asymmetric" && n.text("nearest_mode", "") == "floor")
+                                             : is_smooth_as_pytorchs;
   if (!is_pytorchs || !allclose(sizes, cast(sizes, DType::i64))) throw Skip{"a way of resizing that interpolate lacks"};
   const Ids size = sizes.to_vector<int64_t>();
-  return {interpolate(n[0], {size[2], size[3]}, mode == "linear" ? Interpolation::linear : Interpolation::nearest)};
+  const Interpolation smooth = mode == "linear" ? Interpolation::linear : Interpolation::cubic;
+  return {interpolate(n[0], {size[2], size[3]}, mode == "nearest" ? Interpolation::nearest : smooth,
+                      {grid == "align_corners"})};
+}
+
+Outputs sampled(const Node& n) {
+  const std::string mode = n.text("mode", "bilinear");
+  if (mode == "bicubic") throw Skip{"cubics, which grid_sample lacks"};
+  const std::map<std::string, Padding> paddings{
+      {"zeros", Padding::constant}, {"border", Padding::replicate}, {"reflection", Padding::reflect}};
+  return {grid_sample(n[0], n[1],
+                      {mode == "nearest" ? Interpolation::nearest : Interpolation::linear,
+                       paddings.at(n.text("padding_mode", "zeros")), n.integer("align_corners", 0) == 1})};
 }
 
 Outputs batch_normed(const Node& n) {
@@ -205,7 +217,7 @@ Adapters network_adapters() {
       {"Gemm", product}, {"Conv", convolved}, {"ConvTranspose", convolved_back},
       {"MaxPool", max_pooled}, {"GlobalMaxPool", ONE(max_pool2d(n[0], {n[0].size(2), n[0].size(3)}))},
       {"AveragePool", avg_pooled}, {"GlobalAveragePool", ONE(adaptive_avg_pool2d(n[0], 1))},
-      {"Resize", resized}, {"Upsample", resized},
+      {"Resize", resized}, {"Upsample", resized}, {"GridSample", sampled},
       {"BatchNormalization", batch_normed}, {"LayerNormalization", layer_normed},
       {"InstanceNormalization", ONE(group_norm(n[0], n[0].size(1), n[1], n[2], n.real("epsilon", 1e-5)))},
 

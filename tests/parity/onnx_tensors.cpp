@@ -90,8 +90,36 @@ Outputs gathered(const Node& n) {
 
 Outputs scattered(const Node& n) {
   const int64_t axis = axis_of(n, 0);
-  return {(n.text("reduction", "none") == "add" ? scatter_add : scatter)(n[0], axis, from_start(n[1], n[0].size(axis)),
-                                                                         n[2])};
+  const Tensor index = from_start(n[1], n[0].size(axis));
+  const std::string reduction = n.text("reduction", "none");
+  if (reduction == "mul") return {scatter_reduce(n[0], axis, index, n[2], ScatterReduction::prod)};
+  return {(reduction == "add" ? scatter_add : scatter)(n[0], axis, index, n[2])};
+}
+
+/// With `fmod`, the result has the sign of the dividend.
+Outputs modulo(const Node& n) {
+  if (n.integer("fmod", 0) == 0) return {remainder(n[0], n[1])};
+  const Tensor size = remainder(maximum(n[0], -n[0]), maximum(n[1], -n[1]));
+  return {where(n[0] < 0, -size, size)};
+}
+
+Outputs determinants(const Node& n) {
+  const auto [sign, logarithm] = linalg::slogdet(n[0]);
+  return {sign * exp(logarithm)};
+}
+
+Outputs distinct(const Node& n) {
+  if (n.attributes.contains("axis") || n.integer("sorted", 1) == 0)
+    throw Skip{"whole slices, or an order, that unique lacks"};
+  const auto [values, inverse, counts] = unique(n[0]);
+  return {values, argmax(one_hot(inverse, values.numel()), 0), inverse, counts};
+}
+
+/// PyTorch's order of the channels is ONNX's CRD.
+Outputs shuffled(const Node& n) {
+  const int64_t factor = n.integer("blocksize", 1);
+  const Tensor blocks_first = reshape(n[0], {n[0].size(0), factor * factor, -1, n[0].size(2), n[0].size(3)});
+  return {pixel_shuffle(n.text("mode", "DCR") == "CRD" ? n[0] : flatten(transpose(blocks_first, 1, 2), 1, 2), factor)};
 }
 
 Outputs compressed(const Node& n) {
@@ -116,8 +144,8 @@ Outputs running_sums(const Node& n) {
 }
 
 Outputs clipped(const Node& n) {
-  const auto bound = [&](size_t k, double fallback) { return n[k].defined() ? n[k] : full({}, fallback, n[0].type()); };
-  return {clamp(n[0], bound(1, -inf), bound(2, inf))};
+  const Tensor raised = n[1].defined() ? clamp_min(n[0], n[1]) : n[0];
+  return {n[2].defined() ? clamp_max(raised, n[2]) : raised};
 }
 
 Outputs infinities(const Node& n) {
@@ -150,6 +178,8 @@ Adapters tensor_adapters() {
       {"Max", fold(maximum)}, {"Min", fold(minimum)}, {"Sum", fold(operator+)}, {"Mean", ONE(mean(stack(n.all()), 0))},
       {"Abs", ONE(abs(n[0]))}, {"Sqrt", ONE(sqrt(n[0]))}, {"Exp", ONE(exp(n[0]))}, {"Log", ONE(log(n[0]))},
       {"Sin", ONE(sin(n[0]))}, {"Cos", ONE(cos(n[0]))}, {"Erf", ONE(erf(n[0]))}, {"Sign", ONE(sign(n[0]))},
+      {"Tan", ONE(tan(n[0]))}, {"Asin", ONE(asin(n[0]))}, {"Acos", ONE(acos(n[0]))}, {"Atan", ONE(atan(n[0]))},
+      {"Mod", modulo}, {"Det", determinants}, {"Unique", distinct}, {"DepthToSpace", shuffled},
       {"Floor", ONE(floor(n[0]))}, {"Ceil", ONE(ceil(n[0]))}, {"Round", ONE(round(n[0]))}, {"Clip", clipped},
 
       {"Equal", ONE(n[0] == n[1])}, {"Less", ONE(n[0] < n[1])}, {"LessOrEqual", ONE(n[0] <= n[1])},

@@ -1,3 +1,5 @@
+#include <filesystem>
+
 #include "driver.h"
 #include "records.h"
 
@@ -18,4 +20,9 @@ void write_ops(const std::string& folder) {
     }
   }
   save_tensors(all, folder + "/ops.safetensors");
+}
+
+void rewrite_npy_files(const std::string& folder) {
+  const std::vector<std::filesystem::path> files(std::filesystem::directory_iterator(folder), {});
+  for (const std::string path : files) save_npy(load_npy(path), path);
 }

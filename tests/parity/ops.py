@@ -99,7 +99,7 @@ def fixed_target(loss: Op) -> Op:
 
 
 SAME_NAME = """abs square sqrt rsqrt exp expm1 log log1p sin cos erf floor ceil round sign tanh sigmoid relu pow maximum
-    minimum isnan isinf isfinite where max min clone matmul masked_select nonzero tan asin acos atan atan2 lgamma
+    minimum isnan isinf isfinite where max min matmul masked_select nonzero tan asin acos atan atan2 lgamma
     remainder searchsorted unique bincount cdist"""
 FUNCTIONAL = "leaky_relu selu gelu silu mish softplus logsigmoid hardswish linear embedding mse_loss"
 PLAIN_LOSSES = "mse_loss l1_loss binary_cross_entropy binary_cross_entropy_with_logits"
@@ -168,6 +168,7 @@ OPS: dict[str, Op] = {
     "transpose": lambda x: x.transpose(0, -1),
     "permute": lambda x: x.permute(2, 0, 1),
     "expand": lambda x: x.expand(2, -1, 5, 4),
+    "clone": lambda x: x.clone(memory_format=torch.contiguous_format),
     "contiguous": Tensor.contiguous,
     "cast": lambda x: (3 * x).long(),
     "slice": lambda x: x[:, 2:-3:4],
@@ -183,7 +184,7 @@ OPS: dict[str, Op] = {
     "roll": lambda x: x.roll(-21, 1),
     "tile": lambda x: x.tile(2, 1, 3),
     "repeat_interleave": lambda x: x.repeat_interleave(3, 1),
-    "diagonal": lambda x: x.diagonal(1, 2, 1),
+    "diagonal": lambda x: torch.diagonal_copy(x, 1, 2, 1),
     "pad": lambda x: f.pad(x, (-1, 2, 1, -2), value=7),
     "pad of an image": lambda x: f.pad(x, (1, 1, 1, 1)),
     "pad of an image by reflection": lambda x: f.pad(x, (1, 1, 1, 1), "reflect"),
@@ -213,7 +214,7 @@ OPS: dict[str, Op] = {
     "cdist by city blocks": lambda a, b: torch.cdist(a, b, 1),
     "one_hot": lambda ids: f.one_hot(ids, 5),
     "multinomial of a certainty": lambda ids: torch.multinomial(f.one_hot(ids, 4).float(), 2, True),
-    "sort": lambda x: x.sort().values,
+    "sort": lambda x: x.sort(stable=True).values,
     "argsort": lambda x: x.argsort(1, True),
     "topk values": lambda x: x.topk(4).values,
     "topk indices": lambda x: x.topk(4).indices,
@@ -230,12 +231,12 @@ OPS: dict[str, Op] = {
     "log_softmax with a mask": lambda x, mask: x.masked_fill(~mask, -math.inf).log_softmax(1).where(mask, 0),
     "layer_norm": lambda x, weight, bias: f.layer_norm(x, weight.shape, weight, bias),
     "rms_norm": lambda x, weight: f.rms_norm(x, weight.shape, weight, 0.1),
-    "group_norm": lambda x, weight, bias: f.group_norm(x, 2, weight, bias),
+    **dict.fromkeys(["group_norm", "group_norm over many positions"], lambda x, w, b: f.group_norm(x, 2, w, b)),
     **dict.fromkeys(["batch_norm", "batch_norm over many positions"], lambda x, w, b: f.batch_norm(x, None, None, w, b, True)),
     "batch_norm by fixed moments": lambda x, w, b: f.batch_norm(x, torch.full_like(w, 0.5), torch.full_like(w, 2), w, b),
     # PyTorch's own gives the running moments no gradient; the layers suite compares with that.
     "batch_norm by running moments": lambda x, w, b, mean, var: ((x.mT - mean) / (var + 1e-5).sqrt() * w + b).mT,
-    "normalize": f.normalize,
+    "normalize": lambda x: f.normalize(x, dim=-1),
     "cosine_similarity": f.cosine_similarity,
     "attention context": attention,
     "attention weights": lambda query, keys, _, mask: attention(query, keys, torch.eye(4).double(), mask),

@@ -25,13 +25,13 @@ namespace reel::kernels {
 
 HWY_EXPORT(add_run);
 void add(const Tensor& a, const Tensor& b, const Tensor& out) {
-  for_each_run(out, {a, b}, 1, [dtype = out.dtype()](const Run& run) { REEL_DISPATCH(add_run)(run, dtype); });
+  for_each_vector_run(out, {a, b}, 1, [dtype = out.dtype()](const Run& run) { REEL_DISPATCH(add_run)(run, dtype); });
 }
 
 HWY_EXPORT(scale_run);
 void scale(const Tensor& x, double factor, const Tensor& out) {
   const DType dtype = out.dtype();
-  for_each_run(out, {x}, 1, [=](const Run& run) { REEL_DISPATCH(scale_run)(run, dtype, factor); });
+  for_each_vector_run(out, {x}, 1, [=](const Run& run) { REEL_DISPATCH(scale_run)(run, dtype, factor); });
 }
 
 }  // namespace reel::kernels

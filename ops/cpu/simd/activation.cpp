@@ -1,4 +1,4 @@
-#include <reel/core/creation.h>
+#include <reel/core/cpu/basic.h>
 #include <reel/ops/cpu/activation.h>
 
 #ifndef HWY_TARGET_INCLUDE
@@ -14,8 +14,12 @@ namespace reel::kernels::HWY_NAMESPACE {
 template <class T, class V = Vec<T>>
 struct Curves {
   static HWY_INLINE V whole_power(V x, int exponent) {
-    V power = splat<T>(1);
-    for (int i = 0; i < exponent || i < -exponent; ++i) power = power * x;
+    const int bits = exponent < 0 ? -exponent : exponent;  // under 16
+    const V square = x * x;
+    V power = bits & 1 ? x : splat<T>(1);
+    if (bits & 2) power = power * square;
+    if (bits & 4) power = power * (square * square);
+    if (bits & 8) power = power * (square * square) * (square * square);
     return exponent < 0 ? splat<T>(1) / power : power;
   }
 
@@ -27,7 +31,9 @@ struct Curves {
     return vec::min(vec::max(x + splat<T>(3), splat<T>(0)), splat<T>(6)) * splat<T>(1.0 / 6);
   }
 
-  static HWY_INLINE V hardsigmoid_slope(V x) { return hn::IfThenZeroElse(hn::Abs(x) >= splat<T>(3), splat<T>(1.0 / 6)); }
+  static HWY_INLINE V hardsigmoid_slope(V x) {
+    return hn::IfThenZeroElse(hn::Abs(x) >= splat<T>(3), splat<T>(1.0 / 6));
+  }
 
   static HWY_INLINE V elu(V x, V a, V b) {
     return hn::IfThenElse(x > splat<T>(0), b * x, a * vec::expm1(vec::min(x, splat<T>(0))));
@@ -77,6 +83,7 @@ void activation_run(const Run& run, DType dtype, Activation f) {
     const V zero = splat<T>(0);
     switch (f.kind) {
       case Activation::abs:         return map<T>(run, [](V x) { return hn::Abs(x); });
+      case Activation::square:      return map<T>(run, [](V x) { return x * x; });
       case Activation::whole_power: return map<T>(run, [n = static_cast<int>(f.a)](V x) { return C::whole_power(x, n); });
       case Activation::clamp:       return map<T>(run, [=](V x) { return vec::min(vec::max(x, a), b); });
       case Activation::relu:        return map<T>(run, [=](V x) { return vec::max(x, zero); });
@@ -105,6 +112,7 @@ void activation_gradient_run(const Run& run, DType dtype, Activation f) {
     const V one = splat<T>(1);
     switch (f.kind) {
       case Activation::abs:         return map<T>(run, [=](V g, V x) { return g * hn::IfThenZeroElse(hn::IsNaN(x), vec::sign(x)); });
+      case Activation::square:      return map<T>(run, [](V g, V x) { return g * (x + x); });
       case Activation::whole_power: return map<T>(run, [n = static_cast<int>(f.a)](V g, V x) { return g * C::whole_power_slope(x, n); });
       case Activation::clamp:       return map<T>(run, [=](V g, V x) { return hn::IfThenZeroElse(hn::Or(x < a, x > b), g); });
       case Activation::relu:        return map<T>(run, [=](V g, V y) { return hn::IfThenZeroElse(y == zero, g); });
@@ -134,8 +142,8 @@ HWY_EXPORT(activation_run);
 Tensor activate(Activation f, const Tensor& x) {
   const DType dtype = x.dtype();
   const int64_t cost = f.kind < Activation::tanh ? 1 : 4;
-  Tensor y = empty(x.shape(), x.type());
-  for_each_run(y, {x}, cost, [&](const Run& run) { REEL_DISPATCH(activation_run)(run, dtype, f); });
+  Tensor y = empty_beside(x.shape(), x.type(), {x});
+  for_each_vector_run(y, {x}, cost, [&](const Run& run) { REEL_DISPATCH(activation_run)(run, dtype, f); });
   return y;
 }
 
@@ -143,8 +151,10 @@ HWY_EXPORT(activation_gradient_run);
 Tensor activation_gradient(Activation f, const Tensor& g, const Tensor& saved) {
   const DType dtype = g.dtype();
   const int64_t cost = f.kind < Activation::silu ? 1 : 4;
-  Tensor dx = empty(g.shape(), g.type());
-  for_each_run(dx, {g, saved}, cost, [&](const Run& run) { REEL_DISPATCH(activation_gradient_run)(run, dtype, f); });
+  Tensor dx = empty_beside(g.shape(), g.type(), {saved, g});
+  for_each_vector_run(dx, {g, saved}, cost, [&](const Run& run) {
+    REEL_DISPATCH(activation_gradient_run)(run, dtype, f);
+  });
   return dx;
 }
 

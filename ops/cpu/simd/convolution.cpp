@@ -75,7 +75,7 @@ struct Unfolding {
     const int64_t patch_step = window.taps() * pitch;
     const int64_t plane = window.inputs();
     const int64_t stride = window.width.stride;
-    std::fill_n(patches, depth() * pitch, 0);
+    if (window.height.leaves_input() || window.width.leaves_input()) std::fill_n(patches, depth() * pitch, 0);
     each_run(columns, [&](int64_t patch, int64_t input, int64_t count) {
       for (auto block : Blocks<T>(count)) {
         for (int64_t c = 0; c < channels; ++c) {
@@ -94,9 +94,7 @@ struct Unfolding {
     each_run(columns, [&](int64_t patch, int64_t input, int64_t count) {
       for (auto block : Blocks<T>(count)) {
         for (int64_t c = 0; c < channels; ++c) {
-          T* to = x + input + c * plane;
-          block.store(Strided<T>{to, stride},
-                      block.load(Strided<const T>{to, stride}) + block.load(patches + patch + c * patch_step));
+          block.add_to({x + input + c * plane, stride}, block.load(patches + patch + c * patch_step));
         }
       }
     });

@@ -12,7 +12,8 @@ namespace reel::kernels::HWY_NAMESPACE {
 
 /// From `rows` rows of `a` to the points of a panel [size, panel_points], of which `columns` are wanted.
 template <class T>
-void distances_of_panel(const T* a, int64_t rows, const T* panel, int64_t size, int64_t columns, T* out, int64_t stride) {
+void distances_of_panel(const T* a, int64_t rows, const T* panel, int64_t size, int64_t columns, T* out,
+                        int64_t stride) {
   constexpr int64_t height = 4;
   constexpr int64_t vectors = HWY_TARGET <= HWY_AVX3 ? 4 : 2;
   constexpr int64_t n = lanes<T>;
@@ -44,8 +45,8 @@ void distances_of_panel(const T* a, int64_t rows, const T* panel, int64_t size, 
 void distances_to_panel(DType dtype, const void* a, int64_t rows, const void* panel, int64_t size, int64_t columns,
                         void* out, int64_t stride) {
   with_float(dtype, [&]<class T>() {
-    distances_of_panel(static_cast<const T*>(a), rows, static_cast<const T*>(panel), size, columns, static_cast<T*>(out),
-                       stride);
+    distances_of_panel(static_cast<const T*>(a), rows, static_cast<const T*>(panel), size, columns,
+                       static_cast<T*>(out), stride);
   });
 }
 

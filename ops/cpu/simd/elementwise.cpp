@@ -1,4 +1,4 @@
-#include <reel/core/creation.h>
+#include <reel/core/cpu/basic.h>
 #include <reel/ops/cpu/elementwise.h>
 #include <reel/ops/cpu/scalar_math.h>
 
@@ -67,7 +67,12 @@ void unary_run(const Run& run, DType dtype, Unary op) {
 }
 
 void binary_run(const Run& run, DType dtype, Binary op) {
-  if (dtype == DType::i64) return integer_binary(run, op);
+  if (dtype == DType::i64) {
+    using U = Vec<uint64_t>;  // which wraps around
+    if (op == Binary::add) return map<uint64_t>(run, [](U a, U b) { return a + b; });
+    if (op == Binary::subtract) return map<uint64_t>(run, [](U a, U b) { return a - b; });
+    return integer_binary(run, op);
+  }
   with_float(dtype, [&]<class T>() {
     using V = Vec<T>;
     using F = Vec<float>;
@@ -79,6 +84,7 @@ void binary_run(const Run& run, DType dtype, Binary op) {
       case Binary::maximum:      return map<T>(run, [](V a, V b) { return vec::max(a, b); });
       case Binary::minimum:      return map<T>(run, [](V a, V b) { return vec::min(a, b); });
       case Binary::divide:       return map<T>(run, [](V a, V b) { return a / b; });
+      case Binary::leak:         return map<T>(run, [](V a, V b) { return hn::IfThenElse(a > splat<T>(0), a, a * b); });
       case Binary::pow:          return map_usual<T, double>(run, op, [](D a, D b) { return usual::pow(a, b); });
       case Binary::remainder:    return map_usual<T, double>(run, op, [](D a, D b) { return usual::remainder(a, b); });
       case Binary::floor_divide: return map_usual<T, double>(run, op, [](D a, D b) { return usual::floor_divide(a, b); });
@@ -98,8 +104,8 @@ HWY_EXPORT(unary_run);
 Tensor unary(Unary op, const Tensor& x) {
   const DType dtype = x.dtype();
   const int64_t cost = op < Unary::sqrt ? 1 : 4;
-  Tensor y = empty(x.shape(), x.type());
-  for_each_run(y, {x}, cost, [=](const Run& run) { REEL_DISPATCH(unary_run)(run, dtype, op); });
+  Tensor y = empty_beside(x.shape(), x.type(), {x});
+  for_each_vector_run(y, {x}, cost, [=](const Run& run) { REEL_DISPATCH(unary_run)(run, dtype, op); });
   return y;
 }
 
@@ -107,8 +113,8 @@ HWY_EXPORT(binary_run);
 Tensor binary(Binary op, const Tensor& a, const Tensor& b, const Shape& shape) {
   const DType dtype = a.dtype();
   const int64_t cost = op < Binary::pow ? 1 : 16;
-  Tensor y = empty(shape, a.type());
-  for_each_run(y, {a, b}, cost, [=](const Run& run) { REEL_DISPATCH(binary_run)(run, dtype, op); });
+  Tensor y = empty_beside(shape, a.type(), {a, b});
+  for_each_vector_run(y, {a, b}, cost, [=](const Run& run) { REEL_DISPATCH(binary_run)(run, dtype, op); });
   return y;
 }
 

@@ -18,6 +18,7 @@ constexpr double identity_of(Fold fold) {
 template <Fold F, class V>
 HWY_INLINE V fold_in(V total, V v) {
   if constexpr (F == Fold::sum) return total + v;
+  if constexpr (F == Fold::sum_of_sizes) return total + hn::Abs(v);
   if constexpr (F == Fold::sum_of_squares) return hn::MulAdd(v, v, total);
   if constexpr (F == Fold::product) return total * v;
   if constexpr (F == Fold::max) return vec::max(total, v);
@@ -32,11 +33,32 @@ HWY_INLINE double fold_one_by_one(const T* x, int64_t size) {
   return hn::GetLane(total);
 }
 
+/// A maximum or a minimum is exact in the row's own type. The row has at least one vector, and its last overlaps.
+template <Fold F, class T>
+HWY_INLINE double extreme_of_row(const T* x, int64_t size) {
+  constexpr int64_t n = lanes<T>;
+  const Tag<T> tag;
+  Vec<T> best = hn::LoadU(tag, x + size - n);
+  Vec<T> other = best;
+  auto has_nan = hn::IsNaN(best);
+  for (int64_t at = 0; at + n < size; at += 2 * n) {
+    const Vec<T> first = hn::LoadU(tag, x + at);
+    const Vec<T> second = hn::LoadU(tag, x + std::min(at + n, size - n));
+    best = F == Fold::max ? hn::Max(best, first) : hn::Min(best, first);
+    other = F == Fold::max ? hn::Max(other, second) : hn::Min(other, second);
+    has_nan = hn::Or(has_nan, hn::Or(hn::IsNaN(first), hn::IsNaN(second)));
+  }
+  if (!hn::AllFalse(tag, has_nan)) return std::numeric_limits<double>::quiet_NaN();
+  return hn::GetLane(F == Fold::max ? hn::MaxOfLanes(tag, hn::Max(best, other))
+                                    : hn::MinOfLanes(tag, hn::Min(best, other)));
+}
+
 template <Fold F, class T>
 HWY_INLINE double fold_row(const T* x, int64_t size) {
   constexpr int64_t n = lanes<double>;
   constexpr Fold merge = merging(F);
   if (size < 2 * n) return fold_one_by_one<F>(x, size);
+  if constexpr (F == Fold::max || F == Fold::min) return extreme_of_row<F>(x, size);
 
   // Four totals, so that no step waits for the one before.
   Vec<double> total = splat<double>(identity_of(F));
@@ -53,6 +75,7 @@ HWY_INLINE double fold_row(const T* x, int64_t size) {
   }
   total = fold_in<merge>(fold_in<merge>(total, second), fold_in<merge>(third, fourth));
   for (auto block : Blocks<double>(size)) total = fold_in<F>(total, block.load(x, identity_of(F)));
+  if constexpr (merge == Fold::sum) return sum_of_lanes<double>(total);
   std::array<double, n> partials;
   hn::StoreU(total, Tag<double>(), partials.data());
   return fold_one_by_one<merge>(partials.data(), n);
@@ -75,6 +98,7 @@ HWY_INLINE void with_fold(Fold fold, DType dtype, const Body& f) {
     // clang-format off
     switch (fold) {
       case Fold::sum:            return f.template operator()<Fold::sum, T>();
+      case Fold::sum_of_sizes:   return f.template operator()<Fold::sum_of_sizes, T>();
       case Fold::sum_of_squares: return f.template operator()<Fold::sum_of_squares, T>();
       case Fold::product:        return f.template operator()<Fold::product, T>();
       case Fold::max:            return f.template operator()<Fold::max, T>();

@@ -1,4 +1,4 @@
-#include <reel/core/creation.h>
+#include <reel/core/cpu/basic.h>
 #include <reel/ops/cpu/pair_loss.h>
 
 #ifndef HWY_TARGET_INCLUDE
@@ -98,16 +98,18 @@ namespace reel::kernels {
 HWY_EXPORT(pair_loss_run);
 Tensor pair_loss(PairLoss loss, const Tensor& x, const Tensor& target) {
   const DType dtype = x.dtype();
-  Tensor y = empty(x.shape(), x.type());
-  for_each_run(y, {x, target}, 2, [&](const Run& run) { REEL_DISPATCH(pair_loss_run)(run, dtype, loss); });
+  Tensor y = empty_beside(x.shape(), x.type(), {x, target});
+  for_each_vector_run(y, {x, target}, 2, [&](const Run& run) { REEL_DISPATCH(pair_loss_run)(run, dtype, loss); });
   return y;
 }
 
 HWY_EXPORT(pair_loss_gradient_run);
 Tensor pair_loss_gradient(PairLoss loss, const Tensor& g, const Tensor& x, const Tensor& target) {
   const DType dtype = x.dtype();
-  Tensor dx = empty(x.shape(), x.type());
-  for_each_run(dx, {g, x, target}, 2, [&](const Run& run) { REEL_DISPATCH(pair_loss_gradient_run)(run, dtype, loss); });
+  Tensor dx = empty_beside(x.shape(), x.type(), {x, target});
+  for_each_vector_run(dx, {g, x, target}, 2, [&](const Run& run) {
+    REEL_DISPATCH(pair_loss_gradient_run)(run, dtype, loss);
+  });
   return dx;
 }
 

@@ -107,16 +107,20 @@ void pool_maxima(const Window& window, const Tensor& x, const Tensor& y, const T
                           2 * across.output <= across.input;
     const auto pool = in_pairs ? pool_pairs<T, Index> : pool_plane<T, Index>;
     const int64_t outputs = window.outputs();
+    const T* planes = x.data<T>();
     T* all_values = writable<T>(y);
-    auto* all_places = writable<int64_t>(chosen);
+    auto* all_places = chosen.defined() ? writable<int64_t>(chosen) : nullptr;
     parallel_for(x.size(0) * x.size(1), 2 * outputs * window.taps(), [&](int64_t begin, int64_t end) {
       std::vector<T> values(outputs + lanes<T>);
       std::vector<Index> places(outputs + lanes<T>);
       for (int64_t plane = begin; plane < end; ++plane) {
-        const T* in = x.data<T>() + plane * window.inputs();
-        pool(window, positions.data(), in, values.data(), places.data());
-        std::copy_n(values.data(), outputs, all_values + plane * outputs);
-        std::copy_n(places.data(), outputs, all_places + plane * outputs);
+        const T* in = planes + plane * window.inputs();
+        // What a plane's last vector writes past its end, this thread's next planes write over.
+        const bool has_room = (end - plane - 1) * outputs >= lanes<T>;
+        T* out = all_values + plane * outputs;
+        pool(window, positions.data(), in, has_room ? out : values.data(), places.data());
+        if (!has_room) std::copy_n(values.data(), outputs, out);
+        if (all_places) std::copy_n(places.data(), outputs, all_places + plane * outputs);
       }
     });
   });
@@ -129,10 +133,10 @@ HWY_AFTER_NAMESPACE();
 namespace reel::kernels {
 
 HWY_EXPORT(pool_maxima);
-std::pair<Tensor, Tensor> max_pool(const Window& window, const Tensor& x) {
+std::pair<Tensor, Tensor> max_pool(const Window& window, const Tensor& x, bool with_positions) {
   const Shape shape{x.size(0), x.size(1), window.height.output, window.width.output};
   const Tensor y = empty(shape, x.type());
-  const Tensor positions = empty(shape, {DType::i64, x.device()});
+  const Tensor positions = with_positions ? empty(shape, {DType::i64, x.device()}) : Tensor();
   REEL_DISPATCH(pool_maxima)(window, dense(x), y, positions);
   return {y, positions};
 }

@@ -48,7 +48,8 @@ using Doubles = Vec<double>;
 HWY_INLINE Doubles pow(Doubles base, Doubles exponent) {
   const Doubles logarithm = exponent * hn::Log(Tag<double>(), base);
   const auto has_logarithm = hn::And(base > splat<double>(0), base < splat<double>(infinity<double>));
-  return only_where(hn::And(has_logarithm, hn::Abs(logarithm) < splat<double>(700)), vec::Exponential<Doubles>(logarithm).value());
+  return only_where(hn::And(has_logarithm, hn::Abs(logarithm) < splat<double>(700)),
+                    vec::Exponential<Doubles>(logarithm).value());
 }
 
 /// Below 2^29, a quotient times an f32 is exact in f64.

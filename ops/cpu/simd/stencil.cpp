@@ -39,7 +39,8 @@ class Interleaved {
       const int64_t rows = std::min(band_rows_, s_.down.result - top);
       for (int64_t row = 0; row < rows; ++row) apply_to_row(top + row, band_ + row * width * n);
       T* to = results + first * s_.result_size() + top * width;
-      copy_patch(Patch::of(band_, 1, n), Patch::of(to, s_.result_size(), 1), count_from(first), rows * width, sizeof(T));
+      copy_patch(Patch::of(band_, 1, n), Patch::of(to, s_.result_size(), 1), count_from(first), rows * width,
+                 sizeof(T));
     }
   }
 
@@ -50,11 +51,13 @@ class Interleaved {
     for (int64_t top = 0; top < s_.down.result; top += band_rows_) {
       const int64_t rows = std::min(band_rows_, s_.down.result - top);
       const T* from = upstream + first * s_.result_size() + top * width;
-      copy_patch(Patch::of(from, 1, s_.result_size()), Patch::of(band_, n, 1), rows * width, count_from(first), sizeof(T));
+      copy_patch(Patch::of(from, 1, s_.result_size()), Patch::of(band_, n, 1), rows * width, count_from(first),
+                 sizeof(T));
       for (size_t tap = 0; tap < s_.taps[0].size(); tap += taps_at_once) correlate_band(top, rows, tap);
     }
     T* to = filters + first * s_.filter_size;
-    copy_patch(Patch::of(filters_, 1, n), Patch::of(to, s_.filter_size, 1), count_from(first), s_.filter_size, sizeof(T));
+    copy_patch(Patch::of(filters_, 1, n), Patch::of(to, s_.filter_size, 1), count_from(first), s_.filter_size,
+               sizeof(T));
   }
 
  private:
@@ -143,7 +146,8 @@ class Interleaved {
       for (int64_t column = 0; column < s_.across.result; ++column) {
         const Vec<T> g = hn::LoadU(Tag<T>(), upstream);
 #pragma GCC unroll 9
-        for (size_t i = 0; i < taps_at_once; ++i) sums[i] = hn::MulAdd(g, hn::LoadU(Tag<T>(), in + offsets[i]), sums[i]);
+        for (size_t i = 0; i < taps_at_once; ++i)
+          sums[i] = hn::MulAdd(g, hn::LoadU(Tag<T>(), in + offsets[i]), sums[i]);
         upstream += n;
         in += s_.across.step * n;
       }
@@ -166,7 +170,8 @@ class Interleaved {
 };
 
 /// Applies the filters or, with none, correlates with `other`, which is then the upstream gradient and not the bias.
-void run_stencil(const Stencil& stencil, const StencilPlanes& planes, const void* filters, const void* other, void* out) {
+void run_stencil(const Stencil& stencil, const StencilPlanes& planes, const void* filters, const void* other,
+                 void* out) {
   with_float(planes.dtype, [&]<class T>() {
     constexpr int64_t n = lanes<T>;
     const int64_t cost = n * (stencil.source_size() + stencil.result_size() * (1 + stencil.filter_size / 8));

@@ -1,0 +1,72 @@
+// Plain loops, which the compiler turns into each instruction set's vectors.
+#include <reel/core/cpu/basic.h>
+#include <reel/ops/cpu/logic.h>
+
+#ifndef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "reel/ops/cpu/simd/logic.cpp"
+#endif
+#include <hwy/foreach_target.h>
+#include <reel/core/cpu/simd.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace reel::kernels::HWY_NAMESPACE {
+
+/// `op` is not `greater` or `greater_equal`.
+void compare_run(const Run& whole, DType dtype, Comparison op) {
+  const Run run = whole;
+  auto* out = run.out<uint8_t>();
+  with_element(dtype, [&]<class E>() {
+    const auto* a = run.in<Plain<E>>(0);
+    const auto* b = run.in<Plain<E>>(1);
+    if (op == Comparison::less) {
+      for (int64_t i = 0; i < run.size; ++i) out[i] = a[i] < b[i];
+    } else if (op == Comparison::less_equal) {
+      for (int64_t i = 0; i < run.size; ++i) out[i] = a[i] <= b[i];
+    } else {
+      const uint8_t flips = op == Comparison::not_equal;
+      for (int64_t i = 0; i < run.size; ++i) out[i] = (a[i] == b[i]) ^ flips;
+    }
+  });
+}
+
+template <class T>
+void choose(const Run run) {
+  for (int64_t i = 0; i < run.size; ++i) {
+    // Both are read first, or the compiler would branch.
+    const T if_true = run.in<T>(1)[i];
+    const T if_false = run.in<T>(2)[i];
+    run.out<T>()[i] = run.in<uint8_t>(0)[i] != 0 ? if_true : if_false;
+  }
+}
+
+void where_run(const Run& run, int64_t element_size) {
+  if (element_size == 1) return choose<uint8_t>(run);
+  (element_size == 4 ? choose<uint32_t> : choose<uint64_t>)(run);
+}
+
+}  // namespace reel::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace reel::kernels {
+
+HWY_EXPORT(compare_run);
+Tensor compare(Comparison op, const Tensor& a, const Tensor& b, const Shape& shape) {
+  if (op == Comparison::greater) return compare(Comparison::less, b, a, shape);
+  if (op == Comparison::greater_equal) return compare(Comparison::less_equal, b, a, shape);
+  const DType dtype = a.dtype();
+  Tensor y = empty_beside(shape, {DType::boolean, a.device()}, {a, b});
+  for_each_run(y, {a, b}, 1, [=](const Run& run) { REEL_DISPATCH(compare_run)(run, dtype, op); });
+  return y;
+}
+
+HWY_EXPORT(where_run);
+Tensor where(const Tensor& condition, const Tensor& a, const Tensor& b, const Shape& shape) {
+  const int64_t size = element_size(a.dtype());
+  Tensor y = empty_beside(shape, a.type(), {a, b, condition});
+  for_each_run(y, {condition, a, b}, 1, [=](const Run& run) { REEL_DISPATCH(where_run)(run, size); });
+  return y;
+}
+
+}  // namespace reel::kernels
+#endif
