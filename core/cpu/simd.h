@@ -189,7 +189,7 @@ using Square = std::array<Vec<T>, lanes<T>>;
 
 /// Each round deals the even elements of all the vectors to the first half of them, and the odd to the second.
 template <class T, int64_t Left = lanes<T>>
-HWY_INLINE Square<T> transposed(const Square<T>& square) {
+HWY_INLINE Square<T> dealt_in_rounds(const Square<T>& square) {
   if constexpr (Left == 1) {
     return square;
   } else {
@@ -199,7 +199,43 @@ HWY_INLINE Square<T> transposed(const Square<T>& square) {
       dealt[i] = ConcatEven(Tag<T>(), square[2 * i + 1], square[2 * i]);
       dealt[i + lanes<T> / 2] = ConcatOdd(Tag<T>(), square[2 * i + 1], square[2 * i]);
     }
-    return transposed<T, Left / 2>(dealt);
+    return dealt_in_rounds<T, Left / 2>(dealt);
+  }
+}
+
+/// Transposes each quarter of a square of 32-byte vectors where it lies.
+template <class T, int64_t Left = lanes<T> / 2>
+HWY_INLINE Square<T> quarters_transposed(const Square<T>& square) {
+  if constexpr (Left == 1) {
+    return square;
+  } else {
+    constexpr int64_t half = lanes<T> / 2;
+    Square<T> mixed{};
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < lanes<T>; i += 2) {
+      const int64_t first = i / half * half + i % half / 2;
+      mixed[i] = InterleaveLower(Tag<T>(), square[first], square[first + half / 2]);
+      mixed[i + 1] = InterleaveUpper(Tag<T>(), square[first], square[first + half / 2]);
+    }
+    return quarters_transposed<T, Left / 2>(mixed);
+  }
+}
+
+template <class T>
+HWY_INLINE Square<T> transposed(const Square<T>& square) {
+  if constexpr (sizeof(T) * lanes<T> != 32) {
+    return dealt_in_rounds<T>(square);
+  } else {
+    // AVX2 is slow to move elements from one half of a vector to the other, so that is done once.
+    constexpr int64_t half = lanes<T> / 2;
+    const Square<T> quarters = quarters_transposed<T>(square);
+    Square<T> whole{};
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < half; ++i) {
+      whole[i] = ConcatLowerLower(Tag<T>(), quarters[i + half], quarters[i]);
+      whole[i + half] = ConcatUpperUpper(Tag<T>(), quarters[i + half], quarters[i]);
+    }
+    return whole;
   }
 }
 

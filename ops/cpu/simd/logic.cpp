@@ -11,21 +11,22 @@
 HWY_BEFORE_NAMESPACE();
 namespace reel::kernels::HWY_NAMESPACE {
 
-/// `op` is not `greater` or `greater_equal`.
-void compare_run(const Run& whole, DType dtype, Comparison op) {
-  const Run run = whole;
-  auto* out = run.out<uint8_t>();
+/// `op` is not `greater` or `greater_equal`. All comes by value: a byte that is stored might alias a reference.
+template <class T>
+void compare_elements(const T* a, const T* b, uint8_t* out, int64_t size, Comparison op) {
+  if (op == Comparison::less) {
+    for (int64_t i = 0; i < size; ++i) out[i] = a[i] < b[i];
+  } else if (op == Comparison::less_equal) {
+    for (int64_t i = 0; i < size; ++i) out[i] = a[i] <= b[i];
+  } else {
+    const uint8_t flips = op == Comparison::not_equal;
+    for (int64_t i = 0; i < size; ++i) out[i] = (a[i] == b[i]) ^ flips;
+  }
+}
+
+void compare_run(const Run& run, DType dtype, Comparison op) {
   with_element(dtype, [&]<class E>() {
-    const auto* a = run.in<Plain<E>>(0);
-    const auto* b = run.in<Plain<E>>(1);
-    if (op == Comparison::less) {
-      for (int64_t i = 0; i < run.size; ++i) out[i] = a[i] < b[i];
-    } else if (op == Comparison::less_equal) {
-      for (int64_t i = 0; i < run.size; ++i) out[i] = a[i] <= b[i];
-    } else {
-      const uint8_t flips = op == Comparison::not_equal;
-      for (int64_t i = 0; i < run.size; ++i) out[i] = (a[i] == b[i]) ^ flips;
-    }
+    compare_elements(run.in<Plain<E>>(0), run.in<Plain<E>>(1), run.out<uint8_t>(), run.size, op);
   });
 }
 
