@@ -1,11 +1,11 @@
 #include <reel/core/creation.h>
 #include <reel/core/internal/geometry.h>
 #include <reel/core/internal/op_call.h>
-#include <reel/core/internal/view.h>
 #include <reel/ops/cpu/logic.h>
 #include <reel/ops/internal/activated.h>
 #include <reel/ops/internal/checks.h>
 #include <reel/ops/internal/derivatives.h>
+#include <reel/ops/internal/linear_map.h>
 #include <reel/ops/internal/promotion.h>
 #include <reel/ops/logic.h>
 #include <reel/ops/math.h>
@@ -31,14 +31,11 @@ Tensor as_boolean(const char* op, const Tensor& x) {
   return x;
 }
 
-/// [rows, columns]: the elements of a matrix on whose diagonal's number `test` is true
-Tensor on_diagonals(const char* op, const Tensor& x, Comparison test, int64_t diagonal) {
+Tensor triangle(const char* op, const Tensor& x, int64_t diagonal, bool is_lower) {
   const OpCall call(x);
   if (x.dim() < 2) throw Error("{}: shape {} holds no matrix", op, x.shape());
-  const int64_t rows = x.size(-2);
-  const int64_t columns = x.size(-1);
-  const Tensor by_number = compare(test, arange(-rows, columns), diagonal);
-  return kernels::clone(view::strided(by_number, {rows, columns}, {-1, 1}, rows));
+  const auto keep = [=](const Tensor& x) { return kernels::triangle(x, diagonal, is_lower); };
+  return linear_map(op, x, keep, keep);
 }
 
 /// Either bound may be null.
@@ -112,13 +109,8 @@ Tensor clamp(const Tensor& x, const Operand& low, const Operand& high) { return 
 Tensor clamp_min(const Tensor& x, const Operand& low) { return clamped(x, &low, nullptr); }
 Tensor clamp_max(const Tensor& x, const Operand& high) { return clamped(x, nullptr, &high); }
 
-Tensor tril(const Tensor& x, int64_t diagonal) {
-  return where(on_diagonals("tril", x, Comparison::less_equal, diagonal), x, false);
-}
-
-Tensor triu(const Tensor& x, int64_t diagonal) {
-  return where(on_diagonals("triu", x, Comparison::greater_equal, diagonal), x, false);
-}
+Tensor tril(const Tensor& x, int64_t diagonal) { return triangle("tril", x, diagonal, true); }
+Tensor triu(const Tensor& x, int64_t diagonal) { return triangle("triu", x, diagonal, false); }
 
 Tensor length_mask(const Tensor& lengths, int64_t time) {
   const OpCall call(lengths);

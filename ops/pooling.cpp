@@ -5,6 +5,7 @@
 #include <reel/ops/cpu/pooling.h>
 #include <reel/ops/index.h>
 #include <reel/ops/internal/checks.h>
+#include <reel/ops/internal/resampled.h>
 #include <reel/ops/internal/sliding.h>
 #include <reel/ops/pooling.h>
 #include <reel/ops/shape.h>
@@ -49,12 +50,27 @@ Tensor divisors(const Axis& axis, bool count_padding) {
   return minimum(start + axis.kernel, axis.input + margin) - maximum(start, -margin);
 }
 
+kernels::Resampling window_means(const Axis& axis, bool count_padding) {
+  kernels::Resampling map{axis.input};
+  for (int64_t o = 0; const double divisor : divisors(axis, count_padding).to_vector<double>()) {
+    const int64_t end = std::min(axis.at(o, axis.kernel), axis.input);
+    for (int64_t i = std::max<int64_t>(axis.at(o, 0), 0); i < end; ++i) map.terms.push_back({i, 1 / divisor});
+    map.ends.push_back(std::ssize(map.terms));
+    ++o;
+  }
+  return map;
+}
+
 Tensor avg_pool(const char* op, int64_t rank, const Tensor& x, const Sizes& kernel, const AvgPoolOptions& options) {
   const OpCall call(x);
   const Tensor images = as_images(op, "the input", x, rank);
   const Window window =
       pooling_window(op, images, kernel, {options.stride, options.padding, 1, options.ceil_mode}, rank);
   const auto& [down, across] = window;
+  if (rank == 2 && kernels::has_channels_last(images)) {
+    const Tensor rows = resampled(op, images, 2, window_means(down, options.count_include_pad));
+    return resampled(op, rows, 3, window_means(across, options.count_include_pad));
+  }
 
   // Sum each window by convolving each channel with a box of ones, and divide by the window's count.
   const Tensor planes = unsqueeze(flatten(images, 0, 1), 1);

@@ -1,8 +1,7 @@
 // The ops of pooling.h that take the size of their result. Each is a sparse linear map along each dimension in turn.
 #include <reel/core/internal/op_call.h>
-#include <reel/ops/cpu/resample.h>
 #include <reel/ops/internal/checks.h>
-#include <reel/ops/internal/linear_map.h>
+#include <reel/ops/internal/resampled.h>
 #include <reel/ops/internal/sliding.h>
 #include <reel/ops/pooling.h>
 #include <reel/ops/reduce.h>
@@ -10,8 +9,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <memory>
-#include <numeric>
+#include <functional>
 
 namespace reel {
 namespace {
@@ -20,17 +18,6 @@ using kernels::Resampling;
 
 /// Makes the map from `size` positions to `count`.
 using MakeResampling = std::function<Resampling(int64_t size, int64_t count)>;
-
-Resampling adjoint_of(const Resampling& map) {
-  Resampling adjoint{map.results(), std::vector<int64_t>(map.sources), map.terms};
-  for (const Resampling::Term& term : map.terms) ++adjoint.ends[term.source];
-  std::exclusive_scan(adjoint.ends.begin(), adjoint.ends.end(), adjoint.ends.begin(), int64_t{0});
-  for (int64_t result = 0, i = 0; result < map.results(); ++result) {
-    for (; i < map.ends[result]; ++i)
-      adjoint.terms[adjoint.ends[map.terms[i].source]++] = {result, map.terms[i].weight};
-  }
-  return adjoint;
-}
 
 Resampling averaging(int64_t size, int64_t count) {
   Resampling map{size};
@@ -84,10 +71,7 @@ Tensor resized_to(const char* op, int64_t rank, const Tensor& x, const Sizes& ou
   // The width costs more, so it goes while there are fewer rows.
   for (const int64_t dim : sizes[0] > y.size(2) ? Shape{3, 2} : Shape{2, 3}) {
     if (sizes[dim - 2] == y.size(dim)) continue;
-    const auto map = std::make_shared<const Resampling>(make(y.size(dim), sizes[dim - 2]));
-    const auto forward = [=](const Tensor& x) { return kernels::resample(*map, x, dim); };
-    const auto adjoint = [=](const Tensor& g) { return kernels::resample(adjoint_of(*map), g, dim); };
-    y = linear_map(op, y, forward, adjoint);
+    y = resampled(op, y, dim, make(y.size(dim), sizes[dim - 2]));
   }
   return from_images(y, rank);
 }

@@ -131,8 +131,9 @@ Tensor bincount(const Tensor& ids, const BincountOptions& options) {
   check_dtype(op, "the ids", ids, DType::i64);
   if (ids.dim() != 1) throw Error("{}: the ids must have one dimension, not shape {}", op, ids.shape());
   if (options.minlength < 0) throw Error("{}: minlength must be at least 0, not {}", op, options.minlength);
-  if (const auto bad = kernels::first_out_of_range(ids, INT64_MAX)) throw Error("{}: id {} is out of range", op, *bad);
-  const int64_t size = std::max(options.minlength, ids.numel() == 0 ? 0 : max(ids).item<int64_t>() + 1);
+  const uint64_t greatest = kernels::greatest_unsigned(ids);
+  if (greatest >= INT64_MAX) throw Error("{}: id {} is out of range", op, static_cast<int64_t>(greatest));
+  const int64_t size = std::max(options.minlength, ids.numel() == 0 ? 0 : static_cast<int64_t>(greatest) + 1);
   if (!options.weights.defined()) return kernels::count_ids(ids, size);
   check_floats(op, {options.weights});
   check_shape(op, "the weights", options.weights, ids.shape());

@@ -12,6 +12,9 @@ int64_t current_target();
 
 }  // namespace reel::kernels
 
+/// For a lambda that is a loop's body.
+#define REEL_INLINE __attribute__((always_inline))
+
 /// The version of a function, exported with HWY_EXPORT, for the instruction set in use.
 #if (HWY_TARGETS & (HWY_TARGETS - 1)) == 0
 #define REEL_DISPATCH(function) HWY_STATIC_DISPATCH(function)

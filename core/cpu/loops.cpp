@@ -50,7 +50,7 @@ class Stager {
   }
 
  private:
-  static constexpr int64_t shortest_run = 64;  // shorter rows are joined, since each call costs a few vectors
+  static constexpr int64_t shortest_run = 512;  // bytes. Shorter rows are joined, since each call costs a few vectors
 
   struct Buffer {
     alignas(64) std::array<std::byte, Patches::max_bytes> bytes;
@@ -64,7 +64,7 @@ class Stager {
     const bool may_repeat = heeds_masks_ && k > 0 && Repeats::can_hold(tiling_.element_size(k));
     const bool suits_runs = patch.column_stride == 1 || (patch.column_stride == 0 && may_repeat);
     const bool has_gaps = tile.rows > 1 && patch.row_stride != patch.column_stride * tile.columns;
-    return !suits_runs || (has_gaps && tile.columns < shortest_run);
+    return !suits_runs || (has_gaps && tile.columns * tiling_.widest_element() < shortest_run);
   }
 
   /// A broadcast input is often the same from one tile to the next, and is then copied once.

@@ -41,6 +41,51 @@ HWY_INLINE T sum_of_lanes(Vec<T> v) {
   return hn::GetLane(hn::SumOfLanes(Tag<T>(), v));
 }
 
+// Whether a load or a store of the first `count` lanes, fewer than all, leaves the memory past them alone.
+#if HWY_TARGET == HWY_AVX2
+inline constexpr bool can_mask = true;
+
+/// Highway does not use AVX2's masked load.
+template <class D, class T>
+HWY_INLINE hn::Vec<D> load_first(D tag, const T* from, int64_t count) {
+  const hn::RebindToSigned<D> integers;
+  const auto mask = hn::VecFromMask(integers, hn::FirstN(integers, count)).raw;
+  if constexpr (sizeof mask == 16) {
+    return hn::BitCast(tag, hn::Vec128<float>{_mm_maskload_ps(reinterpret_cast<const float*>(from), mask)});
+  } else {
+    return hn::BitCast(tag, hn::Vec256<float>{_mm256_maskload_ps(reinterpret_cast<const float*>(from), mask)});
+  }
+}
+
+/// By halves, since AMD's masked store takes some twenty cycles.
+template <class D, class T>
+HWY_INLINE void store_first(hn::Vec<D> v, D, T* to, int64_t count) {
+  constexpr auto half_count = static_cast<int64_t>(hn::MaxLanes(D()) / 2);
+  if constexpr (half_count > 0) {
+    const hn::Half<D> half;
+    auto rest = hn::LowerHalf(half, v);
+    if (count & half_count) {
+      hn::StoreU(rest, half, to);
+      rest = UpperHalf(half, v);
+      to += half_count;
+    }
+    store_first(rest, half, to, count);
+  }
+}
+#else
+inline constexpr bool can_mask = !HWY_MEM_OPS_MIGHT_FAULT;
+
+template <class D, class T>
+HWY_INLINE hn::Vec<D> load_first(D tag, const T* from, int64_t count) {
+  return hn::MaskedLoad(hn::FirstN(tag, count), tag, from);
+}
+
+template <class D, class T>
+HWY_INLINE void store_first(hn::Vec<D> v, D tag, T* to, int64_t count) {
+  hn::BlendedStore(v, hn::FirstN(tag, count), tag, to);
+}
+#endif
+
 /// The elements [at, at + count) of a row: a whole vector, or the row's tail. A tail is masked or passes through a
 /// buffer, so it gets the same arithmetic as the rest and nothing outside the row is touched. A Block<double> also
 /// reads and writes floats.
@@ -55,7 +100,7 @@ struct Block {
     const hn::Rebind<Stored, Tag<T>> tag;
     if (HWY_LIKELY(count >= lanes<T>)) return widened(hn::LoadU(tag, row + at));
     if constexpr (can_mask) {
-      const Vec<T> v = widened(hn::MaskedLoad(hn::FirstN(tag, count), tag, row + at));
+      const Vec<T> v = widened(load_first(tag, row + at, count));
       return hn::IfThenElse(hn::FirstN(Tag<T>(), count), v, splat<T>(padding));
     } else {
       return gather(row + at, 1, count, padding);
@@ -64,7 +109,7 @@ struct Block {
 
   HWY_INLINE Vec<T> load(Strided<const T> row) const {
     if (HWY_LIKELY(row.stride == 1)) return load(row.data);
-    if constexpr (lanes < T >> 1 && can_mask) {
+    if constexpr (can_mask && lanes<T> != 1) {
       if (row.stride == 2) return ConcatEven(Tag<T>(), half_span(1).load(&row[at]), half_span(0).load(&row[at]));
     }
     return gather(&row[at], row.stride, count, 0);
@@ -73,9 +118,10 @@ struct Block {
   template <class Stored>
   HWY_INLINE void store(Stored* row, Vec<T> v) const {
     const hn::Rebind<Stored, Tag<T>> tag;
+    if constexpr (saturates && !std::is_same_v<Stored, T>) return scatter(row + at, 1, count, v);
     if (HWY_LIKELY(count >= lanes<T>)) return hn::StoreU(narrowed<Stored>(v), tag, row + at);
     if constexpr (can_mask) {
-      hn::BlendedStore(narrowed<Stored>(v), hn::FirstN(tag, count), tag, row + at);
+      store_first(narrowed<Stored>(v), tag, row + at, count);
     } else {
       scatter(row + at, 1, count, v);
     }
@@ -84,7 +130,7 @@ struct Block {
   /// row += v
   HWY_INLINE void add_to(Strided<T> row, Vec<T> v) const {
     if (HWY_LIKELY(row.stride == 1)) return store(row.data, load(row.data) + v);
-    if constexpr (lanes < T >> 1 && can_mask) {
+    if constexpr (can_mask && lanes<T> != 1) {
       if (row.stride == 2) {
         const hn::RebindToSigned<Tag<T>> indices;
         for (int64_t half = 0; half < 2; ++half) {
@@ -100,7 +146,8 @@ struct Block {
   }
 
  private:
-  static constexpr bool can_mask = !HWY_MEM_OPS_MIGHT_FAULT;
+  /// Without vector instructions, Highway narrows a large double to the greatest float, and not to infinity.
+  static constexpr bool saturates = HWY_TARGET == HWY_EMU128 || HWY_TARGET == HWY_SCALAR;
 
   /// With a stride of 2, the elements span two vectors.
   HWY_INLINE Block half_span(int64_t half) const {
@@ -164,6 +211,28 @@ class Blocks {
   int64_t size_;
 };
 
+/// `body(block)` for each of the Blocks. The whole vectors get a loop of their own, with no test for the tail. That is
+/// twice the code, and so is kept for f32 in wide vectors, whose cheapest bodies it makes up to twice as fast.
+template <class T, class Body>
+HWY_INLINE void each_block(int64_t size, const Body& body) {
+  if constexpr (can_mask && std::is_same_v<T, float>) {
+    int64_t at = 0;
+    for (; at + lanes<T> <= size; at += lanes<T>) body(Block<T>{at, lanes<T>});
+    if (at < size) body(Block<T>{at, (size - at) % lanes<T>});
+  } else {
+    for (auto block : Blocks<T>(size)) body(block);
+  }
+}
+
+/// The same for a `body` that may run twice on an element, as a copy may. The last vector overlaps the one before.
+template <class T, class Body>
+HWY_INLINE void each_overlapping_block(int64_t size, const Body& body) {
+  if (size < lanes<T>) return body(Block<T>{0, size});
+  const int64_t last = size - lanes<T>;
+  for (int64_t at = 0; at < last; at += lanes<T>) body(Block<T>{at, lanes<T>});
+  body(Block<T>{last, lanes<T>});
+}
+
 /// `f` of one block of a run's inputs, of which it takes as many as it has arguments. They are stored as `Stored`.
 template <class T, class Stored, class F>
 HWY_INLINE Vec<T> apply(const F& f, const Run& run, Block<T> block) {
@@ -181,7 +250,7 @@ HWY_INLINE Vec<T> apply(const F& f, const Run& run, Block<T> block) {
 /// output = f(inputs...), a vector at a time. The output may be one of the inputs.
 template <class T, class F>
 HWY_INLINE void map(const Run run, const F f) {
-  for (auto block : Blocks<T>(run.size)) block.store(run.out<T>(), apply<T, T>(f, run, block));
+  each_block<T>(run.size, [&](Block<T> block) REEL_INLINE { block.store(run.out<T>(), apply<T, T>(f, run, block)); });
 }
 
 template <class T>

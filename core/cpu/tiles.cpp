@@ -11,6 +11,7 @@ Tiling::Tiling(const Tensor& out, TensorList inputs) : operands_(inputs.size() +
     const Tensor& x = k == 0 ? out : inputs[k - 1];
     data_[k] = k == 0 ? detail::Access::mutable_bytes(x) : detail::Access::bytes(x);
     element_sizes_[k] = reel::element_size(x.dtype());
+    widest_element_ = std::max(widest_element_, element_sizes_[k]);
   }
   const Shape order = view::memory_order(out);
   for (int64_t i = out.dim() - 1; i >= 0; --i) {
@@ -64,7 +65,7 @@ void Tiling::choose_steps(bool is_transposing) {
   };
   Loop& columns = loops_[0];
   Loop& rows = loops_[1];
-  const int64_t most_elements = Patches::max_bytes / std::ranges::max(element_sizes_);
+  const int64_t most_elements = Patches::max_bytes / widest_element_;
   int64_t least_rows = 1;
   if (is_transposing) least_rows = rows.size < 2 * transposed_rows ? rows.size : transposed_rows;
   columns.step = step_within(columns.size, most_elements / least_rows);

@@ -48,6 +48,7 @@ class Tiling {
 
   size_t operands() const { return operands_; }
   int64_t element_size(size_t operand) const { return element_sizes_[operand]; }
+  int64_t widest_element() const { return widest_element_; }
 
  private:
   using PerOperand = std::array<int64_t, Patches::max_operands>;
@@ -66,6 +67,7 @@ class Tiling {
   size_t operands_;
   std::array<std::byte*, Patches::max_operands> data_{};
   PerOperand element_sizes_{};
+  int64_t widest_element_ = 1;
   std::array<Loop, Shape::max_size> loops_;  // the columns, the rows, and then the rest from the inside out
   int64_t depth_ = 0;
   int64_t count_ = 1;

@@ -1,6 +1,7 @@
 // Each pass over the tensor either sums its cells or maps them linearly. The arithmetic between passes is on the cells.
 #include <reel/core/cpu/loops.h>
 #include <reel/core/creation.h>
+#include <reel/core/internal/view.h>
 #include <reel/ops/cpu/cells.h>
 #include <reel/ops/cpu/channel_norm.h>
 
@@ -78,8 +79,8 @@ class CellLayout {
 
  private:
   static constexpr int64_t fewest_positions = 24;
-  static constexpr int64_t band = 512;   // examples
-  static constexpr int64_t strip = 512;  // columns
+  static constexpr int64_t band = 512;  // examples
+  static constexpr int64_t strip = Cells::most_column_cells;
 
   int64_t bands() const { return (batch_ + band - 1) / band; }
 
@@ -101,7 +102,8 @@ struct SumsOfCells {
   }
 };
 
-/// a x + b + c g, by `combine_cells`.
+/// The three coefficients of each cell: for `combine_cells` if there is a g, or else for `scale_cells`, with c the
+/// centre.
 struct LinearMap {
   Doubles a, b, c;
 
@@ -111,6 +113,7 @@ struct LinearMap {
     Tensor y = empty(x.shape(), x.type());
     std::byte* out = detail::Access::mutable_bytes(y);
     layout.each_part(x, g, [&](const Cells& cells, int64_t first, int64_t offset) {
+      if (!g.defined()) return scale_cells(cells, &a[first], &c[first], &b[first], out + offset);
       combine_cells(cells, &a[first], &b[first], &c[first], out + offset);
     });
     return y;
@@ -131,8 +134,11 @@ Doubles inverse_deviations(const Moments& moments, double eps) {
 
 /// In one pass: about one of its own elements, a set's sum of squares loses few digits to its mean.
 Moments channel_moments(ChannelNorm norm, const Tensor& x) {
-  const Tensor values = dense(x);
-  const CellLayout layout(norm, x);
+  Tensor values = dense(x);
+  if (norm.groups != ChannelNorm::over_batch) {  // a group's channels make one long cell
+    values = view::reshaped(values, {x.size(0), norm.groups, x.size(1) / norm.groups * x.size(2)});
+  }
+  const CellLayout layout(norm, values);
   Doubles pivots(layout.sets());
   with_float(x.dtype(), [&]<class T>() {
     const T* first = values.data<T>();
@@ -164,7 +170,8 @@ Tensor normalize_channels(ChannelNorm norm, const Tensor& x, const Moments& mome
   LinearMap map(layout);
   layout.each_cell([&](int64_t cell, int64_t channel, int64_t set) {
     map.a[cell] = scale[set] * weights[channel];
-    map.b[cell] = biases[channel] - mean[set] * map.a[cell];
+    map.b[cell] = biases[channel];
+    map.c[cell] = mean[set];
   });
   return map(layout, dense(x));
 }

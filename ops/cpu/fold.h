@@ -24,6 +24,8 @@ struct FoldedMatrix {
 /// Gives a result for each row.
 void fold_each_row(Fold fold, const FoldedMatrix& x, double* results);
 
+constexpr int64_t most_folded_columns = 1024;
+
 /// Gives a result for each column.
 void fold_each_column(Fold fold, const FoldedMatrix& x, double* results);
 

@@ -25,6 +25,22 @@ int64_t offset_of(int64_t position, const Shape& shape, const Shape& strides) {
 /// Shorter slices are moved an element at a time.
 constexpr int64_t shortest_copy = 8;
 
+/// Of a table [slices, width], `count` slices by their ids.
+template <class T>
+void select_slices(const T* table, int64_t width, const int64_t* ids, int64_t count, T* out) {
+  if (width == 1) {
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < count; ++i) out[i] = table[ids[i]];
+  } else if (width < shortest_copy) {
+    for (int64_t i = 0; i < count; ++i) {
+      const T* slice = table + ids[i] * width;
+      for (int64_t k = 0; k < shortest_copy && k < width; ++k) out[i * width + k] = slice[k];  // unrolled, by its bound
+    }
+  } else {
+    for (int64_t i = 0; i < count; ++i) std::copy_n(table + ids[i] * width, width, out + i * width);
+  }
+}
+
 /// Contiguous ids [count] -> the view [outer, count, inner]
 Tensor for_each_element(const Tensor& ids, const Around& at) {
   return view::strided(ids, {at.outer, ids.numel(), at.inner}, {0, 1, 0});
@@ -32,10 +48,24 @@ Tensor for_each_element(const Tensor& ids, const Around& at) {
 
 }  // namespace
 
+uint64_t greatest_unsigned(const Tensor& index) {
+  const Tensor ids = dense(index);
+  const auto* id = reinterpret_cast<const uint64_t*>(ids.data<int64_t>());
+  const int64_t count = ids.numel();
+  std::array<uint64_t, 4> greatest{};  // several, so that no comparison waits for the one before
+  int64_t i = 0;
+  for (; i + 4 <= count; i += 4) {
+    for (int64_t k = 0; k < 4; ++k) greatest[k] = std::max(greatest[k], id[i + k]);
+  }
+  for (; i < count; ++i) greatest[0] = std::max(greatest[0], id[i]);
+  return std::ranges::max(greatest);
+}
+
 std::optional<int64_t> first_out_of_range(const Tensor& index, int64_t bound, std::optional<int64_t> exempt) {
   const Tensor ids = dense(index);
   const int64_t* begin = ids.data<int64_t>();
   const int64_t* end = begin + ids.numel();
+  if (greatest_unsigned(ids) < static_cast<uint64_t>(bound)) return std::nullopt;
   const int64_t* bad = std::find_if(begin, end, [&](int64_t id) { return (id < 0 || id >= bound) && id != exempt; });
   return bad == end ? std::nullopt : std::optional(*bad);
 }
@@ -54,17 +84,17 @@ Tensor index_select(const Tensor& x, int64_t dim, const Tensor& index) {
     return y;
   }
   const Tensor table = dense(x);
-  if (from.inner < shortest_copy) {
-    const Tensor lines = view::reshaped(table, {from.outer, from.size, from.inner});
-    return view::reshaped(gather("index_select", lines, 1, for_each_element(ids, from)), shape);
-  }
   Tensor y = empty(shape, x.type());
+  if (y.numel() == 0) return y;
   with_element(x.dtype(), [&]<class T>() {
     const T* in = table.data<T>();
     const auto* id = ids.data<int64_t>();
     parallel_for(from.outer * count, from.inner + 4, [=, out = writable<T>(y)](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) {
-        std::copy_n(in + (i / count * from.size + id[i % count]) * from.inner, from.inner, out + i * from.inner);
+      for (int64_t outer = begin / count; outer * count < end; ++outer) {
+        const int64_t first = std::max<int64_t>(begin - outer * count, 0);
+        const int64_t last = std::min(end - outer * count, count);
+        select_slices(in + outer * from.size * from.inner, from.inner, id + first, last - first,
+                      out + (outer * count + first) * from.inner);
       }
     });
   });

@@ -6,6 +6,9 @@
 
 namespace reel::kernels {
 
+/// Of i64 read as unsigned, so that a negative one is greater than any size. Of none, it is 0.
+uint64_t greatest_unsigned(const Tensor& index);
+
 /// The first of the i64 `index` that is neither in [0, bound) nor `exempt`.
 std::optional<int64_t> first_out_of_range(const Tensor& index, int64_t bound, std::optional<int64_t> exempt = {});
 

@@ -5,7 +5,7 @@
 #include <reel/ops/cpu/blas.h>
 #include <reel/ops/cpu/lapack.h>
 #include <reel/ops/cpu/linalg.h>
-#include <reel/ops/cpu/small_lu.h>
+#include <reel/ops/cpu/small_matrices.h>
 #include <reel/ops/linalg.h>
 
 #include <algorithm>
@@ -161,7 +161,11 @@ void cholesky_in_place(const char* op, const Tensor& a) {
           continue;
         }
         Int info = 0;
-        pick<T>(lapack::spotrf_, lapack::dpotrf_)("U", &n, x, &n, &info, 1);
+        if (n <= small_matrices::longest_side) {
+          info = small_matrices::cholesky(x, n) ? 0 : 1;
+        } else {
+          pick<T>(lapack::spotrf_, lapack::dpotrf_)("U", &n, x, &n, &info, 1);
+        }
         if (info != 0 || std::isnan(x[int64_t{n} * n - 1])) faults[m] = "is not positive definite";
       }
     });
@@ -180,8 +184,8 @@ LU lu_factor(const char* op, const Tensor& a) {
       for (int64_t m = begin; m < end; ++m) {
         T* x = all + m * n * n;
         Int info = 0;
-        if (n <= small_lu::longest_side) {
-          small_lu::factor(x, n, pivots.data());
+        if (n <= small_matrices::longest_side) {
+          small_matrices::factor(x, n, pivots.data());
         } else if (is_all_finite(x, int64_t{n} * n)) {
           pick<T>(lapack::sgetrf_, lapack::dgetrf_)(&n, &n, x, &n, pivots.data(), &info);
         } else {  // the results are NaN, as those of any other op would be
@@ -211,9 +215,9 @@ Tensor lu_solve(const LU& lu, const Tensor& b, bool transposes) {
       for (int64_t m = begin; m < end; ++m) {
         std::copy_n(first_pivot + offset_of_matrix(all_pivots, m), n, pivots.begin());
         const T* a = first_factor + offset_of_matrix(factors, m);
-        if (n <= small_lu::longest_side) {
+        if (n <= small_matrices::longest_side) {
           for (int64_t c = 0; c < columns; ++c)
-            small_lu::solve(a, n, pivots.data(), !transposes, all + (m * columns + c) * n);
+            small_matrices::solve(a, n, pivots.data(), !transposes, all + (m * columns + c) * n);
           continue;
         }
         Int info = 0;

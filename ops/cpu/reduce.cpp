@@ -38,7 +38,7 @@ Tensor fold_rows(Fold fold, const Tensor& x) {
 /// Many short rows [n, inner] are taken several to a longer one, whose parts are then folded in turn.
 void fold_narrow_columns(Fold fold, const Tensor& x, int64_t first, int64_t n, int64_t inner, double* results) {
   constexpr int64_t joined = 32;
-  constexpr int64_t widest = 32;
+  constexpr int64_t widest = most_folded_columns / joined;
   if (inner > widest || n < 4 * joined) return fold_each_column(fold, matrix_at(x, first, n, inner, inner), results);
   std::array<double, (joined + 1) * widest> parts;
   const int64_t rest = n % joined;
@@ -49,7 +49,7 @@ void fold_narrow_columns(Fold fold, const Tensor& x, int64_t first, int64_t n, i
 
 /// Runs down strips of columns, whose totals stay in the first-level cache.
 Tensor fold_columns(Fold fold, const Tensor& x) {
-  constexpr int64_t strip = 1024;
+  constexpr int64_t strip = most_folded_columns;
   constexpr int64_t piece = 1 << 17;  // elements
   const int64_t outer = x.size(0);
   const int64_t n = x.size(1);

@@ -20,7 +20,10 @@ struct Resampling {
   int64_t results() const { return std::ssize(ends); }
 };
 
-/// Along `dim` of floats.
+/// Whether images [batch, channels, height, width] lie pixel by pixel, each with its many channels side by side.
+bool has_channels_last(const Tensor& x);
+
+/// Along the height or the width of images of floats. Those with their channels last stay so.
 Tensor resample(const Resampling& map, const Tensor& x, int64_t dim);
 
 }  // namespace reel::kernels

@@ -3,6 +3,7 @@
 import argparse
 import ctypes
 import json
+import os
 import re
 import subprocess
 import sys
@@ -165,6 +166,8 @@ def keep_freed_memory() -> None:
 
 
 def every_op(args: argparse.Namespace) -> None:
+    # The two sides take turns on the same CPUs, since those of a virtual machine are not equally fast at one time.
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: args.threads])
     torch.set_num_threads(args.threads)
     torch.sparse.check_sparse_tensor_invariants.disable()
     keep_freed_memory()

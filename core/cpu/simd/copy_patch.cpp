@@ -1,5 +1,7 @@
 #include <reel/core/cpu/tiles.h>
 
+#include <cstring>
+
 #ifndef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "reel/core/cpu/simd/copy_patch.cpp"
 #endif
@@ -49,6 +51,18 @@ void copy_elements(Patch from, Patch to, int64_t rows, int64_t columns) {
   });
 }
 
+/// Contiguous rows of under twice `Piece` elements. Each goes in two pieces of a fixed size, which may overlap.
+template <class T, int64_t Piece>
+void copy_short_rows(const Patch from, const Patch to, int64_t rows, int64_t columns) {
+  if constexpr (Piece > 2) {
+    if (columns < Piece) return copy_short_rows<T, Piece / 2>(from, to, rows, columns);
+  }
+  copy_each_row<T>(from, to, rows, [last = columns - Piece](const T* in, T* out) {
+    std::memcpy(out, in, Piece * sizeof(T));
+    std::memcpy(out + last, in + last, Piece * sizeof(T));
+  });
+}
+
 /// Rows of at least one vector, to a patch whose rows are contiguous. The last vector of each overlaps the one before.
 template <class T, class Load>
 HWY_INLINE void copy_by_vectors(const Patch from, const Patch to, int64_t rows, int64_t columns, const Load& load) {
@@ -66,10 +80,9 @@ void copy_as(const Patch from, const Patch to, int64_t rows, int64_t columns) {
   const Tag<T> tag;
   if (to.column_stride != 1) return copy_elements<T>(from, to, rows, columns);
   if (columns < n) {
-    constexpr bool can_mask = !HWY_MEM_OPS_MIGHT_FAULT && sizeof(T) > 1;
-    if (!can_mask || columns < 3 || from.column_stride != 1) return copy_elements<T>(from, to, rows, columns);
-    const Block<T> block{0, columns};
-    return copy_each_row<T>(from, to, rows, [&](const T* in, T* out) { block.store(out, block.load(in)); });
+    const bool suits_pieces = from.column_stride == 1 && columns > 1;
+    return suits_pieces ? copy_short_rows<T, n / 2>(from, to, rows, columns)
+                        : copy_elements<T>(from, to, rows, columns);
   }
   if (from.column_stride == 1) {
     return copy_by_vectors<T>(from, to, rows, columns, [&](const T* in, int64_t c) { return hn::LoadU(tag, in + c); });

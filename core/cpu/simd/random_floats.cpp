@@ -9,19 +9,22 @@
 #include <hwy/foreach_target.h>
 #include <reel/core/cpu/simd.h>
 
-#include <hwy/contrib/math/math-inl.h>
-
 HWY_BEFORE_NAMESPACE();
 namespace reel::kernels::HWY_NAMESPACE {
 
 constexpr int64_t draws_at_once = 256;
 using Draws = std::array<double, draws_at_once>;
 
+/// The top 53 bits of a word, as a fraction. It takes them in two halves, since AVX2 converts no 64-bit integers.
+HWY_INLINE double as_unit(uint64_t word) {
+  const auto high = static_cast<int32_t>(word >> 37);
+  const auto low = static_cast<int32_t>(word >> 11 & 0x3FF'FFFF);
+  return high * 0x1p-27 + low * 0x1p-53;
+}
+
 /// In [0, 1), from every `step`th word. Highway cannot multiply 64-bit lanes, but the compiler can.
 HWY_NOINLINE void draw_units(uint64_t key, uint64_t first, uint64_t step, int64_t count, Draws& units) {
-  for (int64_t i = 0; i < count; ++i) {
-    units[i] = static_cast<double>(static_cast<int64_t>(random_word(key, first + step * i) >> 11)) * 0x1p-53;
-  }
+  for (int64_t i = 0; i < count; ++i) units[i] = as_unit(random_word(key, first + step * i));
 }
 
 /// Calls `draw(first, count, values)` for each stretch of `out`, and stores the values.
@@ -49,16 +52,53 @@ void fill_uniform(const Tensor& out, uint64_t key, double low, double high) {
   });
 }
 
+/// The sum of coefficient(k) x^k over the first N powers.
+template <int N, class Coefficient>
+HWY_INLINE Vec<double> power_series(Vec<double> x, Coefficient) {
+  static constexpr auto coefficients = [] {
+    std::array<double, N> all{};
+    for (int k = 0; k < N; ++k) all[k] = Coefficient()(k);
+    return all;
+  }();
+  Vec<double> sum = splat<double>(coefficients[N - 1]);
+#pragma GCC unroll 16
+  for (int k = N - 2; k >= 0; --k) sum = hn::MulAdd(sum, x, splat<double>(coefficients[k]));
+  return sum;
+}
+
+/// Of a number in (0, 1]. It is 2^e m for an m within a factor sqrt(2) of 1, and log(m) = 2 atanh((m - 1) / (m + 1)).
+HWY_INLINE Vec<double> log_of_unit(Vec<double> x) {
+  const Tag<uint64_t> words;
+  const auto field = hn::ShiftRight<52>(hn::BitCast(words, x * splat<double>(std::numbers::sqrt2)));
+  const Vec<double> power = hn::BitCast(Tag<double>(), hn::ShiftLeft<52>(field));
+  // The low bits of 2^52 count ones.
+  const auto counted = hn::Or(field, hn::BitCast(words, splat<double>(0x1p52)));
+  const Vec<double> exponent = hn::BitCast(Tag<double>(), counted) - splat<double>(0x1p52 + 1023);
+  const Vec<double> s = (x - power) / (x + power);
+  const Vec<double> log_m = s * power_series<10>(s * s, [](int k) { return 2.0 / (2 * k + 1); });
+  return hn::MulAdd(exponent, splat<double>(std::numbers::ln2), log_m);
+}
+
+/// cos(2 pi turns) for turns in [0, 1), as the sine of an angle within pi / 2 of 0.
+HWY_INLINE Vec<double> cos_of_turns(Vec<double> turns) {
+  const Vec<double> angle =
+      (hn::Abs(turns - splat<double>(0.5)) - splat<double>(0.25)) * splat<double>(2 * std::numbers::pi);
+  return angle * power_series<11>(angle * angle, [](int k) {
+           double coefficient = 1;
+           for (int i = 1; i <= k; ++i) coefficient /= -2 * i * (2 * i + 1);
+           return coefficient;
+         });
+}
+
 /// Box and Muller 1958
 void fill_normal(const Tensor& out, uint64_t key, double mean, double std) {
   generate(out, 24, [=](int64_t first, int64_t count, Draws& values) {
-    const Tag<double> tag;
     Draws turns;
     draw_units(key, 2 * first, 2, count, values);
     draw_units(key, 2 * first + 1, 2, count, turns);
     for (auto block : Blocks<double>(count)) {
-      const auto radius = hn::Sqrt(splat<double>(-2) * hn::Log(tag, splat<double>(1) - block.load(values.data())));
-      const auto cosine = hn::Cos(tag, splat<double>(2 * std::numbers::pi) * block.load(turns.data()));
+      const auto radius = hn::Sqrt(splat<double>(-2) * log_of_unit(splat<double>(1) - block.load(values.data())));
+      const auto cosine = cos_of_turns(block.load(turns.data()));
       block.store(values.data(), hn::MulAdd(splat<double>(std) * radius, cosine, splat<double>(mean)));
     }
   });

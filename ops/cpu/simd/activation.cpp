@@ -28,7 +28,7 @@ struct Curves {
   }
 
   static HWY_INLINE V hardsigmoid(V x) {
-    return vec::min(vec::max(x + splat<T>(3), splat<T>(0)), splat<T>(6)) * splat<T>(1.0 / 6);
+    return vec::at_most(vec::at_least(x + splat<T>(3), splat<T>(0)), splat<T>(6)) * splat<T>(1.0 / 6);
   }
 
   static HWY_INLINE V hardsigmoid_slope(V x) {
@@ -36,14 +36,14 @@ struct Curves {
   }
 
   static HWY_INLINE V elu(V x, V a, V b) {
-    return hn::IfThenElse(x > splat<T>(0), b * x, a * vec::expm1(vec::min(x, splat<T>(0))));
+    return hn::IfThenElse(x > splat<T>(0), b * x, a * vec::expm1(vec::at_most(x, splat<T>(0))));
   }
 
   static HWY_INLINE V elu_slope(V x, V a, V b) {
-    return hn::IfThenElse(x > splat<T>(0), b, a * vec::exact_exp_nonpositive(vec::min(x, splat<T>(0))));
+    return hn::IfThenElse(x > splat<T>(0), b, a * vec::exact_exp_nonpositive(vec::at_most(x, splat<T>(0))));
   }
 
-  static HWY_INLINE V softplus(V x) { return vec::max(x, splat<T>(0)) + vec::softplus_excess(x); }
+  static HWY_INLINE V softplus(V x) { return vec::at_least(x, splat<T>(0)) + vec::softplus_excess(x); }
 
   static HWY_INLINE V silu_slope(V x) {
     const V gate = vec::sigmoid(x);
@@ -51,7 +51,7 @@ struct Curves {
   }
 
   /// exp(x), up to where tanh(softplus(x)) is 1.
-  static HWY_INLINE V mish_exp(V x) { return vec::exp(vec::min(x, splat<T>(20))); }
+  static HWY_INLINE V mish_exp(V x) { return vec::exp(vec::at_most(x, splat<T>(20))); }
 
   /// tanh(softplus(x)), from exp(x)
   static HWY_INLINE V mish_gate(V e) {
@@ -85,8 +85,8 @@ void activation_run(const Run& run, DType dtype, Activation f) {
       case Activation::abs:         return map<T>(run, [](V x) { return hn::Abs(x); });
       case Activation::square:      return map<T>(run, [](V x) { return x * x; });
       case Activation::whole_power: return map<T>(run, [n = static_cast<int>(f.a)](V x) { return C::whole_power(x, n); });
-      case Activation::clamp:       return map<T>(run, [=](V x) { return vec::min(vec::max(x, a), b); });
-      case Activation::relu:        return map<T>(run, [=](V x) { return vec::max(x, zero); });
+      case Activation::clamp:       return map<T>(run, [=](V x) { return vec::at_most(vec::at_least(x, a), b); });
+      case Activation::relu:        return map<T>(run, [=](V x) { return hn::IfThenZeroElse(x <= zero, x); });
       case Activation::leaky_relu:  return map<T>(run, [=](V x) { return hn::IfThenElse(x > zero, x, a * x); });
       case Activation::hardsigmoid: return map<T>(run, [](V x) { return C::hardsigmoid(x); });
       case Activation::hardswish:   return map<T>(run, [](V x) { return x * C::hardsigmoid(x); });

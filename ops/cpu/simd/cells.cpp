@@ -68,6 +68,55 @@ void sum_cells(const Cells& cells, const double* pivots, double* sums, double* p
   });
 }
 
+/// One cell's coefficients in T. What the centre loses in rounding goes to `b`.
+template <class T>
+struct Scaling {
+  T a, centre, b;
+
+  HWY_INLINE Scaling(double exact_a, double exact_centre, double exact_b)
+      : a(static_cast<T>(exact_a)),
+        centre(static_cast<T>(exact_centre)),
+        b(static_cast<T>(exact_b + exact_a * (centre - exact_centre))) {}
+};
+
+template <class T>
+void scale_rows_as_cells(const Cells cells, const double* a, const double* centres, const double* b, T* y) {
+  const T* x = static_cast<const T*>(cells.x);
+  for (int64_t row = 0; row < cells.rows; ++row) {
+    const int64_t at = row * cells.stride;
+    const Scaling<T> cell(a[row], centres[row], b[row]);
+    each_overlapping_block<T>(cells.columns, [=](Block<T> block) REEL_INLINE {
+      block.store(y + at, hn::MulAdd(block.load(x + at) - splat<T>(cell.centre), splat<T>(cell.a), splat<T>(cell.b)));
+    });
+  }
+}
+
+template <class T>
+void scale_columns_as_cells(const Cells cells, const double* a, const double* centres, const double* b, T* y) {
+  const T* x = static_cast<const T*>(cells.x);
+  std::array<T, Cells::most_column_cells> slopes;
+  std::array<T, Cells::most_column_cells> origins;
+  std::array<T, Cells::most_column_cells> shifts;
+  for (int64_t column = 0; column < cells.columns; ++column) {
+    const Scaling<T> cell(a[column], centres[column], b[column]);
+    slopes[column] = cell.a;
+    origins[column] = cell.centre;
+    shifts[column] = cell.b;
+  }
+  for (int64_t at = 0; at < cells.rows * cells.stride; at += cells.stride) {
+    each_block<T>(cells.columns, [&](Block<T> block) REEL_INLINE {
+      const Vec<T> centred = block.load(x + at) - block.load(origins.data());
+      block.store(y + at, hn::MulAdd(centred, block.load(slopes.data()), block.load(shifts.data())));
+    });
+  }
+}
+
+void scale_cells(const Cells& cells, const double* a, const double* centres, const double* b, void* y) {
+  with_float(cells.dtype, [&]<class T>() {
+    (cells.are_columns ? scale_columns_as_cells<T> : scale_rows_as_cells<T>)(cells, a, centres, b, static_cast<T*>(y));
+  });
+}
+
 template <class T, bool AreColumns>
 void combine_as(const Cells cells, const double* a, const double* b, const double* c, T* y) {
   const T* x = static_cast<const T*>(cells.x);
@@ -76,11 +125,11 @@ void combine_as(const Cells cells, const double* a, const double* b, const doubl
     const int64_t at = row * cells.stride;
     const Vec<double> row_a = splat<double>(AreColumns ? 0 : a[row]);
     const Vec<double> row_b = splat<double>(AreColumns ? 0 : b[row]);
-    const Vec<double> row_c = splat<double>(AreColumns || !g ? 0 : c[row]);
+    const Vec<double> row_c = splat<double>(AreColumns ? 0 : c[row]);
     for (auto block : Blocks<double>(cells.columns)) {
       Vec<double> sum =
           hn::MulAdd(block.load(x + at), AreColumns ? block.load(a) : row_a, AreColumns ? block.load(b) : row_b);
-      if (g) sum = hn::MulAdd(block.load(g + at), AreColumns ? block.load(c) : row_c, sum);
+      sum = hn::MulAdd(block.load(g + at), AreColumns ? block.load(c) : row_c, sum);
       block.store(y + at, sum);
     }
   }
@@ -101,6 +150,11 @@ namespace reel::kernels {
 HWY_EXPORT(sum_cells);
 void sum_cells(const Cells& cells, const double* pivots, double* sums, double* products) {
   REEL_DISPATCH(sum_cells)(cells, pivots, sums, products);
+}
+
+HWY_EXPORT(scale_cells);
+void scale_cells(const Cells& cells, const double* a, const double* centres, const double* b, void* y) {
+  REEL_DISPATCH(scale_cells)(cells, a, centres, b, y);
 }
 
 HWY_EXPORT(combine_cells);

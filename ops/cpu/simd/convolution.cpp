@@ -28,6 +28,13 @@ struct Columns {
   int64_t group, first, count;
 };
 
+/// A window of single pixels reads each image as one long row.
+Window with_rows_joined(const Window& window) {
+  const auto is_single = [](const Axis& axis) { return axis.kernel == 1 && axis.stride == 1 && axis.padding == 0; };
+  if (!is_single(window.height) || !is_single(window.width)) return window;
+  return {.height = {}, .width = {.input = window.inputs(), .output = window.outputs()}};
+}
+
 /// The sizes of one convolution, and the copies between its tensors and the factors of its products.
 template <class T>
 struct Unfolding {
@@ -77,10 +84,10 @@ struct Unfolding {
     const int64_t stride = window.width.stride;
     if (window.height.leaves_input() || window.width.leaves_input()) std::fill_n(patches, depth() * pitch, 0);
     each_run(columns, [&](int64_t patch, int64_t input, int64_t count) {
-      for (auto block : Blocks<T>(count)) {
-        for (int64_t c = 0; c < channels; ++c) {
-          block.store(patches + patch + c * patch_step, block.load(Strided<const T>{x + input + c * plane, stride}));
-        }
+      for (int64_t c = 0; c < channels; ++c) {
+        const Strided<const T> from{x + input + c * plane, stride};
+        T* to = patches + patch + c * patch_step;
+        each_overlapping_block<T>(count, [=](Block<T> block) REEL_INLINE { block.store(to, block.load(from)); });
       }
     });
   }
@@ -105,7 +112,8 @@ struct Unfolding {
     each_stretch(columns, window.outputs(), [&](int64_t image, int64_t offset, int64_t column, int64_t count) {
       for (int64_t c = 0; c < out; ++c) {
         const T* from = y + (image * out + c) * window.outputs() + offset;
-        for (auto block : Blocks<T>(count)) block.store(rows + c * pitch + column, block.load(from));
+        T* to = rows + c * pitch + column;
+        each_overlapping_block<T>(count, [=](Block<T> block) REEL_INLINE { block.store(to, block.load(from)); });
       }
     });
   }
@@ -115,7 +123,9 @@ struct Unfolding {
       for (int64_t c = 0; c < out; ++c) {
         const Vec<T> shift = splat<T>(bias ? bias[columns.group * out + c] : 0);
         T* to = y + (image * out + c) * window.outputs() + offset;
-        for (auto block : Blocks<T>(count)) block.store(to, block.load(rows + c * pitch + column) + shift);
+        const T* from = rows + c * pitch + column;
+        each_overlapping_block<T>(count,
+                                  [=](Block<T> block) REEL_INLINE { block.store(to, block.load(from) + shift); });
       }
     });
   }
@@ -162,7 +172,7 @@ struct Unfolding {
 
 void to_output(const Convolution& c, const Tensor& x, const Tensor& weight, const Tensor& bias, const Tensor& y) {
   with_float(x.dtype(), [&]<class T>() {
-    const Unfolding<T> conv{c.window, c.groups, x.size(0), weight.size(1), weight.size(0) / c.groups};
+    const Unfolding<T> conv{with_rows_joined(c.window), c.groups, x.size(0), weight.size(1), weight.size(0) / c.groups};
     const PackedKernel<T>& kernel = conv.kernel();
     conv.each_block(least_share, [&, results = writable<T>(y)](Columns columns, int64_t, T* patches, T* rows) {
       conv.unfold(columns, x.data<T>(), patches);
@@ -178,7 +188,7 @@ void to_output(const Convolution& c, const Tensor& x, const Tensor& weight, cons
 /// `turned` is the weight as [groups, depth, out]. Neighbouring patches overlap, so threads share out whole images.
 void to_input(const Convolution& c, const Tensor& y, const Tensor& turned, const Tensor& x) {
   with_float(x.dtype(), [&]<class T>() {
-    const Unfolding<T> conv{c.window, c.groups, x.size(0), x.size(1) / c.groups, turned.size(2)};
+    const Unfolding<T> conv{with_rows_joined(c.window), c.groups, x.size(0), x.size(1) / c.groups, turned.size(2)};
     const PackedKernel<T>& kernel = conv.kernel();
     conv.each_block(c.window.outputs(), [&, sums = writable<T>(x)](Columns columns, int64_t, T* patches, T* rows) {
       conv.read_results(columns, y.data<T>(), rows);
@@ -194,7 +204,8 @@ void to_input(const Convolution& c, const Tensor& y, const Tensor& turned, const
 Tensor to_weight(const Convolution& c, const Tensor& x, const Tensor& y) {
   Tensor partial;
   with_float(x.dtype(), [&]<class T>() {
-    const Unfolding<T> conv{c.window, c.groups, x.size(0), x.size(1) / c.groups, y.size(1) / c.groups};
+    const Unfolding<T> conv{with_rows_joined(c.window), c.groups, x.size(0), x.size(1) / c.groups,
+                            y.size(1) / c.groups};
     const PackedKernel<T>& kernel = conv.kernel();
     partial = zeros({1, conv.shares(least_share), c.groups * conv.depth() * conv.out}, x.type());
     conv.each_block(least_share, [&, sums = writable<T>(partial)](Columns columns, int64_t share, T* patches, T* rows) {

@@ -82,13 +82,25 @@ HWY_INLINE double fold_row(const T* x, int64_t size) {
 }
 
 /// Takes `Rows` rows of x, which are `stride` apart, into `totals` [size].
-template <Fold F, int64_t Rows, class T>
-HWY_INLINE void fold_into(double* totals, int64_t size, const T* x, int64_t stride) {
-  for (auto block : Blocks<double>(size)) {
-    Vec<double> total = block.load(totals);
+template <Fold F, int64_t Rows, class Total, class T>
+HWY_INLINE void fold_into(Total* totals, int64_t size, const T* x, int64_t stride) {
+  for (auto block : Blocks<Total>(size)) {
+    Vec<Total> total = block.load(totals);
     for (int64_t row = 0; row < Rows; ++row) total = fold_in<F>(total, block.load(x + row * stride));
     block.store(totals, total);
   }
+}
+
+template <Fold F, class T>
+HWY_INLINE void fold_columns_of(const FoldedMatrix x, double* results) {
+  using Total = std::conditional_t<F == Fold::max || F == Fold::min, T, double>;
+  const T* in = static_cast<const T*>(x.data);
+  std::array<Total, most_folded_columns> totals;
+  std::fill_n(totals.data(), x.columns, static_cast<Total>(identity_of(F)));
+  int64_t row = 0;
+  for (; row + 4 <= x.rows; row += 4) fold_into<F, 4>(totals.data(), x.columns, in + row * x.stride, x.stride);
+  for (; row < x.rows; ++row) fold_into<F, 1>(totals.data(), x.columns, in + row * x.stride, x.stride);
+  std::copy_n(totals.data(), x.columns, results);
 }
 
 /// Calls `f.operator()<F, T>()`.
@@ -116,13 +128,7 @@ void fold_each_row(Fold fold, const FoldedMatrix& matrix, double* results) {
 }
 
 void fold_each_column(Fold fold, const FoldedMatrix& matrix, double* results) {
-  std::fill_n(results, matrix.columns, identity_of(fold));
-  with_fold(fold, matrix.dtype, [x = matrix, results]<Fold F, class T>() {
-    const T* in = static_cast<const T*>(x.data);
-    int64_t row = 0;
-    for (; row + 4 <= x.rows; row += 4) fold_into<F, 4>(results, x.columns, in + row * x.stride, x.stride);
-    for (; row < x.rows; ++row) fold_into<F, 1>(results, x.columns, in + row * x.stride, x.stride);
-  });
+  with_fold(fold, matrix.dtype, [&]<Fold F, class T>() { fold_columns_of<F, T>(matrix, results); });
 }
 
 }  // namespace reel::kernels::HWY_NAMESPACE

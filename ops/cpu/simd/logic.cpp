@@ -1,6 +1,9 @@
 // Plain loops, which the compiler turns into each instruction set's vectors.
 #include <reel/core/cpu/basic.h>
+#include <reel/core/creation.h>
 #include <reel/ops/cpu/logic.h>
+
+#include <cstring>
 
 #ifndef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "reel/ops/cpu/simd/logic.cpp"
@@ -66,6 +69,29 @@ Tensor where(const Tensor& condition, const Tensor& a, const Tensor& b, const Sh
   const int64_t size = element_size(a.dtype());
   Tensor y = empty_beside(shape, a.type(), {a, b, condition});
   for_each_run(y, {condition, a, b}, 1, [=](const Run& run) { REEL_DISPATCH(where_run)(run, size); });
+  return y;
+}
+
+Tensor triangle(const Tensor& x, int64_t diagonal, bool is_lower) {
+  Tensor y = empty(x.shape(), x.type());
+  if (y.numel() == 0) return y;
+  const Tensor values = dense(x);
+  const int64_t rows = x.size(-2);
+  const int64_t columns = x.size(-1);
+  const int64_t size = element_size(x.dtype());
+  const int64_t first_cut = std::clamp(diagonal, -rows, columns) + (is_lower ? 1 : 0);  // where the top row changes
+  const std::byte* in = detail::Access::bytes(values);
+  parallel_for(y.numel() / columns, columns + 16,
+               [=, out = detail::Access::mutable_bytes(y)](int64_t begin, int64_t end) {
+                 for (int64_t row = begin; row < end; ++row) {
+                   const int64_t left = std::clamp<int64_t>(first_cut + row % rows, 0, columns) * size;  // in bytes
+                   const int64_t right = columns * size - left;
+                   const int64_t start = row * columns * size;
+                   const int64_t kept = is_lower ? start : start + left;
+                   std::memcpy(out + kept, in + kept, is_lower ? left : right);
+                   std::memset(out + (is_lower ? start + left : start), 0, is_lower ? right : left);
+                 }
+               });
   return y;
 }
 

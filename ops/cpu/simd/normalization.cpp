@@ -13,37 +13,55 @@
 HWY_BEFORE_NAMESPACE();
 namespace reel::kernels::HWY_NAMESPACE {
 
-/// In four sums, so that no addition waits for the one before.
-template <class Term>
-HWY_INLINE double mean_over(int64_t n, const Term& term) {
+/// The means over a row of the vectors that `terms(block)` gives in an array.
+template <size_t N, class Terms>
+HWY_INLINE std::array<double, N> means_over(int64_t n, const Terms& terms) {
   constexpr int64_t size = lanes<double>;
-  std::array<Vec<double>, 4> sums{};
-  sums.fill(splat<double>(0));
+  std::array<Vec<double>, N> even;  // two sets of sums, so that no addition waits for the one before
+  even.fill(splat<double>(0));
+  std::array<Vec<double>, N> odd = even;
   int64_t at = 0;
-  for (; at + 4 * size <= n; at += 4 * size) {
+  for (; at + 2 * size <= n; at += 2 * size) {
+    const auto first = terms(Block<double>{at, size});
+    const auto second = terms(Block<double>{at + size, size});
 #pragma GCC unroll 4
-    for (int64_t i = 0; i < 4; ++i) sums[i] = sums[i] + term(Block<double>{at + i * size, size});
+    for (size_t k = 0; k < N; ++k) {
+      even[k] = even[k] + first[k];
+      odd[k] = odd[k] + second[k];
+    }
   }
-  const double rest = sum_over<double>(n - at, [&](Block<double> block) {
-    return term(Block<double>{at + block.at, block.count});
-  });
-  return (sum_of_lanes<double>(sums[0] + sums[1] + sums[2] + sums[3]) + rest) / static_cast<double>(n);
+  for (auto block : Blocks<double>(n - at)) {
+    const auto rest = terms(Block<double>{at + block.at, block.count});
+#pragma GCC unroll 4
+    for (size_t k = 0; k < N; ++k)
+      even[k] = even[k] + hn::IfThenElseZero(hn::FirstN(Tag<double>(), block.count), rest[k]);
+  }
+  const double share = 1 / static_cast<double>(n);
+  std::array<double, N> means{};
+#pragma GCC unroll 4
+  for (size_t k = 0; k < N; ++k) means[k] = share * sum_of_lanes<double>(even[k] + odd[k]);
+  return means;
 }
 
-/// A row with its moments.
+/// A row with its moments. They take one pass: about its first element, a sum of squares loses few digits to the mean.
 template <class T>
 struct Standardized {
   const T* x;
-  double mean = 0;
+  Standardization how;
+  double pivot = how.centres ? x[0] : 0;
+  double shift = 0;  ///< from the pivot to the mean
   double scale = 1;
 
-  HWY_INLINE Standardized(const T* row, int64_t n, Standardization how) : x(row) {
-    if (how.centres) mean = mean_over(n, [&](Block<double> block) { return block.load(x); });
-    scale = 1 / std::sqrt(mean_over(n, [&](Block<double> block) { return at(block) * at(block); }) + how.eps);
+  HWY_INLINE Vec<double> from_pivot(Block<double> block) const { return block.load(x) - splat<double>(pivot); }
+
+  /// From the means of `from_pivot` and of its square.
+  HWY_INLINE void set_moments(double mean, double mean_square) {
+    shift = how.centres ? mean : 0;
+    scale = 1 / std::sqrt(std::max(mean_square - shift * shift, 0.0) + how.eps);
   }
 
   HWY_INLINE Vec<double> at(Block<double> block) const {
-    return (block.load(x) - splat<double>(mean)) * splat<double>(scale);
+    return (block.load(x) - splat<double>(pivot + shift)) * splat<double>(scale);
   }
 };
 
@@ -59,7 +77,12 @@ void standardize(const Tensor& input, const Tensor& weights, const Tensor& biase
     const T* weight = data_or_null<T>(weights);
     const T* bias = data_or_null<T>(biases);
     each_row(input, 6, [=, n = input.size(-1), out = writable<T>(output)](int64_t row) {
-      const Standardized<T> y(x + row * n, n, how);
+      Standardized<T> y{x + row * n, how};
+      const auto [mean, mean_square] = means_over<2>(n, [&](Block<double> block) REEL_INLINE {
+        const Vec<double> d = y.from_pivot(block);
+        return std::array{d, d * d};
+      });
+      y.set_moments(mean, mean_square);
       for (auto block : Blocks<double>(n)) {
         const Vec<double> scaled = weight ? y.at(block) * block.load(weight) : y.at(block);
         block.store(out + row * n, bias ? scaled + block.load(bias) : scaled);
@@ -68,15 +91,27 @@ void standardize(const Tensor& input, const Tensor& weights, const Tensor& biase
   });
 }
 
+/// With u = weight g, dx = scale (u - mean(u) - y mean(u y)). The two sums may be null.
 template <class T>
-HWY_INLINE void row_gradient(const T* g, const Standardized<T> y, const T* weight, int64_t n, bool centres, T* dx) {
-  const auto weighted = [=](Block<double> block) {
-    return weight ? block.load(g) * block.load(weight) : block.load(g);
-  };
-  const auto mean_g = splat<double>(centres ? mean_over(n, weighted) : 0);
-  const auto mean_gy = splat<double>(mean_over(n, [&](Block<double> block) { return weighted(block) * y.at(block); }));
+HWY_INLINE void row_gradient(const T* g, Standardized<T> y, const T* weight, int64_t n, T* dx, T* weight_sum,
+                             T* bias_sum) {
+  const auto weighted = [=](Block<double> block)
+                            REEL_INLINE { return weight ? block.load(g) * block.load(weight) : block.load(g); };
+  const auto [mean, mean_square, mean_u, mean_ud] = means_over<4>(n, [&](Block<double> block) REEL_INLINE {
+    const Vec<double> d = y.from_pivot(block);
+    const Vec<double> u = weighted(block);
+    return std::array{d, d * d, u, u * d};
+  });
+  y.set_moments(mean, mean_square);
+  const auto centre = splat<double>(y.how.centres ? mean_u : 0);
+  const auto mean_uy = splat<double>((mean_ud - (y.how.centres ? mean_u * y.shift : 0)) * y.scale);
   for (auto block : Blocks<double>(n)) {
-    block.store(dx, splat<double>(y.scale) * (weighted(block) - mean_g - y.at(block) * mean_gy));
+    const Vec<double> upstream = block.load(g);
+    const Vec<double> standard = y.at(block);
+    block.store(dx, splat<double>(y.scale) * (weighted(block) - centre - standard * mean_uy));
+    if (!weight_sum) continue;
+    block.store(weight_sum, hn::MulAdd(upstream, standard, block.load(weight_sum)));
+    block.store(bias_sum, upstream + block.load(bias_sum));
   }
 }
 
@@ -97,15 +132,11 @@ void standardize_gradient(const Tensor& upstream, const Tensor& input, const Ten
       d_bias = writable<T>(d.bias);
     }
     parallel_for((rows + group - 1) / group, 12 * group * n, [=](int64_t begin, int64_t end) {
-      for (int64_t row = begin * group; row < std::min(end * group, rows); ++row) {
-        const Standardized<T> y(x + row * n, n, how);
-        row_gradient(g + row * n, y, weight, n, how.centres, dx + row * n);
-        if (!d_weight) continue;
-        T* weight_sum = d_weight + row / group * n;
-        T* bias_sum = d_bias + row / group * n;
-        for (auto block : Blocks<double>(n)) {
-          block.store(weight_sum, hn::MulAdd(block.load(g + row * n), y.at(block), block.load(weight_sum)));
-          block.store(bias_sum, block.load(g + row * n) + block.load(bias_sum));
+      for (int64_t part = begin; part < end; ++part) {
+        T* weight_sum = d_weight ? d_weight + part * n : nullptr;
+        T* bias_sum = d_weight ? d_bias + part * n : nullptr;
+        for (int64_t row = part * group; row < std::min((part + 1) * group, rows); ++row) {
+          row_gradient<T>(g + row * n, {x + row * n, how}, weight, n, dx + row * n, weight_sum, bias_sum);
         }
       }
     });

@@ -20,6 +20,7 @@ constexpr int64_t tile_vectors = HWY_TARGET <= HWY_AVX3 || HWY_TARGET == HWY_NEO
 // The product goes by blocks, of which one from each factor fits the second-level cache.
 constexpr int64_t block_words = 256, block_rows = 264, block_columns = 256;
 
+constexpr int64_t shallow = 32;     // an inner size at which packing and blocking gain nothing
 constexpr int64_t cache_line = 64;  // bytes
 
 template <class T>
@@ -240,7 +241,6 @@ template <class F, class T = typename F::T>
 bool reads_in_place(const Product<T>& p) {
   if (F::depth > 1 || p.b.transposed || p.n % lanes<T> != 0) return false;
   constexpr int64_t few_tiles = 4;
-  constexpr int64_t shallow = 32;
   constexpr int64_t near = 512;
   const bool lies_well = p.b.leading <= near && p.b.leading * sizeof(T) % (2 * cache_line) == cache_line;
   return p.m <= few_tiles * tile_rows || p.k <= shallow || lies_well;
@@ -276,8 +276,10 @@ void multiply(const Product<T>& p, const T* panels) {
         strip_stride = panel_size<F>(slab.k);
       }
 
-      for (int64_t row = 0; row < p.m; row += block_rows) {
-        multiply_block<F>(slab.part(row, std::min(block_rows, p.m - row), 0, slab.n), strips, strip_stride, next_block);
+      // A shallow product's time goes to writing its result, which is quickest along the rows.
+      const int64_t height = F::depth == 1 && p.k <= shallow && p.n >= block_columns ? tile_rows : block_rows;
+      for (int64_t row = 0; row < p.m; row += height) {
+        multiply_block<F>(slab.part(row, std::min(height, p.m - row), 0, slab.n), strips, strip_stride, next_block);
       }
     }
   }

@@ -59,6 +59,17 @@ struct Greatest {
   }
 };
 
+/// AVX2's own gather is slower than its loads, one by one.
+template <class T, class Index>
+HWY_INLINE Vec<T> gathered(const T* x, const Index* at) {
+#if HWY_TARGET == HWY_AVX2
+  if constexpr (std::is_same_v<T, float>) {
+    return {_mm256_setr_ps(x[at[0]], x[at[1]], x[at[2]], x[at[3]], x[at[4]], x[at[5]], x[at[6]], x[at[7]])};
+  }
+#endif
+  return hn::GatherIndex(Tag<T>(), x, hn::LoadU(Tag<Index>(), at));
+}
+
 template <class T, class Index>
 void pool_plane(const Window& window, const Index* positions, const T* x, T* values, Index* places) {
   const int64_t outputs = window.outputs();
@@ -66,7 +77,7 @@ void pool_plane(const Window& window, const Index* positions, const T* x, T* val
   for (int64_t o = 0; o < outputs; o += lanes<T>) {
     Greatest<T> greatest(positions + o);
     for (int64_t at = o; at < end; at += outputs) {
-      greatest.offer(hn::GatherIndex(Tag<T>(), x, hn::LoadU(Tag<Index>(), positions + at)), positions + at);
+      greatest.offer(gathered(x, positions + at), positions + at);
     }
     greatest.store(values + o, places + o);
   }

@@ -1,5 +1,6 @@
 #include <reel/core/creation.h>
 #include <reel/core/internal/geometry.h>
+#include <reel/core/internal/view.h>
 #include <reel/ops/cpu/resample.h>
 
 #ifndef HWY_TARGET_INCLUDE
@@ -20,15 +21,16 @@ void resample_rows_of(const Resampling& map, const T* x, int64_t width, T* y) {
     if (first == last) std::fill_n(y, width, 0);
     for (const Resampling::Term* term = first; term < last; term += 2) {  // two at a time, to halve the passes over y
       const bool is_pair = term + 1 < last;
+      const bool is_first = term == first;
       const Vec<T> weight = splat<T>(term->weight);
       const Vec<T> next_weight = splat<T>(term[is_pair].weight);
       const T* source = x + term->source * width;
       const T* next_source = x + term[is_pair].source * width;
-      for (auto block : Blocks<T>(width)) {
+      each_block<T>(width, [=](Block<T> block) REEL_INLINE {
         Vec<T> sum = weight * block.load(source);
         if (is_pair) sum = hn::MulAdd(next_weight, block.load(next_source), sum);
-        block.store(y, term == first ? sum : sum + block.load(y));
-      }
+        block.store(y, is_first ? sum : sum + block.load(y));
+      });
     }
     first = last;
     y += width;
@@ -47,7 +49,15 @@ namespace reel::kernels {
 
 HWY_EXPORT(resample_rows);
 
+bool has_channels_last(const Tensor& x) {
+  constexpr int64_t fewest_channels = 8;  // to fill a vector
+  return !x.is_contiguous() && x.size(1) >= fewest_channels && view::permuted(x, {0, 2, 3, 1}).is_contiguous();
+}
+
 Tensor resample(const Resampling& map, const Tensor& x, int64_t dim) {
+  if (has_channels_last(x)) {
+    return view::permuted(resample(map, view::permuted(x, {0, 2, 3, 1}), dim - 1), {0, 3, 1, 2});
+  }
   const Tensor values = dense(x);
   const Around at(x.shape(), dim);
   const DType dtype = x.dtype();

@@ -30,6 +30,18 @@ HWY_INLINE V min(V a, V b) {
   return keep_nan(a, hn::IfThenElse(a < b, a, b));
 }
 
+// The same for a bound that is no NaN, in half the instructions.
+
+template <class V>
+HWY_INLINE V at_least(V x, V low) {
+  return hn::IfThenElse(x <= low, low, x);
+}
+
+template <class V>
+HWY_INLINE V at_most(V x, V high) {
+  return hn::IfThenElse(x >= high, high, x);
+}
+
 template <class V, class T = hn::TFromV<V>>
 HWY_INLINE V exp(V x) {
   // Just past the points where the result overflows, and where it rounds to zero.

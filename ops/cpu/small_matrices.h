@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <utility>
 
-// LAPACK's getrf and getrs as plain loops, for matrices so small that its calls would cost more than the arithmetic.
-// The conventions are its own: columns are contiguous, and pivots count from 1.
-namespace reel::kernels::small_lu {
+// LAPACK's getrf, getrs and potrf as plain loops, for matrices so small that its calls would cost more than the
+// arithmetic. The conventions are its own: columns are contiguous, and pivots count from 1.
+namespace reel::kernels::small_matrices {
 
 constexpr int64_t longest_side = 6;
 
@@ -47,4 +47,19 @@ void solve(const T* lu, int64_t n, const Int* pivots, bool transposes, T* x) {
   for (int64_t k = n - 1; k >= 0 && transposes; --k) std::swap(x[k], x[pivots[k] - 1]);
 }
 
-}  // namespace reel::kernels::small_lu
+/// a = U^T U, in place in the upper triangle. Tells whether `a` is positive definite.
+template <class T>
+bool cholesky(T* a, int64_t n) {
+  for (int64_t j = 0; j < n; ++j) {
+    T* column = a + j * n;
+    for (int64_t i = 0; i <= j; ++i) {
+      T rest = column[i];
+      for (int64_t k = 0; k < i; ++k) rest -= a[i * n + k] * column[k];
+      if (i == j && !(rest > 0)) return false;
+      column[i] = i == j ? std::sqrt(rest) : rest / a[i * n + i];
+    }
+  }
+  return true;
+}
+
+}  // namespace reel::kernels::small_matrices
