@@ -127,8 +127,9 @@ Tensor cast(const Tensor& x, DType dtype) {
   const OpCall call(x);
   if (x.dtype() == dtype) return unchanged("cast", x);
   const Profiled profiled("cast");
-  return record("cast", {x}, kernels::clone(x, dtype), saving(),
-                [from = x.dtype()](Backward& b) { b.add(0, cast(b.grad(), from)); });
+  const Tensor y = kernels::empty_beside(x.shape(), {dtype, x.device()}, {x});
+  kernels::copy(x, y);
+  return record("cast", {x}, y, saving(), [from = x.dtype()](Backward& b) { b.add(0, cast(b.grad(), from)); });
 }
 
 }  // namespace reel

@@ -77,7 +77,9 @@ Ranked topk_log_softmax(const Tensor& x, int64_t k) {
   constexpr auto op = "topk_log_softmax";
   check_floats(op, {x});
   check_count(op, x, k, -1);
-  if (detail::is_recorded({x})) return topk(log_softmax(x, -1), k);  // backward needs all the probabilities
+  // Backward needs all the probabilities, and in a short row they cost less than the kernel's start.
+  constexpr int64_t shortest_row = 32;
+  if (detail::is_recorded({x}) || x.size(-1) < shortest_row) return topk(log_softmax(x, -1), k);
   const Profiled profiled(op);
   auto [values, indices] = kernels::top_log_softmax(x, k);
   detail::observe(op, {x}, {&values, 1});

@@ -26,7 +26,8 @@ Tiling::Tiling(const Tensor& out, TensorList inputs) : operands_(inputs.size() +
     count_ = 0;
     return;
   }
-  choose_steps(choose_rows());
+  const bool is_transposing = choose_rows();
+  choose_steps(!lengthen_rows() && is_transposing);
 }
 
 /// Dimensions that every tensor crosses evenly make one loop.
@@ -54,6 +55,15 @@ bool Tiling::choose_rows() {
     }
   }
   return false;
+}
+
+/// Where a tile would hold only a few elements, as in a batch of 3 x 3 matrices, the next loop becomes the rows if it
+/// is long. Tells whether it did.
+bool Tiling::lengthen_rows() {
+  constexpr int64_t smallest_tile = 32;
+  if (depth_ < 3 || loops_[0].size * loops_[1].size >= smallest_tile || loops_[2].size < smallest_tile) return false;
+  std::swap(loops_[1], loops_[2]);
+  return true;
 }
 
 void Tiling::choose_steps(bool is_transposing) {

@@ -62,6 +62,7 @@ class Tiling {
 
   void add_loop(int64_t size, const PerOperand& strides);
   bool choose_rows();
+  bool lengthen_rows();
   void choose_steps(bool is_transposing);
 
   size_t operands_;

@@ -168,7 +168,7 @@ bool suits_bf16(const Product<T>& p) {
 template <class T>
 bool suits_blas(const Product<T>& p) {
   const bool is_vector = std::min(p.m, p.n) == 1;
-  const bool is_wide = std::min(p.m, p.n) > widest_thin && !p.a.transposed;
+  const bool is_wide = std::min({p.m, p.n, p.k}) > widest_thin && !p.a.transposed;
   const bool fits_32_bits = std::max({p.m, p.n, p.k, p.a.leading, p.b.leading, p.c.leading}) <= INT32_MAX;
   return is_large(p) && (is_vector || is_wide) && fits_32_bits && blas::is_fit();
 }

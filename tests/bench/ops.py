@@ -175,7 +175,7 @@ def every_op(args: argparse.Namespace) -> None:
     with tempfile.TemporaryDirectory(dir="/dev/shm" if Path("/dev/shm").is_dir() else None) as folder:
         bench = Bench(args, folder)
         for name, case in cases():
-            if re.search(args.only, name):
+            if re.search(args.only, f"{name} {case}"):
                 peer = bench.prepare(name, case)
                 rows.append((name, case, [bench.time(peer, mode) for mode in (False, True)[: 1 + peer.has_backward]]))
 

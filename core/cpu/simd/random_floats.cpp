@@ -15,16 +15,40 @@ namespace reel::kernels::HWY_NAMESPACE {
 constexpr int64_t draws_at_once = 256;
 using Draws = std::array<double, draws_at_once>;
 
-/// The top 53 bits of a word, as a fraction. It takes them in two halves, since AVX2 converts no 64-bit integers.
-HWY_INLINE double as_unit(uint64_t word) {
-  const auto high = static_cast<int32_t>(word >> 37);
-  const auto low = static_cast<int32_t>(word >> 11 & 0x3FF'FFFF);
-  return high * 0x1p-27 + low * 0x1p-53;
+/// The low 64 bits of each product. Highway has no such multiplication, nor has AVX2.
+template <class Words>
+HWY_INLINE Words times(Words z, uint64_t factor) {
+  const hn::Repartition<uint32_t, hn::DFromV<Words>> halves;
+  const auto product = [&](Words a, uint64_t b) REEL_INLINE {
+    return hn::MulEven(hn::BitCast(halves, a), hn::Set(halves, static_cast<uint32_t>(b)));
+  };
+  return product(z, factor) + hn::ShiftLeft<32>(product(hn::ShiftRight<32>(z), factor) + product(z, factor >> 32));
 }
 
-/// In [0, 1), from every `step`th word. Highway cannot multiply 64-bit lanes, but the compiler can.
+/// In [0, 1), from the top 53 bits of every `step`th `random_word`. It fills whole vectors.
+template <class Word = uint64_t>
 HWY_NOINLINE void draw_units(uint64_t key, uint64_t first, uint64_t step, int64_t count, Draws& units) {
-  for (int64_t i = 0; i < count; ++i) units[i] = as_unit(random_word(key, first + step * i));
+  if constexpr (lanes<Word> == 1) {
+    for (int64_t i = 0; i < count; ++i)
+      units[i] = static_cast<double>(random_word(key, first + step * i) >> 11) * 0x1p-53;
+  } else {
+    const Tag<Word> tag;
+    // A small integer becomes a double by standing in the low bits of 2^52.
+    const auto as_double = [&](Vec<Word> small) REEL_INLINE {
+      return hn::BitCast(Tag<double>(), hn::Or(small, hn::BitCast(tag, splat<double>(0x1p52)))) - splat<double>(0x1p52);
+    };
+    Vec<Word> state =
+        hn::Set(tag, key + (first + 1) * split_mix::gamma) + times(hn::Iota(tag, 0), step * split_mix::gamma);
+    for (int64_t at = 0; at < count; at += lanes<Word>) {
+      Vec<Word> z = times(hn::Xor(state, hn::ShiftRight<30>(state)), split_mix::first_factor);
+      z = times(hn::Xor(z, hn::ShiftRight<27>(z)), split_mix::second_factor);
+      z = hn::Xor(z, hn::ShiftRight<31>(z));
+      const Vec<double> last_bit = as_double(hn::And(z, hn::Set(tag, 1 << 11))) * splat<double>(0x1p-64);
+      hn::StoreU(hn::MulAdd(as_double(hn::ShiftRight<12>(z)), splat<double>(0x1p-52), last_bit), Tag<double>(),
+                 &units[at]);
+      state = state + hn::Set(tag, lanes<Word> * step * split_mix::gamma);
+    }
+  }
 }
 
 /// Calls `draw(first, count, values)` for each stretch of `out`, and stores the values.

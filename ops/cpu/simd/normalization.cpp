@@ -70,6 +70,20 @@ const T* data_or_null(const Tensor& x) {
   return x.defined() ? x.data<T>() : nullptr;
 }
 
+/// Computes in `Lane`.
+template <class Lane, class T>
+void write_row(const Standardized<T>& y, const T* weight, const T* bias, int64_t n, T* out) {
+  const double mean = y.pivot + y.shift;
+  const auto centre = static_cast<Lane>(mean);
+  const Vec<Lane> scale = splat<Lane>(y.scale);
+  const Vec<Lane> lost = splat<Lane>((centre - mean) * y.scale);  // by rounding the mean
+  each_overlapping_block<Lane>(n, [=, x = y.x](Block<Lane> block) REEL_INLINE {
+    Vec<Lane> v = hn::MulAdd(block.load(x) - splat<Lane>(centre), scale, lost);
+    if (weight) v = v * block.load(weight);
+    block.store(out, bias ? v + block.load(bias) : v);
+  });
+}
+
 void standardize(const Tensor& input, const Tensor& weights, const Tensor& biases, Standardization how,
                  const Tensor& output) {
   with_float(input.dtype(), [&]<class T>() {
@@ -83,10 +97,10 @@ void standardize(const Tensor& input, const Tensor& weights, const Tensor& biase
         return std::array{d, d * d};
       });
       y.set_moments(mean, mean_square);
-      for (auto block : Blocks<double>(n)) {
-        const Vec<double> scaled = weight ? y.at(block) * block.load(weight) : y.at(block);
-        block.store(out + row * n, bias ? scaled + block.load(bias) : scaled);
-      }
+      // Once x is centred, its own type is accurate enough, unless the row's spread is near that type's limits.
+      constexpr double widest_scale = 1e30;
+      const bool is_moderate = y.scale < widest_scale && y.scale > 1 / widest_scale;
+      (is_moderate ? write_row<T, T> : write_row<double, T>)(y, weight, bias, n, out + row * n);
     });
   });
 }

@@ -17,8 +17,11 @@ namespace reel::kernels::HWY_NAMESPACE {
 constexpr int64_t tile_rows = 6;
 constexpr int64_t tile_vectors = HWY_TARGET <= HWY_AVX3 || HWY_TARGET == HWY_NEON ? 4 : 2;
 
-// The product goes by blocks, of which one from each factor fits the second-level cache.
-constexpr int64_t block_words = 256, block_rows = 264, block_columns = 256;
+// The product goes by blocks, of which one from each factor fits the second-level cache. That of a CPU with
+// AVX2 alone is half as large.
+constexpr int64_t block_words = 256;
+constexpr int64_t block_rows = HWY_TARGET == HWY_AVX2 ? 96 : 264;
+constexpr int64_t block_columns = 256;
 
 constexpr int64_t shallow = 32;     // an inner size at which packing and blocking gain nothing
 constexpr int64_t cache_line = 64;  // bytes
