@@ -189,8 +189,9 @@ void Scope::blend_from(const Scope& source, double share) const {
     if (share < 1) detail::check_is_set(op, p);
     pairs.emplace_back(p.value, value);
   }
-  if (!values.empty())
+  if (!values.empty()) {
     throw Error("{}: '{}' has a '{}', and '{}' has none", op, source.path_, values.begin()->first, path_);
+  }
 
   for (const auto& [ours, theirs] : pairs) {
     if (Access::is_same_view(ours, theirs)) continue;  // the two are tied

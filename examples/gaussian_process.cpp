@@ -54,8 +54,8 @@ int main() try {
              report.iterations, exp(model.log_amplitude).item<double>(), exp(model.log_length).item<double>(),
              exp(model.log_noise).item<double>());
 
-  // At the maximum of the likelihood, the truth is no likelier. Nor is any multiple of the covariance K, so y K^-1 y =
-  // n.
+  // At the maximum of the likelihood, the truth is no likelier. Nor is any multiple of the covariance K, and
+  // so y K^-1 y = n.
   const double gain = -report.loss - truth.at(x).log_prob(y).item<double>();
   const auto fit = sum(square(linalg::solve_triangular(model.at(x).scale_tril(), y, {.upper = false}))).item<double>();
   fmt::print("log-likelihood {:.2f} above the truth's; y K^-1 y = {:.3f}, for n = {}\n", gain, fit, count);
@@ -64,8 +64,9 @@ int main() try {
   const Normal predicted = model.predict(x, y, inputs[1]);
   const auto covered = sum(abs(outputs[1] - predicted.loc()) < 1.96 * predicted.scale()).item<double>() / count;
   fmt::print("{:.1f}% of new points lie in their 95% intervals\n", 100 * covered);
-  if (!report.converged || gain < 0 || std::abs(fit - count) > 0.01 || std::abs(covered - 0.95) > 0.04)
+  if (!report.converged || gain < 0 || std::abs(fit - count) > 0.01 || std::abs(covered - 0.95) > 0.04) {
     throw Error("the fit is wrong");
+  }
 } catch (const std::exception& error) {
   fmt::print(stderr, "{}\n", error.what());
   return 1;

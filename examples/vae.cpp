@@ -65,16 +65,16 @@ std::string png_chunk(const std::string& kind, const std::string& data) {
 
 // grey [height, width], from 0 to 1
 void write_png(const std::string& path, const Tensor& grey) {
-  const std::vector<int64_t> levels =
-      round(255 * pad(grey, {1, 0})).to_vector<int64_t>();  // a row starts with its filter: 0
+  // Each row starts with the number of its filter, which is 0.
+  const std::vector<int64_t> levels = round(255 * pad(grey, {1, 0})).to_vector<int64_t>();
   const std::vector<Bytef> rows(levels.begin(), levels.end());
   uLongf size = compressBound(rows.size());
   std::string packed(size, '\0');
-  if (compress(reinterpret_cast<Bytef*>(packed.data()), &size, rows.data(), rows.size()) != Z_OK)
-    throw Error("out of memory");
+  const int status = compress(reinterpret_cast<Bytef*>(packed.data()), &size, rows.data(), rows.size());
+  if (status != Z_OK) throw Error("out of memory");
   packed.resize(size);
-  const std::string header =
-      big_endian(grey.size(1)) + big_endian(grey.size(0)) + std::string{8, 0, 0, 0, 0};  // 8-bit grey
+  const std::string eight_bit_grey{8, 0, 0, 0, 0};
+  const std::string header = big_endian(grey.size(1)) + big_endian(grey.size(0)) + eight_bit_grey;
   write_file(path, "\x89PNG\r\n\x1a\n" + png_chunk("IHDR", header) + png_chunk("IDAT", packed) + png_chunk("IEND", ""));
 }
 
@@ -115,8 +115,9 @@ int main(int argc, char** argv) try {
   fmt::print("on 1,000 test images: entropy {:.1f} < 20 draws {:.1f} < one draw {:.1f} < independent pixels {:.1f}\n",
              entropy, weighted, bound, independent);
   const bool closes_half_the_gap = bound < (entropy + independent) / 2;
-  if (!(entropy < weighted && weighted < bound && closes_half_the_gap))
+  if (!(entropy < weighted && weighted < bound && closes_half_the_gap)) {
     throw Error("the model has not learned as it should");
+  }
 } catch (const std::exception& error) {
   fmt::print(stderr, "{}\n", error.what());
   return 1;

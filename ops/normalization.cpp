@@ -89,8 +89,9 @@ Tensor channel_norm(const char* op, ChannelNorm norm, const Tensor& planes, cons
   const auto derivative = [=](Backward& b, const Tensor& x, const Tensor& weight, const Tensor& bias,
                               const Tensor& mean, const Tensor& variance) {
     const Moments saved{mean, variance};
-    if (b.recording())
+    if (b.recording()) {
       return b.delegate({reference_channel_norm(norm, x, are_fixed ? saved : Moments(), weight, bias)});
+    }
     const auto d = kernels::normalize_channels_gradient(norm, b.grad(), x, saved, weight, are_fixed);
     b.add(0, d.x);
     b.add(1, d.weight);
@@ -137,8 +138,9 @@ Tensor group_norm(const Tensor& x, int64_t groups, const Tensor& weight, const T
   const Tensor planes = as_planes(x);
   const ChannelNorm norm{groups, eps};
   constexpr int64_t fewest_positions = 8;  // the kernel has some work for each channel of each example
-  if (planes.size(2) < fewest_positions)
+  if (planes.size(2) < fewest_positions) {
     return reshape(reference_channel_norm(norm, planes, {}, weight, bias), x.shape());
+  }
   const Moments moments = kernels::channel_moments(norm, planes);
   return reshape(channel_norm("group_norm", norm, planes, moments, false, weight, bias), x.shape());
 }

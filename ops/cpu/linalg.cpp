@@ -90,8 +90,9 @@ bool is_singular(const T* lu, int64_t n) {
   for (int64_t k = 0; k < n; ++k) {
     T subtracted = 0;
     for (int64_t j = 0; j < k; ++j) subtracted += std::abs(lu[j * n + k] * lu[k * n + j]);
-    if (std::abs(lu[k * n + k]) <= std::numeric_limits<T>::epsilon() * subtracted && std::isfinite(subtracted))
+    if (std::abs(lu[k * n + k]) <= std::numeric_limits<T>::epsilon() * subtracted && std::isfinite(subtracted)) {
       return true;
+    }
   }
   return false;
 }
@@ -216,8 +217,9 @@ Tensor lu_solve(const LU& lu, const Tensor& b, bool transposes) {
         std::copy_n(first_pivot + offset_of_matrix(all_pivots, m), n, pivots.begin());
         const T* a = first_factor + offset_of_matrix(factors, m);
         if (n <= small_matrices::longest_side) {
-          for (int64_t c = 0; c < columns; ++c)
+          for (int64_t c = 0; c < columns; ++c) {
             small_matrices::solve(a, n, pivots.data(), !transposes, all + (m * columns + c) * n);
+          }
           continue;
         }
         Int info = 0;
@@ -394,8 +396,9 @@ std::vector<Tensor> svd(const char* op, const Tensor& a, bool is_full) {
         }
         decompose(i, work.elements.data(), &work.size);
         if (info != 0) faults[i] = "did not converge";
-        for (int64_t j = 0; j < k; ++j)
+        for (int64_t j = 0; j < k; ++j) {
           orient<T>({vhs + (i * vh_rows + j) * n, 1}, n, {us + i * m * u_columns + j, u_columns}, m);
+        }
       }
     });
   });

@@ -104,8 +104,9 @@ void scatter(const char* op, Joining joining, const Tensor& x, int64_t dim, cons
     const auto join = [&](auto meet) { meet_in_order<T>(op, x, dim, index, values, meet); };
     if (joining == Joining::add) return join([](T& to, T value) { to += value; });
     if (joining == Joining::multiply) return join([](T& to, T value) { to *= value; });
-    if (joining == Joining::max)
+    if (joining == Joining::max) {
       return join([](T& to, T value) { to = std::isnan(value) ? value : std::max(to, value); });
+    }
     join([](T& to, T value) { to = std::isnan(value) ? value : std::min(to, value); });
   });
 }

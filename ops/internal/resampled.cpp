@@ -14,8 +14,9 @@ Resampling adjoint_of(const Resampling& map) {
   for (const Resampling::Term& term : map.terms) ++adjoint.ends[term.source];
   std::exclusive_scan(adjoint.ends.begin(), adjoint.ends.end(), adjoint.ends.begin(), int64_t{0});
   for (int64_t result = 0, i = 0; result < map.results(); ++result) {
-    for (; i < map.ends[result]; ++i)
+    for (; i < map.ends[result]; ++i) {
       adjoint.terms[adjoint.ends[map.terms[i].source]++] = {result, map.terms[i].weight};
+    }
   }
   return adjoint;
 }

@@ -2,8 +2,6 @@
 
 using namespace distributions;
 
-#define OF_X(expression) [&](const Tensor& x) { return expression; }
-
 TEST_CASE("draws have their distribution's shape and moments") {
   constexpr int64_t count = 20'000;
   constexpr double four_deviations = 0.03;

@@ -1,8 +1,6 @@
 // Ties, zeros, infinities, rounding and bad arguments.
 #include "testing.h"
 
-#define OF_X(expression) [&](const Tensor& x) { return expression; }
-
 TEST_CASE("gradients accumulate over repeated indices and broadcasts") {
   CHECK_THAT(gradient(OF_X(index_select(x, 0, i64({2, 0, 2})) * f32({1, 2, 4})), f32({10, 20, 30})), Near({2, 0, 5}));
   const Tensor column = f32({1, 2}, {2, 1}), row = f32({10, 20, 30});

@@ -100,13 +100,19 @@ TEST_CASE("division rounds down as Python's does") {
   CHECK_THROWS_WITH(floor_divide(i64({3}), 0), Says("floor_divide", "0"));
 }
 
-TEST_CASE("normal draws have the moments and the tails of the distribution on each instruction set") {
-  const auto draw = [] {
-    Generator generator(2);
-    return randn({100'000}, generator, DType::f64);
-  };
-  const Tensor x = draw();
-  CHECK_THAT(stack({mean(x), mean(square(x)) - 1, mean(pow(x, 4)) / 3 - 1}), Near({0, 0, 0}, 0.04));
-  CHECK(sum(abs(x) > 1.96).item<double>() == Approx(5000).margin(280));  // four deviations
-  on_each_instruction_set([&] { CHECK_THAT(draw(), Near(x, 1e-13)); });
+TEST_CASE("normal draws are Box and Muller's of the SplitMix64 words on each instruction set") {
+  constexpr int64_t count = 5003;
+  Generator words(Generator(2)());
+  std::vector<double> units(2 * count);
+  for (double& unit : units) unit = static_cast<double>(words() >> 11) * 0x1p-53;
+  std::vector<double> normals(count);
+  for (int64_t i = 0; i < count; ++i) {
+    normals[i] = std::sqrt(-2 * std::log(1 - units[2 * i])) * std::cos(2 * std::numbers::pi * units[2 * i + 1]);
+  }
+  on_each_instruction_set([&] {
+    Generator first(2);
+    Generator second(2);
+    CHECK(std::ranges::equal(rand({2 * count}, first, DType::f64).to_vector<double>(), units));
+    CHECK_THAT(randn({count}, second, DType::f64), Near(f64(normals), 1e-14));
+  });
 }

@@ -1,8 +1,6 @@
 // The edges of the ops for indices, graphs and images, and the short spellings.
 #include "testing.h"
 
-#define OF_X(expression) [&](const Tensor& x) { return expression; }
-
 TEST_CASE("a tensor takes an index and binds its sizes and its chunks") {
   const Tensor table = reshape(cast(arange(12), DType::f32), {2, 6});
   CHECK_THAT(table[-1][2], Near({8}));

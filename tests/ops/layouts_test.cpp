@@ -32,7 +32,7 @@ Inputs layouts_of(const Shape& s, DType dtype) {
           expand(made({}), s)};
 }
 
-const std::vector<Shape> shapes{{2, 37, 150}, {17, 130, 3}, {1, 2, 4500}};
+const std::vector<Shape> shapes{{2, 37, 150}, {17, 130, 3}, {1, 2, 4500}, {1500, 3, 5}};
 
 }  // namespace
 
@@ -63,6 +63,7 @@ TEST_CASE("an elementwise result is laid out as its permuted input and otherwise
   const Tensor turned = transpose(zeros({3, 5}), 0, 1);
   CHECK(relu(turned).strides() == turned.strides());
   CHECK((turned * ones({3})).strides() == turned.strides());
+  CHECK(cast(turned, DType::f64).strides() == turned.strides());
   CHECK((turned + zeros({5, 3})).is_contiguous());
   CHECK(relu(expand(zeros({3}), {5, 3})).is_contiguous());
 }
@@ -101,38 +102,25 @@ TEST_CASE("a maximum finds a NaN anywhere in a long row") {
   });
 }
 
-TEST_CASE("the kernels for channels match compositions across their strips and bands", "[threads]") {
-  const Threads threads(3);
-  const auto check = [](const Tensor& x, const Function& fused, const Function& composed) {
-    const Tensor weights = noise(x.shape());
-    const auto weighted = [&](const Function& f) { return [&](const Tensor& x) { return f(x) * weights; }; };
-    CHECK_THAT(fused(x), Near(composed(x), 1e-9));
-    CHECK_THAT(gradient(weighted(fused), x), Near(gradient(weighted(composed), x), 1e-9));
-  };
-  const auto standardized = [](const Tensor& x, const Dims& dims) {
-    return (x - mean(x, dims, true)) / sqrt(var(x, dims, {0, true}) + 1e-5);
-  };
-  for (const Shape& shape : {Shape{520, 2, 3}, Shape{3, 260, 2}, Shape{2, 6, 300}}) {
-    const Tensor x = 1000 + noise(shape);
-    check(
-        x, [](const Tensor& x) { return batch_norm(x, {}, {}); },
-        [&](const Tensor& x) {
-          return standardized(x, {0, 2});
-        });
-    check(
-        x, [](const Tensor& x) { return group_norm(x, 1); },
-        [&](const Tensor& x) {
-          return standardized(x, {1, 2});
-        });
-    check(
-        x, [](const Tensor& x) { return log_softmax(x, 1); },
-        [](const Tensor& x) { return x - logsumexp(x, 1, true); });
-    check(
-        x, [](const Tensor& x) { return cumsum(x, 1) / 1000; },
-        [](const Tensor& x) {
-          return matmul(tril(ones({x.size(1), x.size(1)}, x.type())), x) / 1000;
-        });
+TEST_CASE("short rows with gaps are copied whole at every length") {
+  const Tensor whole = noise({3, 70});
+  for (int64_t length = 1; length <= 65; ++length) {
+    const Tensor x = slice(whole, 1, 2, 2 + length);
+    const Tensor flags = slice(whole > 0, 1, 2, 2 + length);
+    on_each_instruction_set([&] {
+      CHECK(clone(x).to_vector<double>() == elements_of(x));
+      CHECK_THAT(cast(clone(flags), DType::f64), Near(where(x > 0, ones_like(x), 0), 0));
+    });
   }
+}
+
+TEST_CASE("a triangle may lie past either corner") {
+  const Tensor x = i64({1, 2, 3, 4, 5, 6}, {2, 3});
+  CHECK(tril(x, INT64_MAX).to_vector<int64_t>() == Ids{1, 2, 3, 4, 5, 6});
+  CHECK(triu(x, INT64_MIN).to_vector<int64_t>() == Ids{1, 2, 3, 4, 5, 6});
+  CHECK(tril(x, -2).to_vector<int64_t>() == Ids{0, 0, 0, 0, 0, 0});
+  CHECK(triu(x, 2).to_vector<int64_t>() == Ids{0, 0, 3, 0, 0, 0});
+  CHECK(triu(transpose(x, 0, 1), -1).to_vector<int64_t>() == Ids{1, 4, 2, 5, 0, 6});
 }
 
 TEST_CASE("a column that is all -inf gives zeros and a zero gradient") {

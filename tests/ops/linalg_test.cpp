@@ -3,8 +3,6 @@
 
 using namespace linalg;
 
-#define OF_X(expression) [&](const Tensor& x) { return expression; }
-
 namespace {
 
 Tensor mirrored(const Tensor& x) { return transpose(x, -2, -1); }

@@ -51,11 +51,9 @@ double every_path(const All& x, int64_t row) {
     for (int64_t t = 0; t < path.size(); ++t) {
       if (path[t] != 0 && (t == 0 || path[t] != path[t - 1])) spelt.push_back(path[t]);
     }
-    if (spelt == target)
-      probability +=
-          std::exp(total(path.size(), TERM(x[0][(Shape{row, k, path[k]})] - std::log(total(4, [&](int64_t c) {
-                                             return std::exp(x[0][{row, k, c}]);
-                                           })))));
+    if (spelt != target) return;
+    const auto normaliser = [&](int64_t t) { return total(4, [&](int64_t c) { return std::exp(x[0][{row, t, c}]); }); };
+    probability += std::exp(total(path.size(), TERM(x[0][(Shape{row, k, path[k]})] - std::log(normaliser(k)))));
   });
   return -std::log(probability);
 }

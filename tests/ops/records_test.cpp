@@ -71,8 +71,9 @@ TEST_CASE("every op has a record") {
     std::smatch match;
     for (std::string line; std::getline(header, line);) {
       if (std::regex_search(line, match, declaration)) declared.insert(match[1]);
-      if (file.path().stem() == "distributions" && std::regex_search(line, match, distribution))
+      if (file.path().stem() == "distributions" && std::regex_search(line, match, distribution)) {
         declared.insert(match[1]);
+      }
     }
   }
   declared.erase("chunk_evenly");  // a detail of chunk

@@ -76,8 +76,9 @@ int main(int argc, char** argv) try {
   } else if (words.size() == 2) {
     run_workload(words[0], words[1]);
   } else {
-    if (words.size() != 4)
+    if (words.size() != 4) {
       throw Error("usage: reel-parity dot|luong|transformer f32|f64 STEPS FOLDER, or SUITE|WORKLOAD FOLDER");
+    }
     run(words[0], words[1] == "f64" ? DType::f64 : DType::f32, std::stoi(words[2]), words[3]);
   }
   return 0;

@@ -45,8 +45,9 @@ Outputs convolved(const Node& n) {
 
 Outputs convolved_back(const Node& n) {
   const Sliding s(n, kernel_of(n[1]));
-  if (n.attributes.contains("auto_pad") || n.attributes.contains("output_shape"))
+  if (n.attributes.contains("auto_pad") || n.attributes.contains("output_shape")) {
     throw Skip{"padding worked out from the result's size"};
+  }
   const ConvOptions options{s.sizes(s.stride), s.sizes(s.before), s.sizes(s.dilation), 1,
                             s.sizes(n.list("output_padding", {0}))};
   return {(s.rank == 1 ? conv_transpose1d : conv_transpose2d)(n[0], n[1], n[2], options)};
@@ -142,8 +143,9 @@ auto recurrent(const Ids& order) {
       return flatten(index_select(stack(chunk(x, count)), 0, i64(order)), 0, 1);
     };
     RecurrentWeights weights{gates(squeeze(n[1], 0)), gates(squeeze(n[2], 0))};
-    if (n[3].defined())
+    if (n[3].defined()) {
       weights.bias_ih = gates(chunk(flatten(n[3]), 2)[0]), weights.bias_hh = gates(chunk(flatten(n[3]), 2)[1]);
+    }
     const bool is_batch_first = n.integer("layout", 0) == 1;
     const Tensor x = is_batch_first ? n[0] : transpose(n[0], 0, 1);
     const Tensor y = count == 4 ? lstm(x, n[4], {}, {weights}).output : rnn(x, n[4], {}, {weights}).output,

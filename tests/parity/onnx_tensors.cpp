@@ -109,8 +109,9 @@ Outputs determinants(const Node& n) {
 }
 
 Outputs distinct(const Node& n) {
-  if (n.attributes.contains("axis") || n.integer("sorted", 1) == 0)
+  if (n.attributes.contains("axis") || n.integer("sorted", 1) == 0) {
     throw Skip{"whole slices, or an order, that unique lacks"};
+  }
   const auto [values, inverse, counts] = unique(n[0]);
   return {values, argmax(one_hot(inverse, values.numel()), 0), inverse, counts};
 }
@@ -123,8 +124,9 @@ Outputs shuffled(const Node& n) {
 }
 
 Outputs compressed(const Node& n) {
-  if (!n.attributes.contains("axis"))
+  if (!n.attributes.contains("axis")) {
     return {masked_select(flatten(n[0]), pad(n[1], {0, n[0].numel() - n[1].numel()}))};
+  }
   return {index_select(n[0], axis_of(n, 0), flatten(nonzero(n[1])))};
 }
 

@@ -85,3 +85,6 @@ template <>
 struct Catch::StringMaker<Tensor> {
   static std::string convert(const Tensor& x) { return to_string(x); }
 };
+
+/// A function of one tensor, x.
+#define OF_X(expression) [&](const Tensor& x) { return expression; }

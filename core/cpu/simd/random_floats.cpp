@@ -29,8 +29,9 @@ HWY_INLINE Words times(Words z, uint64_t factor) {
 template <class Word = uint64_t>
 HWY_NOINLINE void draw_units(uint64_t key, uint64_t first, uint64_t step, int64_t count, Draws& units) {
   if constexpr (lanes<Word> == 1) {
-    for (int64_t i = 0; i < count; ++i)
+    for (int64_t i = 0; i < count; ++i) {
       units[i] = static_cast<double>(random_word(key, first + step * i) >> 11) * 0x1p-53;
+    }
   } else {
     const Tag<Word> tag;
     // A small integer becomes a double by standing in the low bits of 2^52.

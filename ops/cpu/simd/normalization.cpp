@@ -33,8 +33,9 @@ HWY_INLINE std::array<double, N> means_over(int64_t n, const Terms& terms) {
   for (auto block : Blocks<double>(n - at)) {
     const auto rest = terms(Block<double>{at + block.at, block.count});
 #pragma GCC unroll 4
-    for (size_t k = 0; k < N; ++k)
+    for (size_t k = 0; k < N; ++k) {
       even[k] = even[k] + hn::IfThenElseZero(hn::FirstN(Tag<double>(), block.count), rest[k]);
+    }
   }
   const double share = 1 / static_cast<double>(n);
   std::array<double, N> means{};

@@ -146,8 +146,9 @@ class Interleaved {
       for (int64_t column = 0; column < s_.across.result; ++column) {
         const Vec<T> g = hn::LoadU(Tag<T>(), upstream);
 #pragma GCC unroll 9
-        for (size_t i = 0; i < taps_at_once; ++i)
+        for (size_t i = 0; i < taps_at_once; ++i) {
           sums[i] = hn::MulAdd(g, hn::LoadU(Tag<T>(), in + offsets[i]), sums[i]);
+        }
         upstream += n;
         in += s_.across.step * n;
       }
