@@ -170,27 +170,38 @@ std::vector<Parameter> relative_state(const char* op, const Scope& scope) {
 void Scope::blend_from(const Scope& source, double share) const {
   const char* op = share == 1 ? "copy_from" : "blend_from";
   if (!(share >= 0 && share <= 1)) throw Error("{}: the share must be from 0 to 1, not {}", op, share);
-  std::map<std::string, Tensor> values;
-  for (const Parameter& p : relative_state(op, source)) {
-    detail::check_is_set(op, p);
-    values[p.name] = p.value;
+  const auto title = [](const Scope& scope, const char* otherwise) {
+    return scope.path_.empty() ? std::string(otherwise) : fmt::format("'{}'", scope.path_);
+  };
+  const std::string ours_title = title(*this, "this store");
+  const std::string source_title = title(source, "the source");
+  const std::vector<Parameter> offered = relative_state(op, source);
+  std::map<std::string, size_t> positions;  // by every name
+  for (size_t i = 0; i < offered.size(); ++i) {
+    detail::check_is_set(op, offered[i]);
+    positions[offered[i].name] = i;
+    for (const std::string& alias : offered[i].aliases) positions[alias] = i;
   }
 
   // Pair them all before changing any.
   std::vector<std::pair<Tensor, Tensor>> pairs;
+  std::vector<bool> are_taken(offered.size());
   for (const Parameter& p : relative_state(op, *this)) {
-    const auto found = values.extract(p.name);
-    if (!found) throw Error("{}: '{}' has a '{}', and '{}' has none", op, path_, p.name, source.path_);
-    const Tensor& value = found.mapped();
+    auto found = positions.find(p.name);
+    for (const std::string& alias : p.aliases) found = found == positions.end() ? positions.find(alias) : found;
+    if (found == positions.end())
+      throw Error("{}: {} has a '{}', and {} has none", op, ours_title, p.name, source_title);
+    are_taken[found->second] = true;
+    const Tensor& value = offered[found->second].value;
     if (value.shape() != p.value.shape() || is_floating(value.dtype()) != is_floating(p.value.dtype())) {
-      throw Error("{}: '{}' is {} {} in '{}', but {} {} in '{}'", op, p.name, p.value.dtype(), p.value.shape(), path_,
-                  value.dtype(), value.shape(), source.path_);
+      throw Error("{}: '{}' is {} {} in {}, but {} {} in {}", op, p.name, p.value.dtype(), p.value.shape(), ours_title,
+                  value.dtype(), value.shape(), source_title);
     }
     if (share < 1) detail::check_is_set(op, p);
     pairs.emplace_back(p.value, value);
   }
-  if (!values.empty()) {
-    throw Error("{}: '{}' has a '{}', and '{}' has none", op, source.path_, values.begin()->first, path_);
+  for (size_t i = 0; i < offered.size(); ++i) {
+    if (!are_taken[i]) throw Error("{}: {} has a '{}', and {} has none", op, source_title, offered[i].name, ours_title);
   }
 
   for (const auto& [ours, theirs] : pairs) {
@@ -199,11 +210,12 @@ void Scope::blend_from(const Scope& source, double share) const {
       kernels::copy(theirs, ours);
       continue;
     }
-    const Tensor gap = empty(ours.shape(), ours.type());
-    kernels::scale(ours, -1, gap);
-    kernels::add(gap, kernels::dense(theirs, ours.dtype()), gap);
-    kernels::scale(gap, share, gap);
-    kernels::add(ours, gap, ours);
+    if (share == 0) continue;
+    // As a weighted sum, and not a step along the difference, which an infinite mask would turn into NaN.
+    const Tensor part = kernels::clone(theirs, ours.dtype());
+    kernels::scale(part, share, part);
+    kernels::scale(ours, 1 - share, ours);
+    kernels::add(ours, part, ours);
   }
 }
 

@@ -20,6 +20,7 @@ struct LayerNorm {
   Tensor weight;  ///< [size], or undefined
   Tensor bias;    ///< [size], or undefined
   double eps;
+  int64_t size;
 };
 
 struct RMSNormOptions {
@@ -30,20 +31,22 @@ struct RMSNormOptions {
 /// Divides x [..., size] by its root mean square along the last dimension, then scales it.
 struct RMSNorm {
   RMSNorm(const Scope& scope, int64_t size, const RMSNormOptions& options = {});
-  Tensor operator()(const Tensor& x) const { return rms_norm(x, weight, eps); }
+  Tensor operator()(const Tensor& x) const;
 
   Tensor weight;  ///< [size], or undefined
   std::optional<double> eps;
+  int64_t size;
 };
 
 /// Normalises each group of the channels of x [batch, channels, ...], then scales and shifts each channel.
 struct GroupNorm {
   GroupNorm(const Scope& scope, int64_t groups, int64_t channels, const NormOptions& options = {});
-  Tensor operator()(const Tensor& x) const { return group_norm(x, groups, weight, bias, eps); }
+  Tensor operator()(const Tensor& x) const;
 
   Tensor weight, bias;  ///< [channels], or undefined
   int64_t groups;
   double eps;
+  int64_t channels;
 };
 
 /// PyTorch's BatchNorm1d, 2d and 3d, on x [batch, channels, ...]. Under a `Training` guard it normalises by the batch's

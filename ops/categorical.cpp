@@ -3,6 +3,7 @@
 #include <reel/core/internal/geometry.h>
 #include <reel/core/internal/op_call.h>
 #include <reel/ops/activation.h>
+#include <reel/ops/cpu/index.h>
 #include <reel/ops/distributions.h>
 #include <reel/ops/internal/checks.h>
 #include <reel/ops/internal/draws.h>
@@ -63,6 +64,9 @@ Tensor Categorical::probs() const { return probs_.defined() ? probs_ : exp(logit
 Tensor Categorical::log_prob(const Tensor& value) const {
   const OpCall call(logits_, value);
   check_dtype("Categorical", "the value", value, DType::i64);
+  if (const auto bad = kernels::first_out_of_range(value, logits_.size(-1))) {
+    throw Error("Categorical: class {} is out of range for {} classes", *bad, logits_.size(-1));
+  }
   const Tensor classes = unsqueeze(value, -1);
   const Shape shape = broadcast_shapes("Categorical", classes.shape(), logits_.shape());
   return squeeze(gather(expand(logits_, shape), -1, expand(classes, resized(shape, -1, 1))), -1);
@@ -70,7 +74,7 @@ Tensor Categorical::log_prob(const Tensor& value) const {
 
 Tensor Categorical::entropy() const {
   const Tensor p = probs();
-  return -sum(p * where(p == 0, 0, logits_), -1);
+  return -sum(p * (probs_.defined() ? logits_ : where(p == 0, 0, logits_)), -1);  // given logits may be -inf
 }
 
 Tensor Categorical::sample(Generator& generator, const Shape& shape) const {
@@ -78,6 +82,7 @@ Tensor Categorical::sample(Generator& generator, const Shape& shape) const {
   const Shape all = shape_of_draws(shape, batch);
   if (checked_numel(all) == 0) return empty(all, DType::i64);
   const Tensor rows = reshape(detach(probs()), {batch.numel(), logits_.size(-1)});
+  if (any(~(sum(rows, -1) > 0)).item<bool>()) throw Error("Categorical: a row to draw from has a NaN, or only -inf");
   return reshape(transpose(multinomial(rows, shape.numel(), generator, true), 0, 1), all);
 }
 
@@ -113,6 +118,7 @@ Tensor Bernoulli::entropy() const { return binary_cross_entropy_with_logits(logi
 
 Tensor Bernoulli::sample(Generator& generator, const Shape& shape) const {
   const Tensor p = detach(probs());
+  if (any(isnan(p)).item<bool>()) throw Error("Bernoulli: a chance to draw by is NaN");
   return cast(rand(shape_of_draws(shape, p.shape()), generator, p.type()) < p, p.dtype());
 }
 

@@ -37,7 +37,7 @@ Tensor cdist(const Tensor& a, const Tensor& b, double p) {
   }
   if (!(p > 0)) throw Error("cdist: p must be above 0, not {}", p);
   const Shape batch = broadcast_shapes("cdist", batch_of(a), batch_of(b));
-  if (p != 2) return vector_norm(unsqueeze(a, -2) - unsqueeze(b, -3), p, -1);
+  if (p != 2 && a.size(-1) > 0) return vector_norm(unsqueeze(a, -2) - unsqueeze(b, -3), p, -1);
   const Profiled profiled("cdist");
   const Tensor left = with_batch(a, batch);
   const Tensor right = with_batch(b, batch);

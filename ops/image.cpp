@@ -1,4 +1,5 @@
 #include <reel/core/creation.h>
+#include <reel/core/internal/geometry.h>
 #include <reel/core/internal/op_call.h>
 #include <reel/core/record.h>
 #include <reel/ops/cpu/bilinear.h>

@@ -23,6 +23,16 @@ void check_positive(const char* op, const char* role, const Tensor& x) {
   if (least <= 0) throw Error("{}: {} must be above 0, not {}", op, role, least);
 }
 
+/// Only the lower triangle is read, so an upper one that says something else is a mistake. The tolerance leaves room
+/// for rounding, and for gradcheck's steps.
+void check_upper_triangle(const char* op, const Tensor& matrix, bool is_factor) {
+  constexpr double tolerance = 1e-2;  // of the greatest element
+  if (matrix.numel() == 0) return;
+  const Tensor excess = is_factor ? triu(matrix, 1) : matrix - transpose(matrix, -2, -1);
+  if (!(max(abs(excess)) > tolerance * max(abs(matrix))).item<bool>()) return;
+  throw Error("{}: {}", op, is_factor ? "scale_tril must be lower triangular" : "the covariance must be symmetric");
+}
+
 /// [...]: the logarithm of the determinant of triangular matrices
 Tensor log_volume(const Tensor& l) { return sum(log(diagonal(l, 0, -2, -1)), -1); }
 
@@ -90,6 +100,7 @@ MultivariateNormal::MultivariateNormal(const Tensor& loc, const Covariance& cova
   }
   batch_ = broadcast_shapes(op, sizes_between(loc.shape(), 0, loc.dim() - 1), batch_of(matrix));
   if (is_factored) check_positive(op, "the diagonal of scale_tril", diagonal(detach(matrix), 0, -2, -1));
+  check_upper_triangle(op, detach(matrix), is_factored);
   scale_tril_ = is_factored ? tril(matrix) : linalg::cholesky(matrix);
 }
 

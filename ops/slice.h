@@ -37,6 +37,9 @@ std::vector<Tensor> split(const Tensor& x, int64_t size, int64_t dim = 0);
 
 /// Slices of these sizes, which add up to that of `dim`.
 std::vector<Tensor> split(const Tensor& x, const std::vector<int64_t>& sizes, int64_t dim = 0);
+inline std::vector<Tensor> split(const Tensor& x, std::initializer_list<int64_t> sizes, int64_t dim = 0) {
+  return split(x, std::vector(sizes), dim);  // or a list of one would be taken for a size
+}
 
 /// Joins along an existing dimension.
 Tensor cat(TensorList tensors, int64_t dim = 0);

@@ -56,7 +56,14 @@ class JoinedLoss {
     if (std::ranges::none_of(parameters_, [&](const Parameter& p) { return gradients.contains(p.value); })) {
       throw Error("step: the loss depends on no parameter of this optimizer");
     }
-    for (const Parameter& p : parameters_) check_guarded(gradients, p);
+    for (const Parameter& p : parameters_) {
+      check_guarded(gradients, p);
+      if (gradients.contains(p.value) || !may_be_cut_off(gradients, p)) continue;
+      throw Error(
+          "step: '{0}' has no gradient, since what the loss reads of it is computed outside the function. Compute that "
+          "inside or, if it is not meant to learn, add params.freeze(\"{0}\");",
+          p.name);
+    }
     const Tensor gradient = joined([&](const Tensor& value) { return gradients[value]; });
     const bool is_finite = std::isfinite(loss.item<double>() + greatest_size(gradient));
     return {.step = 0, .loss = is_finite ? loss.item<double>() : INFINITY, .slope = NAN, .gradient = gradient};

@@ -63,6 +63,11 @@ bool is_in(const Group& group, const Parameter& p) {
 
 }  // namespace
 
+bool may_be_cut_off(const Gradients& gradients, const Parameter& p) {
+  const Caveats* caveats = Access::caveats(gradients);
+  return caveats && caveats->read_untaped_result_of(p.value);
+}
+
 void check_guarded(const Gradients& gradients, const Parameter& p) {
   const Caveats* caveats = Access::caveats(gradients);
   const char* layer = caveats ? caveats->unguarded_layer(p.value) : nullptr;
@@ -107,13 +112,12 @@ std::map<std::string, std::string> Optimizer::settings() const {
 /// The parameters to update. Throws if one of the others should have been among them, or a gradient is not what was
 /// meant.
 std::vector<Parameter> Optimizer::reached_by(const Gradients& gradients) {
-  const Caveats* caveats = Access::caveats(gradients);
   std::vector<Parameter> reached;
   for (Parameter& p : root_.parameters()) {
     if (!p.value.is_tracked()) continue;
     if (!gradients.contains(p.value)) {
       reel::detail::check_not_replaced("step", p);
-      const bool is_cut_off = caveats && !states_.contains(p.name) && caveats->read_untaped_result_of(p.value);
+      const bool is_cut_off = !states_.contains(p.name) && may_be_cut_off(gradients, p);
       if (!is_cut_off) continue;
       ++steps_cut_off_[p.name];
       if (steps_cut_off_[p.name] < most_steps_cut_off) continue;

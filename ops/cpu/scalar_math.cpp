@@ -22,7 +22,10 @@ double digamma_of(double x) {
     return fraction == 0 ? NAN : digamma_of(1 - x) - std::numbers::pi / std::tan(std::numbers::pi * fraction);
   }
   double sum = 0;
-  for (; x < series_start; ++x) sum -= 1 / x;
+  while (x < series_start) {
+    sum -= 1 / x;
+    x += 1;
+  }
   const double inverse_square = 1 / (x * x);
   double power = 1;
   for (size_t k = 0; k < bernoulli.size(); ++k) {
@@ -46,7 +49,10 @@ double zeta(int s, double x, double start) {
     return zeta(s, fraction, start) + sign * (zeta(s, 1 - fraction, start) - zeta(s, 1 - x, start));
   }
   double sum = 0;
-  for (; x < start; ++x) sum += inverse_power(x, s);
+  while (x < start) {
+    sum += inverse_power(x, s);
+    x += 1;
+  }
   // The rest by Euler and Maclaurin's formula.
   const double first = inverse_power(x, s);
   const double inverse_square = 1 / (x * x);

@@ -124,7 +124,8 @@ Tensor search_sorted(const Tensor& sorted, const Tensor& values, bool right) {
   Tensor y = empty(sought.shape(), {DType::i64, values.device()});
   with_number(rows.dtype(), [&]<class T>() {
     parallel_for(y.numel(), 32, [&, out = writable<int64_t>(y)](int64_t begin, int64_t end) {
-      const auto is_below = [](T a, T b) { return static_cast<int>(a < b) | (std::isnan(b) & !std::isnan(a)); };
+      // A NaN is the greatest. The result takes no branch, which would be mispredicted.
+      const auto is_below = [](T a, T b) { return static_cast<int>(!(a >= b)) & static_cast<int>(!std::isnan(a)); };
       for (int64_t at = begin; at < end;) {
         const int64_t size = std::min(count - at % count, end - at);
         const auto search = [&](auto precedes) {

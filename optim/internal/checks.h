@@ -17,4 +17,7 @@ inline void check_not_negative(const char* name, double value) {
 /// Throws if the parameter's gradient passed dropout or BatchNorm under neither guard.
 void check_guarded(const Gradients& gradients, const Parameter& p);
 
+/// Whether the tape read something that may have been computed from the parameter with no tape.
+bool may_be_cut_off(const Gradients& gradients, const Parameter& p);
+
 }  // namespace reel::optim

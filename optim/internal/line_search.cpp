@@ -26,6 +26,7 @@ LinePoint search_line(const std::function<LinePoint(double)>& evaluate, const Li
   constexpr double margin = 0.1;  // of a bracket, at each end, where no trial goes
   constexpr double least_growth = 1.1;
   constexpr double most_growth = 10;
+  constexpr double rounding = 1e-6;  // of a loss in f32
 
   // Once there is a `far` point, a good step lies between it and the best one. Until then the step grows.
   LinePoint best = start;
@@ -34,6 +35,11 @@ LinePoint search_line(const std::function<LinePoint(double)>& evaluate, const Li
   for (int trial = 0; trial < most_trials; ++trial) {
     const LinePoint point = evaluate(step);
     const LinePoint earlier = best;
+    const bool is_unchanged = point.loss >= best.loss && point.loss - best.loss <= rounding * std::abs(best.loss);
+    if (!far && is_unchanged && point.slope < most_slope * start.slope) {  // too short a step to show in the loss
+      step *= most_growth;
+      continue;
+    }
     if (point.loss > start.loss + least_fall * step * start.slope || point.loss >= best.loss) {
       far = point;
     } else {

@@ -15,13 +15,14 @@ from pathlib import Path
 from statistics import geometric_mean, median
 
 import torch
-from parity.ops import OPS, Op
-from parity.results import compare
-from peer.blocks import model_named
 from real_shapes import Input, cases, make_inputs
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 from torch.nn import functional as f
+
+from parity.ops import OPS, Op
+from parity.results import compare
+from peer.blocks import model_named
 
 TARGET = 1.5
 SECONDS_IN_A_ROUND = 0.004

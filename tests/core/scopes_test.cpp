@@ -73,3 +73,16 @@ TEST_CASE("scopes that differ are refused before anything changes") {
   CHECK_THROWS_WITH((root / "a").blend_from(root / "a", 2), Says("share", "2"));
   CHECK_THAT(a.layer.weight, Near(before, 0));
 }
+
+TEST_CASE("a blend keeps an infinite mask and finds a tied parameter under any name") {
+  const ParameterStore params;
+  const Scope a = params.root() / "a";
+  const Scope b = params.root() / "b";
+  a.tie("y", a.parameter("x", {}, init::constant(4)));
+  const Tensor ours = b.tie("x", b.parameter("y", {}, init::constant(0)));
+  a.buffer("mask", f32({0, -inf}));
+  const Tensor mask = b.buffer("mask", f32({0, -inf}));
+  b.blend_from(a, 0.25);
+  CHECK(ours.item<float>() == 1);
+  CHECK_THAT(mask, Near({0, -inf}));
+}

@@ -27,7 +27,7 @@ TEST_CASE("the kernels for channels match compositions across their strips and b
   for (const Shape& shape : {Shape{520, 2, 3}, Shape{3, 260, 2}, Shape{2, 6, 300}}) {
     const Tensor input = 1000 + noise(shape);
     for (const auto& norm : norms()) {
-      check_alike(input, norm.first, [&](const Tensor& x) { return standardized(x, norm.second); });
+      check_alike(input, norm.first, OF_X(standardized(x - 1000, norm.second)));  // the subtraction is exact
     }
     check_alike(input, OF_X(log_softmax(x, 1)), OF_X(x - logsumexp(x, 1, true)));
     check_alike(input, OF_X(cumsum(x, 1) / 1000), OF_X(matmul(tril(ones({x.size(1), x.size(1)}, x.type())), x) / 1000));
@@ -58,4 +58,12 @@ TEST_CASE("images with their channels last are pooled and resized as any others"
     CHECK(op(images).strides()[1] == 1);
     check_alike(images, op, [&](const Tensor& x) { return op(contiguous(x)); });
   }
+}
+
+TEST_CASE("a norm with no weights still checks its size") {
+  const ParameterStore params;
+  const Tensor x = ones({2, 6});
+  CHECK_THROWS_WITH(nn::LayerNorm(params, 4, {.affine = false})(x), Says("LayerNorm", "4", "[2, 6]"));
+  CHECK_THROWS_WITH(nn::RMSNorm(params, 4, {.affine = false})(x), Says("RMSNorm", "4", "[2, 6]"));
+  CHECK_THROWS_WITH(nn::GroupNorm(params, 2, 4, {.affine = false})(x), Says("GroupNorm", "4", "[2, 6]"));
 }

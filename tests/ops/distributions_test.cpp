@@ -55,7 +55,12 @@ TEST_CASE("a distribution names the parameter that is wrong") {
   CHECK_THROWS_WITH(MultivariateNormal(zeros({2}), {.scale_tril = eye(2)}).log_prob(zeros({1})),
                     Says("[..., 2]", "[1]"));
   CHECK_THROWS_WITH(Categorical({.probs = f32({1, -1})}), Says("Categorical", "at least 0"));
-  CHECK_THROWS_WITH(Categorical({.logits = zeros({2})}).log_prob(i64({2})), Says("index 2"));
+  CHECK_THROWS_WITH(Categorical({.logits = zeros({2})}).log_prob(i64({2})), Says("Categorical", "class 2"));
+  CHECK_THROWS_WITH(MultivariateNormal(zeros({2}), {.scale_tril = triu(ones({2, 2}))}), Says("lower triangular"));
+  CHECK_THROWS_WITH(MultivariateNormal(zeros({2}), {.covariance_matrix = triu(ones({2, 2}))}), Says("symmetric"));
+  Generator generator;
+  CHECK_THROWS_WITH(Bernoulli({.logits = f32({not_a_number})}).sample(generator), Says("Bernoulli", "NaN"));
+  CHECK_THROWS_WITH(Categorical({.logits = f32({-inf, -inf})}).sample(generator), Says("Categorical", "-inf"));
   CHECK_THROWS_WITH(Bernoulli({.probs = f32({2})}), Says("Bernoulli", "from 0 to 1"));
   CHECK_THROWS_WITH(Bernoulli({.probs = f32({1}), .logits = f32({1})}), Says("either"));
 }

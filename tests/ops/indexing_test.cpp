@@ -130,3 +130,8 @@ TEST_CASE("padding goes round several times and cuts") {
   CHECK_THAT(pad(f32({1, 2, 3}), {-2, 2}, {Padding::reflect}), Near({3, 2, 1}));
   CHECK_THAT(pad(f32({1, 2, 3, 4}, {2, 2}), {1, 0, 0, 1}, {Padding::replicate}), Near({1, 1, 2, 3, 3, 4, 3, 3, 4}));
 }
+
+TEST_CASE("a list of one size is a list to split") {
+  CHECK(split(ones({6}), {6}).size() == 1);
+  CHECK_THROWS_WITH(split(ones({6}), {2}), Says("split", "6"));
+}

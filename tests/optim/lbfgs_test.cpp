@@ -66,3 +66,17 @@ TEST_CASE("L-BFGS refuses what it cannot minimize and an exception leaves no tri
   CHECK_THROWS_WITH(lbfgs.step([&] { return sum(other.x); }), Says("no parameter of this optimizer"));
   CHECK_THROWS_WITH(optim::LBFGS(at.params, {.history_size = 0}), Says("history_size"));
 }
+
+TEST_CASE("L-BFGS goes on past steps that are too short to change a loss in f32") {
+  ParameterStore params;
+  const Tensor w = params.root().parameter("w", {1000}, init::constant(0));
+  optim::LBFGS(params).step([&] { return mean(square(w - 1e5)); });
+  CHECK_THAT(w / 1e5, Near(ones({1000}), 1e-4));
+}
+
+TEST_CASE("L-BFGS names a parameter that was read outside its function") {
+  ParameterStore params;
+  const Tensor w = params.root().parameter("w", {}, init::constant(1));
+  const Tensor outside = exp(params.root().parameter("v", {}, init::constant(1)));
+  CHECK_THROWS_WITH(optim::LBFGS(params).step([&] { return square(w) + outside; }), Says("'v'", "outside"));
+}

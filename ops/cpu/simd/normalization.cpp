@@ -62,7 +62,7 @@ struct Standardized {
   }
 
   HWY_INLINE Vec<double> at(Block<double> block) const {
-    return (block.load(x) - splat<double>(pivot + shift)) * splat<double>(scale);
+    return (from_pivot(block) - splat<double>(shift)) * splat<double>(scale);
   }
 };
 
@@ -74,10 +74,9 @@ const T* data_or_null(const Tensor& x) {
 /// Computes in `Lane`.
 template <class Lane, class T>
 void write_row(const Standardized<T>& y, const T* weight, const T* bias, int64_t n, T* out) {
-  const double mean = y.pivot + y.shift;
-  const auto centre = static_cast<Lane>(mean);
+  const auto centre = static_cast<Lane>(y.pivot + y.shift);
   const Vec<Lane> scale = splat<Lane>(y.scale);
-  const Vec<Lane> lost = splat<Lane>((centre - mean) * y.scale);  // by rounding the mean
+  const Vec<Lane> lost = splat<Lane>((centre - y.pivot - y.shift) * y.scale);  // by rounding the mean
   each_overlapping_block<Lane>(n, [=, x = y.x](Block<Lane> block) REEL_INLINE {
     Vec<Lane> v = hn::MulAdd(block.load(x) - splat<Lane>(centre), scale, lost);
     if (weight) v = v * block.load(weight);
