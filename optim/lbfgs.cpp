@@ -127,7 +127,7 @@ void LBFGS::remember(const Tensor& move, const Tensor& turn) {
   constexpr double least_cosine = 1e-10;
   const double curvature = dot_product(move, turn);
   if (!(curvature > least_cosine * (norm(move) * norm(turn)).item<double>())) return;
-  if (std::ssize(history_) == options_.history_size) history_.pop_front();
+  if (std::ssize(history_) == options_.history_size) history_.erase(history_.begin());
   history_.push_back({move, turn, curvature});
 }
 

@@ -2,8 +2,8 @@
 
 #include <reel/core/parameters.h>
 
-#include <deque>
 #include <functional>
+#include <vector>
 
 namespace reel::optim {
 
@@ -45,7 +45,7 @@ class LBFGS {
 
   Scope root_;
   LBFGSOptions options_;
-  std::deque<Change> history_;
+  std::vector<Change> history_;
   std::vector<std::string> names_;  // of the parameters that the history is of
 };
 
