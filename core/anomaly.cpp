@@ -2,6 +2,7 @@
 #include <reel/core/cpu/basic.h>
 #include <reel/core/internal/anomaly.h>
 #include <reel/core/internal/setting.h>
+#include <reel/core/parameters.h>
 
 #include <algorithm>
 
@@ -34,13 +35,13 @@ void detail::check_forward(const char* op, TensorList inputs, std::span<const Te
   if (is_in_derivative) return;
   Worst made = Worst::finite;
   Worst given = Worst::finite;
-  for (const Tensor& y : outputs) made = std::max(made, worst_in(y));
+  for (const Tensor& y : outputs) made = std::max(made, y.defined() && encoding_of(y) ? Worst::finite : worst_in(y));
   if (made == Worst::finite) return;
 
   std::string input_shapes;
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!inputs[i].defined()) continue;
-    const Worst worst = worst_in(inputs[i]);
+    const Worst worst = worst_in(encoding_of(inputs[i]) ? decoded(inputs[i]) : inputs[i]);
     given = std::max(given, worst);
     input_shapes += fmt::format("{}{}", input_shapes.empty() ? "" : ", ", inputs[i].shape());
     if (worst != Worst::finite) input_shapes += fmt::format(" with {}", describe(worst));

@@ -134,6 +134,16 @@ std::vector<Tensor> checkpoint(std::function<std::vector<Tensor>(const std::vect
   return results;
 }
 
+namespace {
+thread_local bool checkpoints_layers = false;
+}
+
+CheckpointLayers::CheckpointLayers(bool is_on) : outer_(std::exchange(checkpoints_layers, is_on)) {}
+
+CheckpointLayers::~CheckpointLayers() { checkpoints_layers = outer_; }
+
+bool CheckpointLayers::applies() { return checkpoints_layers && TapeState::recording(); }
+
 Tensor checkpoint(Function function, const Tensor& x) {
   auto on_lists = [function = std::move(function)](const std::vector<Tensor>& inputs) {
     return std::vector{function(inputs[0])};

@@ -13,4 +13,25 @@ Tensor checkpoint(Function function, const Tensor& x);
 std::vector<Tensor> checkpoint(std::function<std::vector<Tensor>(const std::vector<Tensor>&)> function,
                                TensorList inputs);
 
+/// While it lives, the layers of this thread's Transformers run under `checkpoint`.
+class CheckpointLayers {
+ public:
+  [[nodiscard]] explicit CheckpointLayers(bool is_on = true);
+  CheckpointLayers(const CheckpointLayers&) = delete;
+  CheckpointLayers& operator=(const CheckpointLayers&) = delete;
+  ~CheckpointLayers();
+
+  /// Whether one is on, and a tape is recording.
+  static bool applies();
+
+ private:
+  bool outer_;
+};
+
+/// `layer(x)`, in a checkpoint where `CheckpointLayers` applies. So capture by value what the caller's frame holds.
+template <class Layer>
+Tensor run_layer(const Tensor& x, Layer layer) {
+  return CheckpointLayers::applies() ? checkpoint(std::move(layer), x) : layer(x);
+}
+
 }  // namespace reel

@@ -10,6 +10,20 @@ namespace reel {
 
 Tensor empty(const Shape& shape, TensorType type) { return detail::Access::allocate(shape, type); }
 
+Tensor detail::from_blob(void* data, DType dtype, const Shape& shape, Owner owner) {
+  if (checked_numel(shape) == 0) return empty(shape, dtype);
+  if (!data) throw Error("from_blob: the pointer is null, for shape {}", shape);
+  if (reinterpret_cast<uintptr_t>(data) % element_size(dtype) != 0) {
+    throw Error("from_blob: the pointer is not aligned for {}", dtype);
+  }
+  Tensor x = Access::elsewhere(shape, dtype, data);
+  Storage& storage = Access::storage(x);
+  new (storage.room()) Owner(std::move(owner));
+  storage.is_foreign = true;
+  storage.is_exposed = true;
+  return x;
+}
+
 Tensor full(const Shape& shape, detail::Number value, TensorType type) {
   const double real = value;
   constexpr double i64_limit = 0x1p63;

@@ -3,6 +3,9 @@
 #include <reel/core/number.h>
 #include <reel/core/tensor.h>
 
+#include <concepts>
+#include <memory>
+
 namespace reel {
 
 /// Row-major, with its elements unset.
@@ -14,6 +17,23 @@ inline Tensor ones(const Shape& shape, TensorType type = {}) { return full(shape
 inline Tensor zeros_like(const Tensor& x) { return zeros(x.shape(), x.type()); }
 inline Tensor ones_like(const Tensor& x) { return ones(x.shape(), x.type()); }
 inline Tensor full_like(const Tensor& x, detail::Number value) { return full(x.shape(), value, x.type()); }
+
+namespace detail {
+Tensor from_blob(void* data, DType dtype, const Shape& shape, std::shared_ptr<const void> owner);
+}
+
+/// A tensor over your own row-major memory, with no copy. `owner` is kept until the last view of the tensor has gone;
+/// without one, the memory must outlive them. You may still write there, as through `mutable_data`.
+template <Element T>
+Tensor from_blob(T* data, const Shape& shape, std::shared_ptr<const void> owner = {}) {
+  return detail::from_blob(data, dtype_of<T>, shape, std::move(owner));
+}
+
+/// The same, with a `deleter(data)` to call at that time, or at once if this throws.
+template <Element T, std::invocable<T*> Deleter>
+Tensor from_blob(T* data, const Shape& shape, Deleter deleter) {
+  return from_blob(data, shape, std::shared_ptr<const void>(data, std::move(deleter)));
+}
 
 /// The identity matrix [size, size].
 Tensor eye(int64_t size, TensorType type = {});

@@ -161,7 +161,9 @@ class Allocator {
     stats_.peak_bytes = std::max(stats_.peak_bytes, stats_.live_bytes);
     period_peak_ = std::max(period_peak_, stats_.live_bytes);
     ++storages_;
-    return new (block) Storage{.id = storages_, .size = bytes, .capacity = capacity};
+    auto* storage = new (block) Storage{.id = storages_, .size = bytes, .capacity = capacity, .elements = nullptr};
+    storage->elements = static_cast<std::byte*>(storage->room());
+    return storage;
   }
 
   void end_period(Returns& returns) {
@@ -227,6 +229,7 @@ void detail::release(Storage* storage, Holder holder) noexcept {
     if (holders_before > 1) return;
   }
   delete storage->registration;
+  if (storage->is_foreign) std::destroy_at(static_cast<Owner*>(storage->room()));
   allocator.free(storage);
 }
 

@@ -1,9 +1,11 @@
 #include <reel/core/cpu/basic.h>
+#include <reel/core/cpu/encoded.h>
 #include <reel/core/cpu/random.h>
 #include <reel/core/creation.h>
 #include <reel/core/internal/access.h>
 #include <reel/core/internal/hash.h>
 #include <reel/core/internal/names.h>
+#include <reel/core/internal/precision.h>
 #include <reel/core/internal/registration.h>
 #include <reel/core/internal/tape_state.h>
 #include <reel/core/parameters.h>
@@ -23,6 +25,7 @@ struct detail::Registry {
   int64_t elements = 0;                                  // of the parameters
   std::vector<Parameter> parameters;                     // and buffers
   std::map<std::string, size_t, std::less<>> positions;  // by every name
+  kernels::WeightArena arena;
 
   void claim(const std::string& name, size_t position) {
     if (!positions.emplace(name, position).second) {
@@ -50,9 +53,27 @@ void draw_into(const Tensor& x, const Kernel& kernel) {
   x.assign(values);
 }
 
+/// The form in which a store holds a new parameter, or null for plain elements.
+std::shared_ptr<kernels::EncodedMatrix> encoded_form(detail::Registry& registry, const Shape& shape, Role role) {
+  constexpr int64_t fewest_inputs = 32;  // fewer would leave most of a group empty
+  if (!registry.options.encoding || role == Role::other) return nullptr;
+  const bool is_turned = role == Role::transposed_linear;
+  const int64_t outputs = shape[is_turned ? 1 : 0];
+  const int64_t inputs = shape[is_turned ? 0 : 1];
+  if (outputs < narrowest_weight || inputs < fewest_inputs) return nullptr;
+  Precision precision = precision_for_weight(*registry.options.encoding, outputs, inputs);
+  if (role == Role::table && precision == Precision::int4) precision = Precision::int8;
+  return std::make_shared<kernels::EncodedMatrix>(precision, outputs, inputs, registry.arena);
+}
+
 void set_frozen(const char* op, const Scope& root, std::string_view prefix, bool frozen) {
   const std::vector<Parameter> parameters = (prefix.empty() ? root : root / prefix).parameters();
   if (parameters.empty()) throw Error("{}: no parameter has the prefix '{}'", op, prefix);
+  for (const Parameter& parameter : parameters) {
+    if (frozen || !encoding_of(parameter.value)) continue;
+    throw Error("{}: '{}' is held encoded, and cannot learn; give it an adapter, or load the model without an encoding",
+                op, parameter.name);
+  }
   for (const Parameter& parameter : parameters) {
     const bool was_frozen = std::exchange(Access::storage(parameter.value).frozen, frozen);
     detail::TapeState* tape = detail::TapeState::innermost;
@@ -79,6 +100,15 @@ Initializer init::normal(double mean, double std) {
   };
 }
 
+std::optional<Precision> encoding_of(const Tensor& weight) {
+  const kernels::EncodedMatrix* matrix = kernels::EncodedMatrix::of(weight);
+  return matrix ? std::optional(matrix->precision()) : std::nullopt;
+}
+
+Tensor decoded(const Tensor& weight) {
+  return encoding_of(weight) ? kernels::dense(kernels::decoded_view(weight)) : kernels::clone(weight);
+}
+
 Scope::Scope(std::shared_ptr<detail::Registry> registry, std::string path)
     : registry_(std::move(registry)), path_(std::move(path)) {}
 
@@ -87,29 +117,39 @@ Scope Scope::operator/(std::string_view name) const {
   return {registry_, path_.empty() ? std::string(name) : fmt::format("{}.{}", path_, name)};
 }
 
-Tensor Scope::parameter(std::string_view name, const Shape& shape, const Initializer& initializer) const {
+Tensor Scope::parameter(std::string_view name, const Shape& shape, const Initializer& initializer, Role role) const {
   static std::atomic<uint64_t> next_number = 0;
   const std::string path = (*this / name).path_;
   const uint64_t seed = hash_bytes(Generator(registry_->options.seed)(), path);
   const auto initialize = [initializer, seed](const Tensor& x) {
     Generator generator(seed);
-    initializer(x, generator);
-    Access::storage(x).is_exposed = false;  // an initializer's pointer ends with it
+    const Tensor values = encoding_of(x) ? empty(x.shape()) : x;
+    initializer(values, generator);
+    Access::storage(values).is_exposed = false;  // an initializer's pointer ends with it
+    if (encoding_of(x)) x.assign(values);
   };
+  if (role != Role::other && shape.size() != 2)
+    throw Error("parameter '{}' has a role, but shape {} is no matrix", path, shape);
   double elements = 1;  // which, unlike an integer, cannot overflow
   for (int64_t size : shape) elements *= static_cast<double>(size);
   if (elements > static_cast<double>(registry_->options.max_elements - registry_->elements)) {
     throw TooManyParameters("parameter '{}' of shape {} takes its store past {} elements", path, shape,
                             registry_->options.max_elements);
   }
-  const Tensor value = empty(shape, registry_->options.dtype);
-  registry_->elements += value.numel();
-  if (registry_->options.initialize) initialize(value);
+  const auto encoded = encoded_form(*registry_, shape, role);
+  const Tensor value = encoded ? Access::elsewhere(shape, DType::f32, nullptr) : empty(shape, registry_->options.dtype);
+  const bool is_set_now = registry_->options.initialize;
+  if (is_set_now && !encoded) initialize(value);  // before it is registered, in case that throws
   const uint64_t number = next_number.fetch_add(1);
   Tensor handle = registry_->add(path, value, {.kind = Origin::parameter, .number = number});
+  registry_->elements += value.numel();
   detail::Storage& storage = Access::storage(value);
   storage.is_weight = true;
-  if (!registry_->options.initialize) storage.registration->initialize = initialize;
+  storage.frozen = encoded != nullptr;
+  storage.registration->role = role;
+  storage.registration->encoded = encoded;
+  if (is_set_now && encoded) initialize(value);
+  if (!is_set_now) storage.registration->initialize = initialize;
   return handle;
 }
 
@@ -198,6 +238,7 @@ void Scope::blend_from(const Scope& source, double share) const {
                   value.dtype(), value.shape(), source_title);
     }
     if (share < 1) detail::check_is_set(op, p);
+    if (share < 1 && (encoding_of(p.value) || encoding_of(value))) throw Error("{}: '{}' is held encoded", op, p.name);
     pairs.emplace_back(p.value, value);
   }
   for (size_t i = 0; i < offered.size(); ++i) {
@@ -207,7 +248,7 @@ void Scope::blend_from(const Scope& source, double share) const {
   for (const auto& [ours, theirs] : pairs) {
     if (Access::is_same_view(ours, theirs)) continue;  // the two are tied
     if (share == 1 || !is_floating(ours.dtype())) {
-      kernels::copy(theirs, ours);
+      ours.assign(encoding_of(theirs) && !encoding_of(ours) ? decoded(theirs) : theirs);
       continue;
     }
     if (share == 0) continue;
@@ -221,6 +262,7 @@ void Scope::blend_from(const Scope& source, double share) const {
 
 ParameterStore::ParameterStore(const ParameterStoreOptions& options) : root_(std::make_shared<detail::Registry>(), "") {
   if (!is_floating(options.dtype)) throw Error("ParameterStore: parameters are f32 or f64, not {}", options.dtype);
+  if (options.encoding && options.dtype != DType::f32) throw Error("ParameterStore: only f32 can be encoded");
   root_.registry_->options = options;
 }
 
@@ -230,6 +272,15 @@ Tensor ParameterStore::operator[](std::string_view name) const {
   if (found == registry.positions.end()) throw Error("there is no parameter '{}'", name);
   return registry.parameters[found->second].value;
 }
+
+std::string ParameterStore::name_of(const Tensor& parameter) const {
+  const detail::Registration* registration = Access::storage(parameter).registration;
+  if (!registration || registration->store != root_.registry_.get())
+    throw Error("name_of: the tensor is not in this store");
+  return registration->name;
+}
+
+void freeze_scope(const Scope& scope) { set_frozen("freeze", scope, "", true); }
 
 void ParameterStore::freeze(std::string_view prefix) { set_frozen("freeze", root_, prefix, true); }
 

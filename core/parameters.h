@@ -1,10 +1,12 @@
 #pragma once
 
+#include <reel/core/precision.h>
 #include <reel/core/random.h>
 #include <reel/core/tensor.h>
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -28,6 +30,14 @@ struct Parameter {
   std::vector<std::string> aliases;  ///< the other names that are tied to it
 };
 
+/// How a model reads a parameter. That tells which ones can be encoded, and which take adapters.
+enum class Role : uint8_t {
+  other,
+  linear,             ///< [out, in], by `linear`
+  transposed_linear,  ///< [in, out], by `matmul(x, weight)`
+  table,              ///< [count, size], by `embedding`, and perhaps by a tied `linear`
+};
+
 struct ParameterStoreOptions {
   uint64_t seed = 0;
   DType dtype = DType::f32;
@@ -39,7 +49,18 @@ struct ParameterStoreOptions {
   /// A parameter that would take the store past this many elements throws `TooManyParameters`, before it is allocated.
   /// Set it when a model's sizes come from a file, which may be damaged.
   int64_t max_elements = INT64_MAX;
+
+  /// Each parameter with a `Role` is frozen, and held in this precision alone, in the layout that products read.
+  /// Products and `embedding` take such a weight, `assign` and `load` replace it whole, and `save` writes it. Any other
+  /// op needs `decoded(weight)`. Very thin matrices stay plain, and in int4 a table keeps 8 bits.
+  std::optional<Precision> encoding{};
 };
+
+/// The precision in which a parameter is encoded, if it is.
+std::optional<Precision> encoding_of(const Tensor& weight);
+
+/// A constant copy of a parameter, encoded or not, or of a view of one. It leaves out any adapter.
+Tensor decoded(const Tensor& weight);
 
 struct TooManyParameters : Error {
   using Error::Error;
@@ -57,7 +78,8 @@ class Scope {
   Scope operator/(int64_t number) const { return *this / std::to_string(number); }
 
   /// Makes and registers a parameter. Throws if the name is taken.
-  Tensor parameter(std::string_view name, const Shape& shape, const Initializer& initializer) const;
+  Tensor parameter(std::string_view name, const Shape& shape, const Initializer& initializer,
+                   Role role = Role::other) const;
 
   /// Gives a parameter of this store a further name, and returns it. It is still stored and stepped once.
   Tensor tie(std::string_view name, const Tensor& parameter) const;
@@ -102,8 +124,10 @@ class ParameterStore {
   std::vector<Parameter> parameters() const { return root_.parameters(); }
   std::vector<Parameter> state() const { return root_.state(); }
   Tensor operator[](std::string_view name) const;
+  std::string name_of(const Tensor& parameter) const;  ///< its first, if it is tied
 
-  /// Tapes treat frozen parameters as constants, and optimizers skip them. Throws if nothing has the prefix.
+  /// Tapes treat frozen parameters as constants, and optimizers skip them. Throws if nothing has the prefix. An
+  /// encoded weight cannot be unfrozen.
   void freeze(std::string_view prefix);
   void unfreeze(std::string_view prefix);
 

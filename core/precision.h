@@ -1,6 +1,9 @@
 #pragma once
 
+#include <reel/core/format.h>
+
 #include <cstdint>
+#include <string>
 
 namespace reel {
 
@@ -10,14 +13,17 @@ namespace reel {
 enum class Precision : uint8_t {
   f32,
   bf16,  ///< both factors are rounded to 8 significant bits
-  int8,  ///< for inference: inputs are rounded to 8-bit integers and weights to 7, each row with its own scale
+  int8,  ///< for inference: weights are rounded to 8 bits and inputs to 7, with a scale for each 64 of them
+  int4,  ///< the same with weights of 4 bits. Small ones, and those over a vocabulary, keep 8
 };
+
+std::string to_string(Precision precision);
 
 /// This thread's precision. The default is f32.
 Precision precision();
 
 /// Sets this thread's precision while it lives. In backward, each op uses the precision of its forward pass, except
-/// that int8 becomes f32.
+/// that int8 and int4 become f32.
 class PrecisionGuard {
  public:
   [[nodiscard]] explicit PrecisionGuard(Precision precision);
@@ -30,3 +36,6 @@ class PrecisionGuard {
 };
 
 }  // namespace reel
+
+template <>
+struct fmt::formatter<reel::Precision> : reel::detail::Formatter {};

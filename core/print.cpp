@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <reel/core/cpu/encoded.h>
 #include <reel/core/internal/view.h>
 #include <reel/core/parameters.h>
 #include <reel/core/tensor.h>
@@ -46,7 +47,8 @@ std::string to_string(const Shape& shape) { return fmt::format("[{}]", fmt::join
 
 std::string to_string(const Tensor& x) {
   if (!x.defined()) return "undefined";
-  const std::string values = x.numel() == 0 ? "[]" : nested_text(x, 0, x.numel() > most_printed_whole);
+  const std::string values =
+      x.numel() == 0 ? "[]" : nested_text(encoding_of(x) ? decoded(x) : x, 0, x.numel() > most_printed_whole);
   return fmt::format("{} ({} {})", values, x.dtype(), x.shape());
 }
 
@@ -67,9 +69,11 @@ std::string to_string(const ParameterStore& params) {
     } else if (is_parameter) {
       frozen += x.numel();
     }
-    bytes += x.numel() * element_size(x.dtype());
+    const kernels::EncodedMatrix* encoded = kernels::EncodedMatrix::of(x);
+    bytes += encoded ? std::ssize(encoded->bytes()) : x.numel() * element_size(x.dtype());
     text += fmt::format("{:{}}  {:20}{:12}", name, width, to_string(x.shape()), x.numel());
     if (!x.is_tracked()) text += is_parameter ? "  frozen" : "  buffer";
+    if (encoded) text += fmt::format(" in {}", encoded->precision());
     if (!aliases.empty()) text += fmt::format("  also {}", fmt::join(aliases, ", "));
     text += '\n';
   }

@@ -66,6 +66,17 @@ Origin origin_when_saved(TapeState& tape, const char* name, const Tensor& x, std
   return origin.kind == Origin::parameter ? tape.origin_of(tape.node_of(name, x)) : origin;
 }
 
+/// Throws if an op has read a weight without its adapter. The products see to that themselves. A view keeps the
+/// adapter, and that of a tied output layer is no part of the embedding.
+void check_adapters_apply(const char* name, TensorList inputs, std::span<const Tensor> outputs) {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!has_adapter(inputs[i])) continue;
+    const std::string_view op = name;
+    const bool is_view = !outputs.empty() && has_adapter(outputs[0]);
+    if (!is_view && op != "linear" && op != "matmul" && op != "embedding") refuse_adapted(name, inputs[i]);
+  }
+}
+
 }  // namespace
 
 bool is_recorded(TensorList inputs) {
@@ -77,6 +88,7 @@ bool is_recorded(TensorList inputs) {
 }
 
 bool observe(const char* name, TensorList inputs, std::span<Tensor> outputs) {
+  if (adapted_weights.load(std::memory_order_relaxed) > 0) check_adapters_apply(name, inputs, outputs);
   if (detecting_anomalies) check_forward(name, inputs, outputs);
   TapeState* tape = TapeState::innermost;
   if (tape && tape->hidden_reads) tape->hidden_reads->note_operands(inputs);

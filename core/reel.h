@@ -28,6 +28,7 @@
 #include <reel/nn/embedding.h>
 #include <reel/nn/init.h>
 #include <reel/nn/linear.h>
+#include <reel/nn/lora.h>
 #include <reel/nn/multihead_attention.h>
 #include <reel/nn/normalization.h>
 #include <reel/nn/packed_rows.h>
@@ -62,6 +63,7 @@
 #include <reel/ops/rearrange.h>
 #include <reel/ops/recurrent.h>
 #include <reel/ops/reduce.h>
+#include <reel/ops/rotary.h>
 #include <reel/ops/sampling.h>
 #include <reel/ops/scatter.h>
 #include <reel/ops/shape.h>

@@ -19,6 +19,35 @@ void StorageRef::note_replacement(const StorageRef& replacement) const noexcept 
   own.replaced = replacement.storage_->was_recorded ? Replaced::by_result : Replaced::yes;
 }
 
+std::byte* Storage::refuse_encoded() const {
+  throw Error(
+      "'{}' is held encoded, which only products and embedding read; for any other op, take decoded(weight), or load "
+      "the model without an encoding",
+      registration->name);
+}
+
+std::optional<WeightBlock> WeightBlock::of(const Tensor& view) {
+  const Registration& registration = *Access::storage(view).registration;
+  if (view.dim() != 2 || registration.shape.size() != 2 || view.numel() == 0) return std::nullopt;
+  const int64_t stored_columns = registration.shape[1];
+  const bool is_turned = view.strides() != Shape{stored_columns, 1};
+  if (is_turned && view.strides() != Shape{1, stored_columns}) return std::nullopt;
+  const int64_t top = Access::offset(view) / stored_columns;
+  const int64_t left = Access::offset(view) % stored_columns;
+  const int64_t rows = view.size(is_turned ? 1 : 0);
+  const int64_t columns = view.size(is_turned ? 0 : 1);
+  if (left + columns > stored_columns) return std::nullopt;
+  if (registration.role == Role::transposed_linear) return WeightBlock{left, columns, top, rows, !is_turned};
+  return WeightBlock{top, rows, left, columns, is_turned};
+}
+
+void refuse_adapted(const char* op, const Tensor& weight) {
+  throw Error(
+      "{}: '{}' has an adapter, which only linear(x, weight) applies, and this would leave out; merge it, take it off, "
+      "or read decoded(weight) for the weight alone",
+      op, Access::storage(weight).registration->name);
+}
+
 void check_not_replaced(const char* op, const Parameter& parameter) {
   if (Access::storage(parameter.value).registration->replaced == Replaced::no) return;
   throw Error(

@@ -10,7 +10,8 @@
 #include <vector>
 
 // Tensors and parameters in safetensors files, which PyTorch reads and writes too. Reel's files carry a format version
-// and a checksum, and are written atomically. 16-bit floats are read as f32, and narrow integers as i64.
+// and a checksum, and are written atomically. 16-bit floats are read as f32, and narrow integers as i64. An encoded
+// weight is saved in its own precision; PyTorch cannot use those in int8 and int4.
 namespace reel {
 namespace detail {
 struct StoredTensor;

@@ -1,14 +1,12 @@
-#include <reel/core/cpu/basic.h>
-#include <reel/core/creation.h>
-#include <reel/core/internal/access.h>
+#include <reel/core/internal/geometry.h>
 #include <reel/core/internal/hash.h>
 #include <reel/core/internal/safetensors_format.h>
-#include <reel/core/internal/view.h>
 
 #include <algorithm>
 #include <bit>
 #include <nlohmann/json.hpp>
 #include <set>
+#include <sstream>
 
 // A file is the length of its header in 8 bytes, the header in JSON, and the tensors' bytes with no gaps.
 namespace reel::safetensors {
@@ -23,7 +21,9 @@ constexpr int64_t longest_header = 100'000'000;
 constexpr auto metadata_key = "__metadata__";
 constexpr auto version_key = "reel.version";
 constexpr auto checksum_key = "reel.checksum";
-constexpr auto version = "1";
+constexpr std::string_view quantized_prefix = "reel.quantized.";  // and then a tensor's name
+constexpr auto plain_version = "1";
+constexpr auto quantized_version = "2";  // only a file with such a tensor needs it
 
 /// A dtype as a file has it.
 struct FileType {
@@ -52,18 +52,6 @@ const FileType& file_type_of(DType dtype, Narrow narrow = Narrow::none) {
 }
 
 std::string_view name_of(DType dtype) { return file_type_of(dtype).name; }
-
-/// Fills `values` from as many elements of a narrow type.
-void widen(const char* bytes, const FileType& type, const Tensor& values) {
-  if (type.dtype == DType::f32) return kernels::widen_halves(bytes, type.narrow == Narrow::bf16, values);
-  kernels::widen_integers(bytes, type.size, type.name.starts_with('I'), values);
-}
-
-/// `x` is contiguous.
-std::string_view bytes_of(const Tensor& x) {
-  return {reinterpret_cast<const char*>(detail::Access::bytes(x)),
-          static_cast<size_t>(x.numel() * element_size(x.dtype()))};
-}
 
 uint64_t hash_of(const Metadata& metadata) {
   uint64_t hash = 0;
@@ -203,6 +191,30 @@ StoredTensors read_tensors(const Json& header, const Bytes& data) {
   return tensors;
 }
 
+/// Such as "int4 1536 576", or "int8 768 2304 transposed".
+std::string describe(Quantization quantization, const Shape& shape) {
+  return fmt::format("{} {} {}{}", quantization.precision, shape[0], shape[1],
+                     quantization.is_transposed ? " transposed" : "");
+}
+
+/// Turns a list of bytes into the weight that `description` says it is.
+void take_as_quantized(Stored& x, const std::string& name, const std::string& description) {
+  std::istringstream words(description);
+  std::string precision;
+  int32_t rows = 0;
+  int32_t columns = 0;
+  words >> precision >> rows >> columns;
+  const Quantization quantization{precision == "int4" ? Precision::int4 : Precision::int8,
+                                  description.ends_with("transposed")};
+  const Shape shape{rows, columns};
+  const bool is_plausible = rows > 0 && columns > 0 && shape.numel() <= 2 * x.bytes.size();
+  if (!is_plausible || description != describe(quantization, shape) || x.narrow != Narrow::u8 ||
+      x.bytes.size() != quantized_size(shape, quantization)) {
+    throw Error("'{}' is not the weight that its metadata describes", name);
+  }
+  x = {.dtype = DType::f32, .shape = shape, .bytes = x.bytes, .quantization = quantization};
+}
+
 Contents read(const Bytes& bytes) {
   // The header.
   int64_t length = 0;
@@ -217,8 +229,9 @@ Contents read(const Bytes& bytes) {
   Metadata metadata;
   if (header.contains(metadata_key) && !header[metadata_key].is_null()) header[metadata_key].get_to(metadata);
   const bool is_ours = metadata.contains(version_key) || metadata.contains(checksum_key);
-  if (is_ours && metadata[version_key] != version) {
-    throw Error("its format version is '{}', and this Reel reads version {}", metadata[version_key], version);
+  if (is_ours && metadata[version_key] != plain_version && metadata[version_key] != quantized_version) {
+    throw Error("its format version is '{}', and this Reel reads up to version {}", metadata[version_key],
+                quantized_version);
   }
 
   // The tensors, and their checksum.
@@ -226,7 +239,11 @@ Contents read(const Bytes& bytes) {
   StoredTensors tensors = read_tensors(header, bytes.part(data_start, bytes.size() - data_start));
   if (is_ours) {
     uint64_t hash = hash_of(metadata);
-    for (const auto& [name, x] : tensors) hash = hash_tensor(hash, name, x);
+    for (auto& [name, x] : tensors) {
+      const auto description = metadata.find(std::string(quantized_prefix) + name);
+      if (description != metadata.end()) take_as_quantized(x, name, description->second);
+      hash = hash_tensor(hash, name, x);
+    }
     if (metadata[checksum_key] != as_checksum(hash)) throw Error("it is damaged: its checksum does not match");
   }
   return {std::move(tensors), std::move(metadata)};
@@ -234,79 +251,7 @@ Contents read(const Bytes& bytes) {
 
 }  // namespace
 
-Bytes Bytes::part(int64_t offset, int64_t size) const {
-  Bytes part = *this;
-  part.offset_ += offset;
-  part.size_ = size;
-  return part;
-}
-
-void Bytes::copy_to(void* out) const {
-  if (file_) return file_->read(offset_, {static_cast<char*>(out), static_cast<size_t>(size_)});
-  if (size_ > 0) std::memmove(out, memory_ + offset_, size_);
-}
-
-void Bytes::for_each_piece(detail::FunctionRef<void(std::string_view)> take) const {
-  constexpr int64_t longest = 1 << 18;  // small enough to stay in the CPU's cache until `take` reads it
-  std::string buffer;
-  for (int64_t at = 0; at < size_; at += longest) {
-    const size_t size = std::min(longest, size_ - at);
-    if (file_) {
-      buffer.resize(size);
-      file_->read(offset_ + at, buffer);
-    }
-    take({file_ ? buffer.data() : memory_ + offset_ + at, size});
-  }
-}
-
-Stored Stored::of(const Tensor& x) {
-  const Tensor owner = kernels::dense(x);
-  return {.dtype = x.dtype(), .shape = x.shape(), .bytes = bytes_of(owner), .owner = owner};
-}
-
-Tensor Stored::tensor() const {
-  if (!fault.empty()) throw Error("{}", fault);
-  Tensor x = empty(shape, dtype);
-  copy_to(x);
-  return x;
-}
-
-bool Stored::has_same_values(const Stored& other) const {
-  if (shape != other.shape) return false;
-  if (dtype != other.dtype || narrow != other.narrow) {
-    return tensor().to_vector<double>() == other.tensor().to_vector<double>();
-  }
-  bool is_same = bytes.size() == other.bytes.size();
-  int64_t at = 0;
-  std::string others;
-  bytes.for_each_piece([&](std::string_view piece) {
-    if (!is_same) return;
-    others.resize(piece.size());
-    other.bytes.part(at, std::ssize(piece)).copy_to(others.data());
-    is_same = piece == others;
-    at += std::ssize(piece);
-  });
-  return is_same;
-}
-
-void Stored::copy_to(const Tensor& x) const {
-  if (!fault.empty()) throw Error("{}", fault);
-  if (!x.is_contiguous()) return x.assign(tensor());
-  if (x.dtype() == dtype && narrow == Narrow::none) return bytes.copy_to(detail::Access::mutable_bytes(x));
-  const FileType& type = file_type_of(dtype, narrow);
-  int64_t done = 0;  // elements
-  bytes.for_each_piece([&](std::string_view piece) {
-    const int64_t count = std::ssize(piece) / type.size;
-    const Tensor values = empty({count}, dtype);
-    if (narrow == Narrow::none) {
-      Bytes(piece).copy_to(detail::Access::mutable_bytes(values));
-    } else {
-      widen(piece.data(), type, values);
-    }
-    kernels::copy(values, view::strided(x, {count}, {1}, done));
-    done += count;
-  });
-}
+int64_t stored_size(DType dtype, Narrow narrow) { return file_type_of(dtype, narrow).size; }
 
 NamedTensors Contents::tensors() const {
   NamedTensors copies;
@@ -317,26 +262,36 @@ NamedTensors Contents::tensors() const {
 void encode(const NamedTensors& tensors, Metadata metadata, detail::FunctionRef<void(std::string_view)> write) {
   if (tensors.contains(metadata_key)) throw Error("save: the name {} is reserved", metadata_key);
 
+  metadata[version_key] = plain_version;
+  for (const auto& [name, x] : tensors) {
+    const std::optional<Quantization> quantization = outline_of(x).quantization;
+    if (!quantization) continue;
+    metadata[std::string(quantized_prefix) + name] = describe(*quantization, x.shape());
+    metadata[version_key] = quantized_version;
+  }
+
   // The checksum goes in the header, so it takes a pass of its own.
   uint64_t hash = hash_of(metadata);
   for (const auto& [name, x] : tensors) hash = hash_tensor(hash, name, Stored::of(x));
   metadata["format"] = "pt";  // without it, Hugging Face's transformers refuses a file that has metadata
-  metadata[version_key] = version;
   metadata[checksum_key] = as_checksum(hash);
 
   // Lay the tensors out.
   Json header = {{metadata_key, metadata}};
   std::vector<const Tensor*> in_order;
   int64_t size = 0;
-  for (int64_t width : {8, 4, 1}) {  // widest first, which keeps every tensor aligned
+  for (int64_t width : {8, 4, 2, 1}) {  // widest first, which keeps every tensor aligned
     for (const auto& [name, x] : tensors) {
-      if (element_size(x.dtype()) != width) continue;
+      const Outline outline = outline_of(x);
+      const FileType& type =
+          outline.quantization ? file_type_of(DType::i64, Narrow::u8) : file_type_of(x.dtype(), outline.narrow);
+      if (type.size != width) continue;
       in_order.push_back(&x);
-      const int64_t begin = size;
-      size += x.numel() * width;
-      header[name] = {{"dtype", name_of(x.dtype())},
-                      {"shape", std::vector(x.shape().begin(), x.shape().end())},
-                      {"data_offsets", {begin, size}}};
+      const Shape shape = outline.quantization ? Shape{outline.size} : x.shape();
+      header[name] = {{"dtype", type.name},
+                      {"shape", std::vector(shape.begin(), shape.end())},
+                      {"data_offsets", {size, size + outline.size}}};
+      size += outline.size;
     }
   }
 
@@ -352,7 +307,7 @@ void encode(const NamedTensors& tensors, Metadata metadata, detail::FunctionRef<
   text.resize(length, ' ');
   write({reinterpret_cast<const char*>(&length), sizeof length});
   write(text);
-  for (const Tensor* x : in_order) write(bytes_of(kernels::dense(*x)));
+  for (const Tensor* x : in_order) Stored::of(*x).bytes.for_each_piece(write);
 }
 
 std::string encode(const NamedTensors& tensors, const Metadata& metadata) {

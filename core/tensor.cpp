@@ -1,4 +1,5 @@
 #include <reel/core/cpu/basic.h>
+#include <reel/core/cpu/encoded.h>
 #include <reel/core/internal/access.h>
 #include <reel/core/internal/geometry.h>
 #include <reel/core/internal/hidden_reads.h>
@@ -48,6 +49,18 @@ Tensor Access::allocate(const Shape& shape, TensorType type) {
   if (type.dtype == DType::f32 && is_widening()) type.dtype = DType::f64;
   Tensor x;
   x.storage_ = StorageRef(detail::allocate(checked_numel(shape) * element_size(type.dtype)));
+  x.shape_ = shape;
+  x.strides_ = contiguous_strides(shape);
+  x.type_ = type;
+  return x;
+}
+
+Tensor Access::elsewhere(const Shape& shape, TensorType type, void* elements) {
+  const int64_t size = checked_numel(shape) * element_size(type.dtype);
+  Tensor x;
+  x.storage_ = StorageRef(detail::allocate(sizeof(Owner)));
+  x.storage_.get()->elements = static_cast<std::byte*>(elements);
+  x.storage_.get()->size = size;
   x.shape_ = shape;
   x.strides_ = contiguous_strides(shape);
   x.type_ = type;
@@ -148,7 +161,9 @@ void Tensor::assign(const Tensor& source) const {
     throw Error(
         "assign: the source's gradient would be lost; join the parts with stack or scatter, or detach the source");
   }
-  const bool may_overlap = source.storage_.get() == storage_.get();
+  if (kernels::EncodedMatrix::of(*this)) return kernels::encode_into(source, *this);
+  const bool may_overlap =
+      source.storage_.get() == storage_.get() || Access::storage(source).is_foreign || storage_.get()->is_foreign;
   kernels::copy(may_overlap ? kernels::clone(source) : source, *this);
 }
 

@@ -16,7 +16,8 @@ T* elements_of(const StorageRef& storage) {
 bool is_thread_widening() noexcept { return Widening::current != nullptr; }
 
 Storage& widened(const Tensor& x) {
-  return x.defined() && is_floating(x.dtype()) ? Widening::current->wide(x) : Access::storage(x);
+  const bool has_floats = x.defined() && is_floating(x.dtype()) && Access::storage(x).elements;
+  return has_floats ? Widening::current->wide(x) : Access::storage(x);
 }
 
 Widening::Widening() : outer_(std::exchange(current, this)) { ++widenings.count; }

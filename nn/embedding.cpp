@@ -18,7 +18,7 @@ Initializer with_zero_padding(const EmbeddingOptions& options, int64_t count) {
 }  // namespace
 
 Embedding::Embedding(const Scope& scope, int64_t count, int64_t size, const EmbeddingOptions& options)
-    : weight(scope.parameter("weight", {count, size}, with_zero_padding(options, count))),
+    : weight(scope.parameter("weight", {count, size}, with_zero_padding(options, count), Role::table)),
       padding_idx(options.padding_idx) {}
 
 Tensor Embedding::operator()(const Tensor& ids) const { return embedding(ids, weight, padding_idx); }

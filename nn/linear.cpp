@@ -8,8 +8,9 @@ namespace reel::nn {
 Linear::Linear(const Scope& scope, int64_t in, int64_t out, const LinearOptions& options) {
   const Initializer initial = uniform_by_size("Linear", in);
   check_shape("Linear", "the tied weight", options.tied_weight, {out, in});
-  weight = options.tied_weight.defined() ? scope.tie("weight", options.tied_weight)
-                                         : scope.parameter("weight", {out, in}, options.init ? options.init : initial);
+  weight = options.tied_weight.defined()
+               ? scope.tie("weight", options.tied_weight)
+               : scope.parameter("weight", {out, in}, options.init ? options.init : initial, Role::linear);
   if (options.bias) bias = scope.parameter("bias", {out}, initial);
 }
 

@@ -107,7 +107,8 @@ Tensor attend_to_memory(const Tensor& queries, const KeyValues& memory, const He
 }
 
 MultiheadAttention::MultiheadAttention(const Scope& scope, int64_t width, int64_t heads, const MultiheadOptions& o)
-    : in_proj_weight(scope.parameter("in_proj_weight", {3 * inner_size(width, heads, o), width}, initializer_of(o))),
+    : in_proj_weight(
+          scope.parameter("in_proj_weight", {3 * inner_size(width, heads, o), width}, initializer_of(o), Role::linear)),
       in_proj_bias(o.bias ? scope.parameter("in_proj_bias", {in_proj_weight.size(0)}, init::constant(0)) : Tensor()),
       out_proj(scope / "out_proj", in_proj_weight.size(0) / 3, width, {.bias = false, .init = initializer_of(o)}),
       heads_{.count = heads, .dropout = o.dropout, .scale = o.scale} {

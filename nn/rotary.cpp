@@ -3,9 +3,8 @@
 #include <reel/ops/arithmetic.h>
 #include <reel/ops/logic.h>
 #include <reel/ops/math.h>
-#include <reel/ops/rearrange.h>
+#include <reel/ops/rotary.h>
 #include <reel/ops/shape.h>
-#include <reel/ops/slice.h>
 
 #include <numbers>
 
@@ -36,11 +35,10 @@ RotaryPositions::RotaryPositions(int64_t head_size, const RotaryOptions& options
 
 Rotation RotaryPositions::at(const Tensor& positions, DType dtype) const {
   Rotation rotation;
-  rotation.pair_dim_ = interleaved_ ? -1 : -2;
-  const Tensor angles = unsqueeze(unsqueeze(positions, -1), -1) * rates_;  // [..., time, 1 for the heads, pairs]
-  const Tensor sines = cast(sin(angles), dtype);
-  rotation.cosines_ = unsqueeze(cast(cos(angles), dtype), rotation.pair_dim_);
-  rotation.sines_ = stack({-sines, sines}, rotation.pair_dim_);
+  const Tensor angles = unsqueeze(positions, -1) * rates_;
+  rotation.cosines_ = cast(cos(angles), dtype);
+  rotation.sines_ = cast(sin(angles), dtype);
+  rotation.interleaved_ = interleaved_;
   return rotation;
 }
 
@@ -49,18 +47,12 @@ Tensor RotaryPositions::operator()(const Tensor& x, int64_t first) const {
   return at(arange(first, first + x.size(-2)), x.dtype())(x);
 }
 
-/// (a, b) becomes (a cos - b sin, b cos + a sin).
 Tensor Rotation::operator()(const Tensor& x) const {
-  const int64_t head_size = sines_.size(-2) * sines_.size(-1);
-  if (x.dim() < 2 || x.size(-1) % head_size != 0 || x.size(-2) != sines_.size(-4)) {
-    throw Error("Rotation: an input must be [..., {}, heads * {}], not {}", sines_.size(-4), head_size, x.shape());
+  const int64_t head_size = 2 * sines_.size(-1);
+  if (x.dim() < 2 || x.size(-1) % head_size != 0 || x.size(-2) != sines_.size(-2)) {
+    throw Error("Rotation: an input must be [..., {}, heads * {}], not {}", sines_.size(-2), head_size, x.shape());
   }
-  Shape shape = x.shape();
-  shape[x.dim() - 1] /= head_size;
-  shape.insert(shape.size(), sines_.size(-2));
-  shape.insert(shape.size(), sines_.size(-1));
-  const Tensor pairs = reshape(x, shape);
-  return reshape(pairs * cosines_ + flip(pairs, pair_dim_) * sines_, x.shape());
+  return rotary_embedding(x, cosines_, sines_, {.interleaved = interleaved_});
 }
 
 }  // namespace reel::nn

@@ -31,9 +31,8 @@ class Rotation {
  private:
   friend class RotaryPositions;
 
-  Tensor cosines_;  // [..., time, 1, 1, pairs], or with the last two exchanged
-  Tensor sines_;    // the same, with a size of 2 along `pair_dim_`: negative, then positive
-  int64_t pair_dim_ = -2;
+  Tensor cosines_, sines_;  // [..., time, pairs]
+  bool interleaved_ = false;
 };
 
 class RotaryPositions {

@@ -1,3 +1,4 @@
+#include <reel/core/checkpoint.h>
 #include <reel/core/creation.h>
 #include <reel/nn/internal/cache.h>
 #include <reel/nn/transformer_cache.h>
@@ -42,6 +43,21 @@ void TransformerCache::keep(const Tensor& rows, const Tensor& memory_rows) {
   keep_rows_of(past, rows);
   if (padding.defined()) padding = index_select(padding, 0, rows);
   if (memory_rows.defined()) keep_rows_of(memory, memory_rows);
+}
+
+Tensor TransformerCache::run_layer(size_t index, const Tensor& x,
+                                   std::function<Tensor(const Tensor&, KeyValues&)> layer) {
+  if (past.size() <= index) past.resize(index + 1);
+  if (!CheckpointLayers::applies()) return layer(x, past[index]);
+  // The second call must find the past as the first did.
+  const auto from_this_past = [layer = std::move(layer), before = past[index]](const std::vector<Tensor>& inputs) {
+    KeyValues own = before;
+    const Tensor y = layer(inputs[0], own);
+    return std::vector{y, own.keys, own.values};
+  };
+  const std::vector<Tensor> results = checkpoint(from_this_past, TensorList{x});
+  past[index] = {results[1], results[2]};
+  return results[0];
 }
 
 Tensor TransformerCache::next_positions(int64_t time) const {

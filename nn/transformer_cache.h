@@ -2,6 +2,7 @@
 
 #include <reel/nn/multihead_attention.h>
 
+#include <functional>
 #include <vector>
 
 namespace reel::nn {
@@ -26,6 +27,9 @@ struct TransformerCache {
 
   /// For self-attention from the next `time` columns: causal, and blind to the padding.
   Masking next_masking(int64_t time) const;
+
+  /// `layer(x, past[index])`, as `reel::run_layer` would run it.
+  Tensor run_layer(size_t index, const Tensor& x, std::function<Tensor(const Tensor&, KeyValues&)> layer);
 
   /// Keeps `rows` of the past and `memory_rows` of the memory, in the order given, as after a step of beam search.
   /// `memory_rows` may be left out if each row stays with its sentence.

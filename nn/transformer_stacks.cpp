@@ -1,3 +1,4 @@
+#include <reel/core/checkpoint.h>
 #include <reel/nn/packed_rows.h>
 #include <reel/nn/transformer.h>
 #include <reel/ops/logic.h>
@@ -46,14 +47,19 @@ Tensor TransformerEncoder::operator()(const Tensor& x, const Masking& masking, T
     cache->past.resize(layers.size());
     const Masking without_padding = with_padding_of(*cache, masking, x);
     Tensor h = x;
-    for (size_t i = 0; i < layers.size(); ++i) h = layers[i](h, without_padding, &cache->past[i]);
+    for (size_t i = 0; i < layers.size(); ++i) {
+      h = cache->run_layer(
+          i, h, [=, this](const Tensor& x, KeyValues& past) { return layers[i](x, without_padding, &past); });
+    }
     return norm_(h);
   }
   // Without a cache, the layers run on the real tokens only.
   const PackedRows packed(x, masking.lengths);
   const Masking among_rows = packed.masking(masking);
   Tensor h = packed.rows;
-  for (const TransformerEncoderLayer& layer : layers) h = layer(h, among_rows);
+  for (const TransformerEncoderLayer& layer : layers) {
+    h = run_layer(h, [&layer, among_rows](const Tensor& x) { return layer(x, among_rows); });
+  }
   return packed.padded(norm_(h));
 }
 
@@ -72,7 +78,9 @@ Tensor TransformerDecoder::operator()(const Tensor& x, const Tensor& memory, con
   const Masking among_rows = packed.masking(masking);
   Tensor h = packed.rows;
   for (const TransformerDecoderLayer& layer : layers) {
-    h = layer(h, layer.multihead_attn.remember(states.rows, states.lengths), among_rows);
+    h = run_layer(h, [&layer, among_rows, rows = states.rows, lengths = states.lengths](const Tensor& x) {
+      return layer(x, layer.multihead_attn.remember(rows, lengths), among_rows);
+    });
   }
   return packed.padded(norm_(h));
 }

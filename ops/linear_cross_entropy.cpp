@@ -1,6 +1,8 @@
+#include <reel/core/checkpoint.h>
 #include <reel/core/creation.h>
 #include <reel/core/internal/op_call.h>
 #include <reel/core/internal/precision.h>
+#include <reel/core/internal/registration.h>
 #include <reel/core/internal/view.h>
 #include <reel/core/record.h>
 #include <reel/ops/arithmetic.h>
@@ -10,7 +12,9 @@
 #include <reel/ops/index.h>
 #include <reel/ops/internal/loss_checks.h>
 #include <reel/ops/matmul.h>
+#include <reel/ops/reduce.h>
 #include <reel/ops/shape.h>
+#include <reel/ops/slice.h>
 
 #include <algorithm>
 
@@ -29,6 +33,12 @@ struct LinearLossInputs {
   }
 };
 
+int64_t rows_in_a_block(int64_t classes) {
+  constexpr int64_t least_rows = 256;  // enough to repay a pass over the weight and its gradient
+  constexpr int64_t logits_per_block = 1 << 20;
+  return std::max(least_rows, logits_per_block / classes);
+}
+
 struct LossesAndGradients {
   Tensor losses;                    ///< [rows]
   std::array<Tensor, 3> gradients;  ///< of x, the weight and the bias
@@ -38,9 +48,7 @@ struct LossesAndGradients {
 LossesAndGradients linear_loss_by_blocks(const LinearLossInputs& a, const Tensor& g, std::array<bool, 3> wanted) {
   const int64_t rows = a.x.size(0);
   const int64_t classes = a.weight.size(0);
-  constexpr int64_t least_block_rows = 256;  // enough to repay a pass over the weight and its gradient
-  constexpr int64_t logits_per_block = 1 << 20;
-  const int64_t block_rows = std::max(least_block_rows, logits_per_block / classes);
+  const int64_t block_rows = rows_in_a_block(classes);
   const int64_t blocks = std::max<int64_t>((rows + block_rows - 1) / block_rows, 1);
   LossesAndGradients results{empty({rows}, a.x.type()), {}};
   auto& [d_x, d_weight, d_bias] = results.gradients;
@@ -110,6 +118,20 @@ Tensor linear_loss_total(const LinearLossInputs& a, Reduction reduction) {
                 saving(a.x, a.weight, a.bias, a.targets, gradients[0], gradients[1], gradients[2]), derivative);
 }
 
+/// Each row's loss, for a weight with an adapter. Backward computes each block's logits again.
+Tensor linear_loss_in_checkpoints(const LinearLossInputs& a) {
+  const int64_t block_rows = rows_in_a_block(a.weight.size(0));
+  std::vector<Tensor> losses;
+  for (int64_t first = 0; first == 0 || first < a.x.size(0); first += block_rows) {
+    const Tensor targets = slice(a.targets, 0, first, first + block_rows);
+    const auto loss = [weight = a.weight, bias = a.bias, targets, smoothing = a.smoothing](const Tensor& x) {
+      return LinearLossInputs{x, weight, bias, targets, smoothing}.reference(Reduction::none);
+    };
+    losses.push_back(checkpoint(loss, slice(a.x, 0, first, first + block_rows)));
+  }
+  return cat(losses);
+}
+
 }  // namespace
 
 Tensor linear_cross_entropy(const Tensor& x, const Tensor& weight, const Tensor& bias, const Tensor& targets,
@@ -133,8 +155,12 @@ Tensor linear_cross_entropy(const Tensor& x, const Tensor& weight, const Tensor&
   const Tensor rows = kept(reshape(x, {count, x.size(-1)}));
   const Tensor classes = kept(contiguous(flatten(targets)));
   const LinearLossInputs inputs{rows, weight, bias, classes, options.label_smoothing};
-  if (options.reduction != Reduction::none) return linear_loss_total(inputs, options.reduction);
-  return reshape(index_add(zeros({count}, x.type()), 0, positions, linear_loss_of_each_row(inputs)), targets.shape());
+  const bool is_adapted = detail::has_adapter(weight);
+  if (options.reduction != Reduction::none && !is_adapted) return linear_loss_total(inputs, options.reduction);
+  const Tensor losses = is_adapted ? linear_loss_in_checkpoints(inputs) : linear_loss_of_each_row(inputs);
+  if (options.reduction == Reduction::sum) return sum(losses);
+  if (options.reduction == Reduction::mean) return sum(losses) / std::max<int64_t>(losses.numel(), 1);
+  return reshape(index_add(zeros({count}, x.type()), 0, positions, losses), targets.shape());
 }
 
 }  // namespace reel

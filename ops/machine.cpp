@@ -1,8 +1,8 @@
+#include <reel/core/cpu/packed.h>
 #include <reel/core/format.h>
 #include <reel/core/instruction_set.h>
 #include <reel/core/threads.h>
 #include <reel/ops/cpu/blas.h>
-#include <reel/ops/cpu/packed.h>
 #include <reel/ops/machine.h>
 
 namespace reel {

@@ -1,18 +1,25 @@
 #include <reel/core/creation.h>
 #include <reel/core/internal/op_call.h>
+#include <reel/core/internal/precision.h>
+#include <reel/core/internal/registration.h>
 #include <reel/core/internal/sweep.h>
 #include <reel/core/internal/view.h>
+#include <reel/ops/arithmetic.h>
 #include <reel/ops/cpu/gemm.h>
+#include <reel/ops/dropout.h>
 #include <reel/ops/internal/batches.h>
 #include <reel/ops/internal/checks.h>
 #include <reel/ops/internal/derivatives.h>
 #include <reel/ops/matmul.h>
 #include <reel/ops/shape.h>
+#include <reel/ops/slice.h>
 
 #include <algorithm>
 
 namespace reel {
 namespace {
+
+using detail::has_adapter;
 
 /// [..., n] -> [rows, n]
 Tensor as_rows(const Tensor& x) {
@@ -22,10 +29,17 @@ Tensor as_rows(const Tensor& x) {
 
 Shape with_last(const Shape& shape, int64_t size) { return resized(shape, shape.size() - 1, size); }
 
+/// Each factor of a product is read for the other's gradient alone, so that by a frozen weight keeps no input.
+const Tensor& kept_for(const Tensor& other, const Tensor& factor) {
+  static const Tensor nothing;
+  return other.is_tracked() ? factor : nothing;
+}
+
 /// The operands have the same leading dimensions.
 Tensor product(const Tensor& left, const Tensor& right) {
   const Profiled profiled("matmul");
-  return record("matmul", {left, right}, kernels::gemm(left, right), saving(left, right),
+  return record("matmul", {left, right}, kernels::gemm(left, right),
+                saving(kept_for(right, left), kept_for(left, right)),
                 [](Backward& b, const Tensor& left, const Tensor& right) {
                   const Tensor g = b.grad();
                   if (b.needs(0)) add_product(b, 0, g, transposed(right));
@@ -53,6 +67,38 @@ Tensor joined(const std::vector<Tensor>& parts, bool transpose_each) {
 /// The sum of lefts[i] @ rights[i], as one product.
 void sum_products(const std::vector<Tensor>& lefts, const std::vector<Tensor>& rights, const Destination& to) {
   kernels::gemm(view::transposed(joined(lefts, true)), joined(rights, false), to.tensor, to.accumulate);
+}
+
+/// y = x weight^T + bias + hidden up^T. Both are undefined without an adapter.
+struct AdapterFactors {
+  Tensor hidden, up;
+};
+
+AdapterFactors adapter_factors(const Tensor& rows, const Tensor& weight) {
+  const detail::Adaptation& adapter = *detail::Access::storage(weight).registration->adaptation;
+  const std::optional<detail::WeightBlock> block = detail::WeightBlock::of(weight);
+  if (!block || block->is_transposed) detail::refuse_adapted("linear", weight);
+  const auto part = [](const Tensor& x, int64_t dim, int64_t first, int64_t count) {
+    return count == x.size(dim) ? x : slice(x, dim, first, first + count);
+  };
+  const PrecisionGuard guard(backward_precision());
+  const Tensor kept = adapter.dropout > 0 ? dropout(rows, adapter.dropout) : rows;
+  return {adapter.scale * linear(kept, part(adapter.down, 1, block->first_input, block->inputs)),
+          part(adapter.up, 0, block->first_output, block->outputs)};
+}
+
+void add_linear_gradients(Backward& b, const Tensor& rows, const Tensor& weight) {
+  const Tensor g = b.grad();
+  add_product(b, 0, g, weight);
+  if (b.needs(1)) add_product(b, 1, transposed(g), rows);
+  add_broadcast(b, 2, [&] { return b.grad(); });
+}
+
+void add_adapted_gradients(Backward& b, const Tensor& rows, const Tensor& weight, const Tensor& hidden,
+                           const Tensor& up) {
+  add_linear_gradients(b, rows, weight);
+  add_product(b, 3, b.grad(), up);
+  add_product(b, 4, transposed(b.grad()), hidden);
 }
 
 }  // namespace
@@ -83,6 +129,10 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
   if (a.size(-1) != b.size(b.dim() == 1 ? 0 : -2)) {
     throw Error("matmul: inner sizes differ: {} x {}", a.shape(), b.shape());
   }
+  if (b.dim() == 2 && has_adapter(b)) return linear(a, transposed(b));
+  for (const Tensor* factor : {&a, &b}) {
+    if (has_adapter(*factor)) detail::refuse_adapted("matmul", *factor);
+  }
   if (a.dim() == 2 && b.dim() == 2) return product(a, b);
   if (b.dim() == 1) return squeeze(matmul(a, unsqueeze(b, 1)), -1);
   if (b.dim() == 2) return reshape(product(as_rows(a), b), with_last(a.shape(), b.size(1)));
@@ -95,15 +145,18 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
   const OpCall call(x, weight, bias);
   check_linear("linear", x, weight, bias);
   const Tensor rows = as_rows(x);
+  const auto [hidden, up] = has_adapter(weight) ? adapter_factors(rows, weight) : AdapterFactors();
   const Profiled profiled("linear");
   const Tensor y = kernels::gemm(rows, view::transposed(weight), bias);
-  const auto derivative = [](Backward& b, const Tensor& rows, const Tensor& weight) {
-    const Tensor g = b.grad();
-    add_product(b, 0, g, weight);
-    add_product(b, 1, transposed(g), rows);
-    add_broadcast(b, 2, [&] { return b.grad(); });
-  };
-  Tensor result = record("linear", {rows, weight, bias}, y, saving(rows, weight), derivative);
+  if (up.defined()) {
+    const PrecisionGuard guard(backward_precision());  // an adapter is too thin to gain from int8
+    kernels::gemm(hidden, view::transposed(up), y, true);
+  }
+  Tensor result =
+      up.defined() ? record("linear", {rows, weight, bias, hidden, up}, y,
+                            saving(kept_for(weight, rows), kept_for(rows, weight), hidden, up), add_adapted_gradients)
+                   : record("linear", {rows, weight, bias}, y, saving(kept_for(weight, rows), kept_for(rows, weight)),
+                            add_linear_gradients);
   return x.dim() == 2 ? std::move(result) : reshape(result, with_last(x.shape(), weight.size(0)));
 }
 

@@ -118,6 +118,17 @@ Tensor attend_in_groups(const Tensor& query, const Tensor& keys, const Tensor& v
   options.mask = in_groups(options.mask);
   options.bias = in_groups(options.bias);
   options.enable_gqa = false;
+
+  // With one query for each head, as in generation, a group's are the rows of one matrix, and read its keys once.
+  if (query.size(-2) == 1 && !options.query_lengths.defined() && !options.key_lengths.defined()) {
+    const auto as_rows = [](const Tensor& x) { return x.defined() && x.dim() > 3 ? squeeze(x, -2) : x; };
+    options.mask = as_rows(options.mask);
+    options.bias = as_rows(options.bias);
+    options.causal = false;
+    const Tensor rows = reshape(query, resized(resized(query.shape(), head_dim, keys.size(head_dim)), -2, group));
+    return reshape(scaled_dot_product_attention(rows, keys, values, options),
+                   resized(query.shape(), -1, values.size(-1)));
+  }
   const Tensor context =
       scaled_dot_product_attention(in_groups(query), for_each_head(keys), for_each_head(values), options);
   return flatten(context, head_dim - 1, head_dim);

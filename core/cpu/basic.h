@@ -24,6 +24,9 @@ void copy(const Tensor& x, const Tensor& out);
 /// Fills a contiguous f32 `out` from 16-bit floats: bfloat16, or else IEEE's.
 void widen_halves(const char* bytes, bool is_bf16, const Tensor& out);
 
+/// Gathers the upper halves of a contiguous f32 tensor's elements, as bfloat16, at the start of its own memory.
+void keep_upper_halves(const Tensor& x);
+
 /// Fills a contiguous i64 `out` from little-endian integers of `size` bytes.
 void widen_integers(const char* bytes, int64_t size, bool is_signed, const Tensor& out);
 

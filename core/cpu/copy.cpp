@@ -120,6 +120,11 @@ void widen_integers(const char* bytes, int64_t size, bool is_signed, const Tenso
   }
 }
 
+void keep_upper_halves(const Tensor& x) {
+  std::byte* bytes = detail::Access::mutable_bytes(x);
+  for (int64_t i = 0, count = x.numel(); i < count; ++i) std::memcpy(bytes + 2 * i, bytes + 4 * i + 2, 2);
+}
+
 void widen_halves(const char* bytes, bool is_bf16, const Tensor& out) {
   parallel_for(out.numel(), 4, [=, y = writable<float>(out)](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {

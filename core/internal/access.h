@@ -20,6 +20,9 @@ struct Access {
   /// Row-major, with its elements unset.
   static Tensor allocate(const Shape& shape, TensorType type);
 
+  /// Row-major, with no elements of its own: they lie at `elements`, or are encoded if that is null.
+  static Tensor elsewhere(const Shape& shape, TensorType type, void* elements);
+
   /// An untracked tensor on the storage of `x`, starting `offset` elements after `x` does.
   static Tensor view(const Tensor& x, const Shape& shape, const Shape& strides, int64_t offset);
 
@@ -84,7 +87,9 @@ struct Access {
   static bool is_weight(const Tensor& x) { return storage(x).is_weight; }
 
   /// Whether `x` is dense and the only handle on its storage, so that writing to it can surprise nobody.
-  static bool is_exclusive(const Tensor& x) { return storage(x).references == 1 && x.is_contiguous(); }
+  static bool is_exclusive(const Tensor& x) {
+    return storage(x).references == 1 && !storage(x).is_foreign && x.is_contiguous();
+  }
 };
 
 }  // namespace reel::detail

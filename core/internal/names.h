@@ -16,4 +16,7 @@ inline bool is_under(std::string_view name, std::string_view prefix) {
 /// nothing under a path.
 std::vector<Parameter> relative_state(const char* op, const Scope& scope);
 
+/// As `ParameterStore::freeze`.
+void freeze_scope(const Scope& scope);
+
 }  // namespace reel

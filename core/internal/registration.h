@@ -1,11 +1,27 @@
 #pragma once
 
+#include <reel/core/internal/access.h>
 #include <reel/core/internal/packed_copies.h>
 #include <reel/core/parameters.h>
 
 #include <atomic>
 
+namespace reel::kernels {
+class EncodedMatrix;
+}
+
 namespace reel::detail {
+
+/// What a low-rank adapter adds to a weight [out, in]: scale * up @ down.
+struct Adaptation {
+  Tensor down;  ///< [rank, in]
+  Tensor up;    ///< [out, rank]
+  double scale;
+  double dropout;
+};
+
+/// How many weights in the process have one. While there is none, no op looks for one.
+inline constinit std::atomic<int64_t> adapted_weights = 0;
 
 /// Whether `=` has overwritten the model's last handle on a parameter.
 enum class Replaced : uint8_t {
@@ -19,7 +35,10 @@ struct Registration {
   std::string name{};
   Shape shape{};
   const Registry* store = nullptr;  ///< for comparing only: the store may have been destroyed
+  Role role = Role::other;
   PackedCopies packed{};
+  std::shared_ptr<kernels::EncodedMatrix> encoded{};  ///< in place of the elements, or null
+  std::shared_ptr<const Adaptation> adaptation{};     ///< or null
 
   /// In a store that does not initialize, gives the parameter its first values. Empty once it has values.
   std::function<void(const Tensor&)> initialize{};
@@ -30,6 +49,25 @@ struct Registration {
   /// `Origin::tape` of the latest result that an op computed from it with no tape, or 0 if there is none.
   std::atomic<uint64_t> last_untaped_use = 0;
 };
+
+/// A matrix that is a view of whole rows and columns of a weight, which counts as [outputs, inputs] whatever its role.
+struct WeightBlock {
+  int64_t first_output, outputs;
+  int64_t first_input, inputs;
+  bool is_transposed;  ///< the view is [inputs, outputs]
+
+  /// Nothing for any other view.
+  static std::optional<WeightBlock> of(const Tensor& view);
+};
+
+/// Whether `x` is a parameter with an adapter, or a view of one.
+inline bool has_adapter(const Tensor& x) {
+  if (adapted_weights.load(std::memory_order_relaxed) == 0 || !x.defined()) return false;
+  const Registration* registration = Access::storage(x).registration;
+  return registration && registration->adaptation;
+}
+
+[[noreturn]] void refuse_adapted(const char* op, const Tensor& weight);
 
 /// Throws if the model no longer reads this parameter or buffer, since `=` pointed it at another tensor.
 void check_not_replaced(const char* op, const Parameter& parameter);

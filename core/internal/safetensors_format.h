@@ -4,6 +4,7 @@
 #include <reel/core/internal/file_streams.h>
 #include <reel/core/safetensors.h>
 
+#include <optional>
 #include <string_view>
 
 namespace reel::safetensors {
@@ -34,6 +35,12 @@ class Bytes {
   int64_t size_ = 0;
 };
 
+/// Of a weight in int8 or int4, whose bytes are its panels.
+struct Quantization {
+  Precision precision;
+  bool is_transposed;  ///< its shape is [inputs, outputs]
+};
+
 /// A tensor as it lies in a file.
 struct Stored {
   DType dtype;
@@ -42,8 +49,9 @@ struct Stored {
   Narrow narrow = Narrow::none;
   std::string fault{};  ///< why it cannot be read, if it cannot. Such a tensor can still be passed over
   Tensor owner{};       ///< of the bytes, if they are a tensor's
+  std::optional<Quantization> quantization{};
 
-  /// Points into `x`, or into a contiguous copy.
+  /// Points into `x`, or into a contiguous copy. An encoded weight keeps its precision.
   static Stored of(const Tensor& x);
 
   Tensor tensor() const;
@@ -52,7 +60,25 @@ struct Stored {
 
   /// `x` must have the same shape.
   void copy_to(const Tensor& x) const;
+
+ private:
+  void copy_from_panels(const Tensor& x) const;
+  void copy_to_encoded(const Tensor& x) const;
 };
+
+/// How `Stored::of` would give `x`, but with no bytes: only their size.
+struct Outline {
+  Narrow narrow;
+  std::optional<Quantization> quantization;
+  int64_t size;
+};
+Outline outline_of(const Tensor& x);
+
+/// Of the panels of a weight of that shape.
+int64_t quantized_size(const Shape& shape, Quantization quantization);
+
+/// Of one element, in bytes.
+int64_t stored_size(DType dtype, Narrow narrow);
 
 /// A decoded file. It keeps the file open, or points into the bytes that it was decoded from.
 struct Contents {

@@ -15,9 +15,7 @@ using namespace reel;
 
 struct ChatFlags {
   std::string model;
-  seq2seq::Translator::Weights weights = seq2seq::Translator::Weights::best;
-  seq2seq::Families families;
-  Precision precision{};
+  seq2seq::Translator::LoadOptions loading;
   seq2seq::ChatOptions options;
 };
 
@@ -70,8 +68,8 @@ void answer(seq2seq::Chat& chat, const std::string& turn, bool is_prompt) {
 }
 
 void run_chat(const ChatFlags& flags) {
-  const PrecisionGuard guard(flags.precision);
-  const auto translator = seq2seq::Translator::load(flags.model, flags.weights, flags.families);
+  const seq2seq::Translator translator = command::load_to_run(flags.model, flags.loading);
+  const PrecisionGuard guard(translator.encoding().value());
   seq2seq::Chat chat(translator, flags.options);
   const bool is_prompt = isatty(STDIN_FILENO) != 0;
   if (is_prompt)
@@ -95,13 +93,13 @@ void run_chat(const ChatFlags& flags) {
 
 void command::chat(CLI::App& app, const Families& families) {
   const auto flags = std::make_shared<ChatFlags>();
-  flags->families = families;
+  flags->loading.families = families;
   seq2seq::ChatOptions& options = flags->options;
-  add_model_flags(app, flags->model, flags->weights);
+  add_model_flags(app, flags->model, flags->loading);
   app.add_option_function<std::string>(
       "--system", [&options](const std::string& text) { options.system = text; },
       "The system turn; by default what the model's template has");
-  add_machine_flags(app, flags->precision, true);
+  add_machine_flags(app, flags->loading.encoding);
 
   app.option_defaults()->group("Search; the model's generation settings replace these defaults");
   app.add_option("--max-length", options.max_length, "Of an answer, in tokens; 0 lets it run to its end")

@@ -8,8 +8,8 @@ using namespace reel;
 
 struct ExportFlags {
   std::string model;
-  seq2seq::Translator::Weights weights = seq2seq::Translator::Weights::best;
-  seq2seq::Families families;
+  seq2seq::Translator::LoadOptions loading;
+  std::optional<Precision> precision;
   std::string out;
   std::string form = "transformers";
   bool overwrite = false;
@@ -31,10 +31,30 @@ void check_destination(const ExportFlags& flags) {
   }
 }
 
+seq2seq::Translator load_model(const ExportFlags& flags, std::optional<Precision> encoding = {}) {
+  seq2seq::Translator::LoadOptions options = flags.loading;
+  options.encoding = encoding;
+  seq2seq::Translator translator = seq2seq::Translator::load(flags.model, options);
+  if (std::error_code absent; std::filesystem::equivalent(translator.base_folder(), flags.out, absent)) {
+    throw Error("{} is the base of these adapters, which this would spoil; choose another folder", flags.out);
+  }
+  return translator;
+}
+
+/// Weights are encoded as they load, which takes the least memory, unless adapters have to be merged into them first.
+seq2seq::Translator whole_model(const ExportFlags& flags) {
+  std::optional translator = load_model(flags, flags.precision);
+  if (!translator->lora()) return std::move(*translator);
+  translator.reset();
+  return load_model(flags).merged(flags.precision);
+}
+
 void run_export(const ExportFlags& flags) {
+  if (flags.precision && flags.form != "reel") throw CLI::ValidationError("--precision", "it is for --as reel");
   check_destination(flags);
-  const auto translator = seq2seq::Translator::load(flags.model, flags.weights, flags.families);
-  if (flags.form == "reel") return translator.save(flags.out);
+  if (flags.form == "reel") return whole_model(flags).save(flags.out);
+  const seq2seq::Translator translator = load_model(flags);
+  if (flags.form == "peft") return translator.export_to_peft(flags.out, flags.overwrite);
   translator.export_to_transformers(flags.out, flags.overwrite);
   const std::string& prefix = translator.parts().prefix;
   if (prefix.empty()) return;
@@ -45,12 +65,15 @@ void run_export(const ExportFlags& flags) {
 
 void command::export_model(CLI::App& app, const Families& families) {
   const auto flags = std::make_shared<ExportFlags>();
-  flags->families = families;
-  add_model_flags(app, flags->model, flags->weights);
+  flags->loading.families = families;
+  add_model_flags(app, flags->model, flags->loading);
   app.add_option("--out", flags->out, "The folder to write")->required()->type_name("DIR");
-  app.add_option("--as", flags->form, "reel is the model alone, without its checkpoint and logs")
-      ->transform(CLI::IsMember({"transformers", "reel"}, CLI::ignore_case))
+  app.add_option(
+         "--as", flags->form,
+         "reel is the model alone, without its checkpoint and logs; peft is its adapters, which the others merge")
+      ->transform(CLI::IsMember({"transformers", "peft", "reel"}, CLI::ignore_case))
       ->capture_default_str();
+  add_precision(app, flags->precision, "Of the weights, with --as reel; auto leaves them as they are");
   app.add_flag("--overwrite", flags->overwrite, "Replace a model that is there");
   app.callback([flags] { run_export(*flags); });
 }

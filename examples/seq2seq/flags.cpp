@@ -65,27 +65,40 @@ void command::add_prefix(CLI::App& app, std::optional<std::string>& prefix, cons
       "--prefix", [&prefix](const std::string& text) { prefix = text; }, help);
 }
 
-void command::add_machine_flags(CLI::App& app, reel::Precision& precision, bool inference) {
-  app.add_option_function<int>("--threads", reel::set_num_threads, "Threads; by default, one for each CPU")
-      ->check(CLI::Range(1, 1024));
+CLI::Option* command::add_precision(CLI::App& app, std::optional<reel::Precision>& precision, const std::string& help) {
   using enum reel::Precision;
-  precision = reel::fastest_precision();
-  std::map<std::string, reel::Precision> names{{"auto", precision}, {"f32", f32}, {"bf16", bf16}};
-  if (inference) names["int8"] = int8;
-  app.add_option_function<std::string>(
-         "--precision", [names, &precision](const std::string& name) { precision = names.at(name); },
-         "Of matrix products; auto is bf16 where that is faster")
+  const std::map<std::string, std::optional<reel::Precision>> names{
+      {"auto", std::nullopt}, {"f32", f32}, {"bf16", bf16}, {"int8", int8}, {"int4", int4}};
+  return app
+      .add_option_function<std::string>(
+          "--precision", [names, &precision](const std::string& name) { precision = names.at(name); }, help)
       ->transform(CLI::IsMember(names, CLI::ignore_case))
       ->default_str("auto");
 }
 
-void command::add_model_flags(CLI::App& app, std::string& folder, reel::seq2seq::Translator::Weights& weights) {
-  app.add_option("--model", folder, "The folder that train made, or a Hugging Face folder")
+void command::add_machine_flags(CLI::App& app, std::optional<reel::Precision>& precision) {
+  app.add_option_function<int>("--threads", reel::set_num_threads, "Threads; by default, one for each CPU")
+      ->check(CLI::Range(1, 1024));
+  add_precision(app, precision,
+                "Of the weights and their products; auto is as they were exported, or bf16 where that is faster");
+}
+
+void command::add_model_flags(CLI::App& app, std::string& folder, reel::seq2seq::Translator::LoadOptions& options) {
+  app.add_option("--model", folder, "The folder that train made, or a Hugging Face or PEFT folder")
       ->required()
       ->type_name("DIR");
+  app.add_option("--base", options.base, "The model under a folder of adapters, if it is not where that says")
+      ->type_name("DIR");
   app.add_flag_callback(
-      "--last", [&weights] { weights = reel::seq2seq::Translator::Weights::last; },
+      "--last", [&options] { options.weights = reel::seq2seq::Translator::Weights::last; },
       "Use the weights of the last checkpoint, and not the best");
+}
+
+reel::seq2seq::Translator command::load_to_run(const std::string& folder,
+                                               reel::seq2seq::Translator::LoadOptions options) {
+  options.keeps_saved_encoding = !options.encoding;
+  options.encoding = options.encoding.value_or(reel::fastest_precision());
+  return reel::seq2seq::Translator::load(folder, options);
 }
 
 std::vector<CLI::Option*> command::add_sampling_flags(CLI::App& app, reel::search::Options& search,

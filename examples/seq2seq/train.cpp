@@ -32,7 +32,7 @@ struct TrainFlags {
   int64_t window = 0;
   seq2seq::TransformerConfig transformer;
   double minutes = 0;
-  Precision precision{};
+  std::optional<Precision> precision;
   seq2seq::TrainOptions options;
 };
 
@@ -88,6 +88,11 @@ seq2seq::Config preset_of(const TrainFlags& flags) {
   return config;
 }
 
+/// int8 and int4 are how the base of adapters is held. The products of training stay in floats.
+bool is_in_integers(const TrainFlags& flags) {
+  return flags.precision == Precision::int8 || flags.precision == Precision::int4;
+}
+
 seq2seq::TrainOptions options_of(const TrainFlags& flags) {
   seq2seq::TrainOptions options = flags.options;
   options.model = preset_of(flags);
@@ -97,6 +102,7 @@ seq2seq::TrainOptions options_of(const TrainFlags& flags) {
   }
   if (!flags.source_tokens.empty()) options.source_tokens = seq2seq::token_names().at(flags.source_tokens);
   if (!flags.target_tokens.empty()) options.target_tokens = seq2seq::token_names().at(flags.target_tokens);
+  if (options.lora_rank > 0) options.base_encoding = flags.precision;
   options.fit.seconds = 60 * flags.minutes;
   return options;
 }
@@ -130,7 +136,8 @@ void sum_up(const optim::FitReport& report, const seq2seq::TrainOptions& options
 }
 
 optim::Ending train_as_one_rank(const TrainFlags& flags) try {
-  const PrecisionGuard guard(flags.precision);
+  const PrecisionGuard guard(is_in_integers(flags) ? fastest_precision()
+                                                   : flags.precision.value_or(fastest_precision()));
   ProgressBar bar;
   seq2seq::TrainOptions options = options_of(flags);
   options.on_notice = [&](const std::string& notice) { bar.print(notice); };
@@ -302,7 +309,22 @@ void declare_training(CLI::App& app, TrainFlags& flags) {
       ->check(share);
   app.add_option("--seed", fit.seed);
   app.option_defaults()->always_capture_default(false);
-  command::add_machine_flags(app, flags.precision, false);
+  command::add_machine_flags(app, flags.precision);
+  app.add_flag("--checkpoint-layers", options.checkpoint_layers,
+               "Compute each layer of a Transformer again in backward, for much less memory");
+}
+
+void declare_adapters(CLI::App& app, seq2seq::TrainOptions& options) {
+  app.option_defaults()->group("Adapters");
+  app.add_option("--lora", options.lora_rank, "Train only adapters of this rank, on the model of --init-from")
+      ->check(from_1_to(seq2seq::max_lora_rank))
+      ->type_name("RANK");
+  app.add_option("--lora-alpha", options.lora_alpha, "They are scaled by alpha / rank; by default 2 x the rank")
+      ->check(command::positive());
+  app.add_option("--lora-targets", options.lora_targets,
+                 "The layers to adapt, as in q_proj,v_proj; by default all linear ones but the output layer")
+      ->delimiter(',')
+      ->type_name("NAME");
 }
 
 bool is_typed(const CLI::App& app, const CLI::Option* flag) { return std::ranges::count(app.parse_order(), flag) > 0; }
@@ -336,6 +358,9 @@ void check_flags_apply(const CLI::App& app, const TrainFlags& flags) {
       throw CLI::ValidationError(name, "it is for a table, not for two aligned files");
     }
   }
+  if (is_in_integers(flags) && flags.options.lora_rank == 0) {
+    throw CLI::ValidationError("--precision", "int8 and int4 hold a frozen model, and so need --lora");
+  }
   if (is_typed(app, app["--dev-size"]) && !flags.dev.empty()) throw CLI::ExcludesError("--dev", "--dev-size");
 }
 
@@ -347,6 +372,7 @@ void command::train(CLI::App& app, const Families& families) {
   declare_files(app, *flags);
   declare_model(app, *flags);
   declare_training(app, *flags);
+  declare_adapters(app, flags->options);
   app.callback([flags, &app] {
     seq2seq::TrainOptions& options = flags->options;
     keep_one_of(app, "--epochs", options.fit.epochs, "--steps", options.fit.steps);

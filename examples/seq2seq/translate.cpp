@@ -16,10 +16,8 @@ using Lines = std::vector<std::string>;
 
 struct TranslateFlags {
   std::string model, targets;
-  Translator::Weights weights = Translator::Weights::best;
-  seq2seq::Families families;
+  Translator::LoadOptions loading;
   OutputFlags output;
-  Precision precision{};
   seq2seq::TranslateOptions options;
 };
 
@@ -104,8 +102,8 @@ void score_targets(const Translator& translator, const TranslateFlags& flags, Wr
 }
 
 void run_translation(const TranslateFlags& flags) {
-  const PrecisionGuard guard(flags.precision);
-  const Translator translator = Translator::load(flags.model, flags.weights, flags.families);
+  const Translator translator = command::load_to_run(flags.model, flags.loading);
+  const PrecisionGuard guard(translator.encoding().value());
   if (!flags.output.page.empty() && !translator.has_attention()) {
     throw Error("the model in {} has no attention, so there is no page to draw", flags.model);
   }
@@ -124,9 +122,9 @@ void run_translation(const TranslateFlags& flags) {
 
 void command::translate(CLI::App& app, const Families& families) {
   const auto flags = std::make_shared<TranslateFlags>();
-  flags->families = families;
+  flags->loading.families = families;
   search::Options& search = flags->options.search;
-  add_model_flags(app, flags->model, flags->weights);
+  add_model_flags(app, flags->model, flags->loading);
   add_prefix(app, flags->options.prefix, "Text before each line, such as T5's task; by default the one from training");
   auto* targets =
       app.add_option("--targets", flags->targets, "Score these lines as the translations, and give the perplexity")
@@ -136,7 +134,7 @@ void command::translate(CLI::App& app, const Families& families) {
   add_switch(app, "split-sentences", flags->options.split_sentences,
              "Whether to translate a line sentence by sentence; by default as training decided, or T5's prefix says")
       ->excludes(targets);
-  add_machine_flags(app, flags->precision, true);
+  add_machine_flags(app, flags->loading.encoding);
   app.add_option("--batch", flags->options.batch, "Sentences at a time")
       ->check(CLI::Range(1, 4096))
       ->capture_default_str();

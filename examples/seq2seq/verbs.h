@@ -18,7 +18,7 @@ void score(CLI::App& app, const Families& families);
 void export_model(CLI::App& app, const Families& families);
 
 /// --model, and --last, which sets `weights`.
-void add_model_flags(CLI::App& app, std::string& folder, reel::seq2seq::Translator::Weights& weights);
+void add_model_flags(CLI::App& app, std::string& folder, reel::seq2seq::Translator::LoadOptions& options);
 
 /// --no-repeat-ngram, --repetition-penalty and the flags of sampling. Returns those that ask for sampling.
 std::vector<CLI::Option*> add_sampling_flags(CLI::App& app, reel::search::Options& search,
@@ -34,8 +34,12 @@ CLI::Option* add_choice(CLI::App& app, const std::string& name, reel::search::Ch
       ->default_str(fmt::format("{}", choice.value));
 }
 
-/// --threads, and --precision, which sets `precision`. int8 is offered for `inference` alone.
-void add_machine_flags(CLI::App& app, reel::Precision& precision, bool inference);
+/// --threads, and --precision, which sets `precision` unless it is auto.
+void add_machine_flags(CLI::App& app, std::optional<reel::Precision>& precision);
+CLI::Option* add_precision(CLI::App& app, std::optional<reel::Precision>& precision, const std::string& help);
+
+/// To run a model: with its weights held once, by default as they were saved or in the fastest precision.
+reel::seq2seq::Translator load_to_run(const std::string& folder, reel::seq2seq::Translator::LoadOptions options);
 
 /// --NAME and --no-NAME, which set `value`. Without either, it stays empty.
 CLI::Option* add_switch(CLI::App& app, const std::string& name, std::optional<bool>& value, const std::string& help);

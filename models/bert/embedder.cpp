@@ -34,15 +34,16 @@ Pooling pooling_of(const Settings& settings) {
 
 }  // namespace
 
-Embedder::Embedder(const std::string& folder, const EmbedderOptions& options) : Embedder(Pretrained(folder), folder) {
+Embedder::Embedder(const std::string& folder, const EmbedderOptions& options)
+    : Embedder(Pretrained(folder), folder, options.encoding) {
   if (options.max_length != 0) max_length_ = options.max_length;
   truncates_ = options.truncate;
 }
 
-Embedder::Embedder(const Pretrained& pretrained, const std::string& folder)
+Embedder::Embedder(const Pretrained& pretrained, const std::string& folder, std::optional<Precision> encoding)
     : max_length_(pretrained.config.max_length()),
       tokenizer_(pretrained.tokenizer),
-      params_({.initialize = false}),
+      params_({.initialize = false, .encoding = encoding}),
       model_(params_.root(), without_heads(pretrained.config)),
       size_(pretrained.config.hidden) {
   pretrained::with_folder(folder, [&](const pretrained::Folder& files) {

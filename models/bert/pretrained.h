@@ -42,6 +42,7 @@ class Pretrained {
 struct EmbedderOptions {
   int64_t max_length = 0;  ///< the most tokens of a sentence; by default as many as the folder says
   bool truncate = false;   ///< leaves out the rest of a longer one, as sentence-transformers does. Otherwise it throws
+  std::optional<Precision> encoding{};  ///< holds the weights once, in this precision: see `ParameterStoreOptions`
 };
 
 /// Turns sentences into vectors, as sentence-transformers does with the same folder. Threads may share one.
@@ -54,7 +55,7 @@ class Embedder {
   Tensor operator()(const std::vector<std::string>& sentences) const;
 
  private:
-  Embedder(const Pretrained& pretrained, const std::string& folder);
+  Embedder(const Pretrained& pretrained, const std::string& folder, std::optional<Precision> encoding);
 
   void follow_settings(const pretrained::Folder& files);
 

@@ -133,8 +133,11 @@ class Bart : public seq2seq::CachedModel {
   nn::TransformerCache encode(const Sequences& source) const override {
     const nn::PackedRows packed(encoder_.embed(source.ids, 0), source.lengths);
     Tensor x = packed.rows;
-    for (const Layer& layer : encoder_.layers)
-      x = layer.feed_forward(layer.self_attn.to_itself(x, packed.masking(), nullptr));
+    for (const Layer& layer : encoder_.layers) {
+      x = run_layer(x, [&layer, masking = packed.masking()](const Tensor& x) {
+        return layer.feed_forward(layer.self_attn.to_itself(x, masking, nullptr));
+      });
+    }
     const Tensor states = packed.padded(x);
 
     nn::TransformerCache cache{.past = std::vector<nn::KeyValues>(decoder_.layers.size())};
@@ -148,9 +151,11 @@ class Bart : public seq2seq::CachedModel {
     Tensor x = decoder_.embed(ids, cache.length());
     for (size_t i = 0; i < decoder_.layers.size(); ++i) {
       const Layer& layer = decoder_.layers[i];
-      x = layer.self_attn.to_itself(x, {.causal = true}, &cache.past[i]);
-      x = layer.encoder_attn->to_memory(x, cache.memory[i], i == cache.aligning_layer() ? attention : nullptr);
-      x = layer.feed_forward(x);
+      Tensor* weights = i == cache.aligning_layer() ? attention : nullptr;
+      x = cache.run_layer(i, x, [&layer, memory = cache.memory[i], weights](const Tensor& x, nn::KeyValues& past) {
+        const Tensor y = layer.self_attn.to_itself(x, {.causal = true}, &past);
+        return layer.feed_forward(layer.encoder_attn->to_memory(y, memory, weights));
+      });
     }
     return x;
   }

@@ -35,7 +35,7 @@ Initializer initial() { return init::normal(0, 0.02); }
 /// A linear map whose weight is [in, out], the transpose of `nn::Linear`'s.
 struct Conv1D {
   Conv1D(const Scope& scope, int64_t in, int64_t out)
-      : weight(scope.parameter("weight", {in, out}, initial())),
+      : weight(scope.parameter("weight", {in, out}, initial(), Role::transposed_linear)),
         bias(scope.parameter("bias", {out}, init::constant(0))) {}
 
   Tensor operator()(const Tensor& x) const { return linear(x, transpose(weight, 0, 1), bias); }
@@ -81,8 +81,10 @@ class GPT2 : public seq2seq::LanguageModel {
   Tensor decode(const Tensor& ids, nn::TransformerCache& cache, Tensor*) const override {
     Tensor x = dropout(wte_(ids) + wpe_(cache.next_positions(ids.size(1))), dropout_rate_);
     const nn::Masking masking = cache.next_masking(ids.size(1));
-    cache.past.resize(blocks_.size());
-    for (size_t i = 0; i < blocks_.size(); ++i) x = blocks_[i](x, masking, cache.past[i]);
+    for (size_t i = 0; i < blocks_.size(); ++i) {
+      x = cache.run_layer(i, x,
+                          [=, this](const Tensor& x, nn::KeyValues& past) { return blocks_[i](x, masking, past); });
+    }
     return ln_f_(x);
   }
 

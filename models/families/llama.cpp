@@ -114,8 +114,10 @@ class Llama : public seq2seq::LanguageModel {
     Tensor x = embed_tokens_(ids);
     const nn::Rotation turn = rotary_.at(cache.next_positions(ids.size(1)), x.dtype());
     const nn::Masking masking = cache.next_masking(ids.size(1));
-    cache.past.resize(layers_.size());
-    for (size_t i = 0; i < layers_.size(); ++i) x = layers_[i](x, turn, masking, cache.past[i]);
+    for (size_t i = 0; i < layers_.size(); ++i) {
+      x = cache.run_layer(
+          i, x, [=, this](const Tensor& x, nn::KeyValues& past) { return layers_[i](x, turn, masking, past); });
+    }
     return norm_(x);
   }
 

@@ -133,8 +133,11 @@ class T5 : public seq2seq::CachedModel {
     const nn::PackedRows packed(dropout(shared_(source.ids), dropout_rate_), source.lengths);
     const nn::Masking masking = packed.masking({.bias = encoder_.distances(source.ids.size(1))});
     Tensor x = packed.rows;
-    for (const Block& block : encoder_.blocks)
-      x = block.feed_forward(block.self_attention.to_itself(x, masking, nullptr));
+    for (const Block& block : encoder_.blocks) {
+      x = run_layer(x, [&block, masking](const Tensor& x) {
+        return block.feed_forward(block.self_attention.to_itself(x, masking, nullptr));
+      });
+    }
     const Tensor states = packed.padded(dropout(encoder_.final_layer_norm(x), dropout_rate_));
 
     nn::TransformerCache cache{.past = std::vector<nn::KeyValues>(decoder_.blocks.size())};
@@ -149,9 +152,12 @@ class T5 : public seq2seq::CachedModel {
     Tensor x = dropout(shared_(ids), dropout_rate_);
     for (size_t i = 0; i < decoder_.blocks.size(); ++i) {
       const Block& block = decoder_.blocks[i];
-      x = block.self_attention.to_itself(x, masking, &cache.past[i]);
-      x = block.cross_attention->to_memory(x, cache.memory[i], i == cache.aligning_layer() ? attention : nullptr);
-      x = block.feed_forward(x);
+      Tensor* weights = i == cache.aligning_layer() ? attention : nullptr;
+      x = cache.run_layer(i, x,
+                          [&block, masking, memory = cache.memory[i], weights](const Tensor& x, nn::KeyValues& past) {
+                            const Tensor y = block.self_attention.to_itself(x, masking, &past);
+                            return block.feed_forward(block.cross_attention->to_memory(y, memory, weights));
+                          });
     }
     x = dropout(decoder_.final_layer_norm(x), dropout_rate_);
     return scales_output_ ? x / std::sqrt(x.size(-1)) : x;

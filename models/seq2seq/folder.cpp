@@ -2,6 +2,7 @@
 #include <reel/core/file.h>
 #include <reel/core/safetensors.h>
 #include <reel/models/pretrained/folder.h>
+#include <reel/models/pretrained/peft.h>
 #include <reel/models/seq2seq/internal/folder.h>
 #include <reel/models/seq2seq/internal/making.h>
 #include <reel/models/seq2seq/internal/sentence_task.h>
@@ -19,7 +20,8 @@ using Path = std::filesystem::path;
 using Files = std::map<std::string, std::string_view>;
 
 constexpr auto format_name = "reel-seq2seq";
-constexpr int format_version = 2;
+constexpr int plain_version = 2;
+constexpr int latest_version = 3;  // only a folder of encoded weights, or of adapters, needs it
 
 std::string tokenizer_file(const std::string& side) { return side + ".tokenizer"; }
 
@@ -51,8 +53,8 @@ Settings parse_config(std::string_view bytes) {
   Settings config = Settings::parse(bytes, config_file);
   if (config.text("format") != format_name) throw Error("{} is not that of a {} model", config_file, format_name);
   const std::string version = config.text("version");
-  if (version != "1" && version != std::to_string(format_version)) {
-    throw Error("it has format version {}, but this Reel reads up to version {}", version, format_version);
+  if (version != "1" && version != "2" && version != "3") {
+    throw Error("it has format version {}, but this Reel reads up to version {}", version, latest_version);
   }
   return config;
 }
@@ -62,7 +64,7 @@ Settings config_of(const Translator::Parts& parts, std::string_view source, std:
   model.set("architecture", parts.config.family.name);
   Settings config;
   config.set("format", format_name);
-  config.set("version", format_version);
+  config.set("version", plain_version);
   config.set("model", model);
   config.set("source", entry_for(source));
   config.set("target", entry_for(target));
@@ -81,7 +83,7 @@ Translator::Parts load_parts(const Files& files, const Families& families) {
   const Settings config = parse_config(files.at(config_file));
   check_known(config,
               "format version model source target length_ratio reverse_source prefix longest_sentence fold_spaces "
-              "split_sentences generation trims_outputs");
+              "split_sentences generation trims_outputs encoding lora");
   auto model = config.get<Settings>("model");
   const Family family = find_family(model.get<std::string>("architecture"), families);
   model.erase("architecture");
@@ -103,13 +105,53 @@ Translator::Parts load_parts(const Files& files, const Families& families) {
   return parts;
 }
 
-/// A weight takes more than a byte, so a damaged size is caught before it is allocated.
-ParameterStoreOptions store_for(size_t weights_bytes) {
-  return {.initialize = false, .max_elements = static_cast<int64_t>(weights_bytes)};
+/// A weight takes more than half a byte, so a damaged size is caught before it is allocated.
+ParameterStoreOptions store_for(size_t weights_bytes, const Settings& config, const Translator::LoadOptions& options) {
+  using enum Precision;
+  const std::map<std::string, Precision> names{{"f32", f32}, {"bf16", bf16}, {"int8", int8}, {"int4", int4}};
+  std::optional<Precision> encoding = options.encoding;
+  if ((!encoding || options.keeps_saved_encoding) && config.has("encoding"))
+    encoding = config.choice("encoding", names, "f32");
+  return {.initialize = false, .max_elements = static_cast<int64_t>(2 * weights_bytes), .encoding = encoding};
+}
+
+/// The base is named from the adapters' folder, so that the two can be moved together.
+Settings lora_entry(const nn::LoRAOptions& options, const Path& base, const std::string& checksum, const Path& folder) {
+  Settings entry;
+  entry.set("rank", options.rank);
+  entry.set("alpha", options.alpha);
+  entry.set("targets", options.targets);
+  entry.set("base", std::filesystem::relative(base, folder).string());
+  entry.set("base_checksum", checksum);
+  return entry;
+}
+
+nn::LoRAOptions lora_options(const Settings& entry) {
+  check_known(entry, "rank alpha targets base base_checksum");
+  const nn::LoRAOptions options{.rank = entry.size("rank"),
+                                .alpha = entry.get<double>("alpha"),
+                                .targets = entry.get<std::vector<std::string>>("targets")};
+  if (options.rank > max_lora_rank) entry.refuse("rank");
+  return options;
 }
 
 std::string too_short(const std::string& weights_name) {
   return fmt::format("{} is too short for the sizes in {}; one of them is damaged", weights_name, config_file);
+}
+
+bool is_from_hugging_face(const std::string& folder) {
+  return pretrained::with_folder(folder,
+                                 [](const pretrained::Folder& files) { return files.config().has("model_type"); });
+}
+
+void check_needs_no_base(const std::string& folder, const Translator::LoadOptions& options) {
+  if (!options.base.empty()) throw Error("{} is a whole model, and takes no base", folder);
+}
+
+void check_base_is_there(const std::string& base, const std::string& folder) {
+  if (std::error_code absent; std::filesystem::is_directory(base, absent)) return;
+  throw Error("{} holds only adapters, and their base '{}' is no folder here; give that model's folder as --base",
+              folder, base);
 }
 
 }  // namespace
@@ -124,10 +166,19 @@ void Translator::save(const std::string& folder) const {
   if (error) throw Error("cannot make the folder {}: {}", folder, error.message());
   const std::string source = parts_.source->serialize();
   const std::string target = parts_.target->serialize();
-  reel::save(params_, Path(folder) / weights_file);
+  Settings config = config_of(parts_, source, target);
+  if (lora_ || encoding_) config.set("version", latest_version);
+  if (lora_) {
+    if (std::filesystem::equivalent(base_.folder, folder, error))
+      throw Error("adapters cannot be saved over their base, {}", folder);
+    config.set("lora", lora_entry(lora_->options(), base_.folder, base_.checksum, folder));
+  } else if (encoding_) {
+    config.set("encoding", to_string(*encoding_));
+  }
+  reel::save(lora_ ? lora_->params() : params_, Path(folder) / weights_file);
   write_file(Path(folder) / tokenizer_file("source"), source);
   write_file(Path(folder) / tokenizer_file("target"), target);
-  write_file(Path(folder) / config_file, config_of(parts_, source, target).dump());
+  write_file(Path(folder) / config_file, config.dump());
 }
 
 Translator Translator::from_files(const Files& files, const Families& families) try {
@@ -136,7 +187,9 @@ Translator Translator::from_files(const Files& files, const Families& families) 
     if (!files.contains(name)) throw Error("Translator: there is no {} among the files", name);
   }
   const std::span weights = std::as_bytes(std::span(files.at(weights_file)));
-  Translator translator(load_parts(files, families), store_for(weights.size()));
+  const Settings config = parse_config(files.at(config_file));
+  if (config.has("lora")) throw Error("Translator: these files hold only adapters; export them merged with their base");
+  Translator translator(load_parts(files, families), store_for(weights.size(), config, {}));
   try {
     reel::load(translator.params_, weights, {.allow_extra = {optim::RunFolder::state_prefix}});
   } catch (const Error& error) {
@@ -148,28 +201,75 @@ Translator Translator::from_files(const Files& files, const Families& families) 
 }
 
 Translator Translator::load(const std::string& folder, const Families& families) {
-  return load(folder, Weights::best, families);
+  return load(folder, LoadOptions{.families = families});
 }
 
 Translator Translator::load(const std::string& folder, Weights weights, const Families& families) {
-  const auto has_model_type = [](const pretrained::Folder& files) { return files.config().has("model_type"); };
-  if (pretrained::with_folder(folder, has_model_type)) {
-    if (weights == Weights::last) throw Error("{} is a Hugging Face folder, which has no checkpoint", folder);
-    return load_pretrained(folder, families);
+  return load(folder, LoadOptions{.weights = weights, .families = families});
+}
+
+Translator Translator::load(const std::string& folder, const LoadOptions& options) {
+  const bool is_peft = pretrained::is_peft_folder(folder);
+  if (!is_peft && !is_from_hugging_face(folder)) return load_own(folder, options);
+  if (options.weights == Weights::last) throw Error("{} is a Hugging Face folder, which has no checkpoint", folder);
+  if (!is_peft) {
+    check_needs_no_base(folder, options);
+    return load_pretrained(folder, options);
   }
-  const std::string weights_name = weights == Weights::best ? weights_file : optim::RunFolder::checkpoint_file;
+  const std::string base = options.base.empty() ? pretrained::peft_base(folder) : options.base;
+  check_base_is_there(base, folder);
+  Translator translator = load_base(base, options, nullptr);
+  translator.lora_ = std::make_unique<nn::LoRA>(pretrained::load_peft(translator.params_, folder));
+  return translator;
+}
+
+Translator Translator::load_base(const std::string& folder, const LoadOptions& options, const Parts* parts) {
+  const auto has_lora = [](const pretrained::Folder& files) { return files.config().has("lora"); };
+  if (pretrained::is_peft_folder(folder) || pretrained::with_folder(folder, has_lora)) {
+    throw Error("{} holds only adapters, and cannot be the base of others; `export --as reel` merges them", folder);
+  }
+  const LoadOptions whole{
+      .encoding = options.encoding, .keeps_saved_encoding = options.keeps_saved_encoding, .families = options.families};
+  Translator translator =
+      is_from_hugging_face(folder) ? load_pretrained(folder, whole, parts) : load_own(folder, whole, parts);
+  translator.base_ = {std::filesystem::absolute(folder).lexically_normal(), checksum_of_weights_in(folder)};
+  return translator;
+}
+
+Translator Translator::load_own(const std::string& folder, const LoadOptions& options, const Parts* given) {
+  const std::string weights_name = options.weights == Weights::best ? weights_file : optim::RunFolder::checkpoint_file;
+  const std::string weights_path = Path(folder) / weights_name;
+  const reel::LoadOptions without_state{.allow_extra = {optim::RunFolder::state_prefix}};
   try {
     std::map<std::string, std::string> bytes;
     for (const std::string name : model_files) {
       if (name != weights_file) bytes[name] = read_file(Path(folder) / name, pretrained::longest_text_file);
       if (name == config_file) parse_config(bytes[name]);
     }
-    const std::string weights_path = Path(folder) / weights_name;
     std::error_code error;
     const size_t weights_bytes = std::filesystem::file_size(weights_path, error);
     if (error) throw Error("cannot read {}: {}", weights_path, error.message());
-    Translator translator(load_parts(Files(bytes.begin(), bytes.end()), families), store_for(weights_bytes));
-    reel::load(translator.params_, weights_path, {.allow_extra = {optim::RunFolder::state_prefix}});
+    const Settings config = parse_config(bytes[config_file]);
+    const Parts parts = given ? *given : load_parts(Files(bytes.begin(), bytes.end()), options.families);
+    if (!config.has("lora")) {
+      check_needs_no_base(folder, options);
+      Translator translator(parts, store_for(weights_bytes, config, options));
+      reel::load(translator.params_, weights_path, without_state);
+      return translator;
+    }
+
+    const auto entry = config.get<Settings>("lora");
+    const std::string base =
+        options.base.empty() ? std::filesystem::weakly_canonical(Path(folder) / entry.get<std::string>("base")).string()
+                             : options.base;
+    check_base_is_there(base, folder);
+    if (checksum_of_weights_in(base) != entry.get<std::string>("base_checksum")) {
+      throw Error("its adapters were trained on other weights than those that {} now holds; give that model as --base",
+                  base);
+    }
+    Translator translator = load_base(base, options, &parts);
+    translator.adapt(lora_options(entry));
+    reel::load(translator.lora_->params(), weights_path, without_state);
     return translator;
   } catch (const TooManyParameters&) {
     throw Error("the model in {} does not open: {}", folder, too_short(weights_name));

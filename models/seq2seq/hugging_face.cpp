@@ -23,21 +23,27 @@ int64_t most_elements(const TensorFiles& weights) {
   return margin * elements;
 }
 
+Translator::Parts parts_of(const pretrained::Folder& files, const Family& family) {
+  Translator::Parts parts{{family, files.config()}, files.tokenizer(), {}};
+  parts.target = text::has_target_tokenizer(files.path()) ? files.tokenizer(text::Side::target) : parts.source;
+  parts.split_sentences = family.splits_sentences;
+  parts.longest_sentence = longest_pretrained_sentence;
+  parts.generation = files.generation_settings();
+  return parts;
+}
+
 }  // namespace
 
-Translator Translator::load_pretrained(const std::string& folder, const Families& families) {
+Translator Translator::load_pretrained(const std::string& folder, const LoadOptions& options, const Parts* given) {
   return pretrained::with_folder(folder, [&](const pretrained::Folder& files) {
-    const Family family = family_of_folder(files.config(), families);
-    Parts parts{{family, files.config()}, files.tokenizer(), {}};
-    parts.target = text::has_target_tokenizer(folder) ? files.tokenizer(text::Side::target) : parts.source;
-    parts.split_sentences = family.splits_sentences;
-    parts.longest_sentence = longest_pretrained_sentence;
-    parts.generation = files.generation_settings();
-
+    const Family family = family_of_folder(files.config(), options.families);
+    Parts parts = given ? *given : parts_of(files, family);
     TensorFiles weights = files.weights();
     if (family.prepare) family.prepare(parts.config.settings, weights);
     try {
-      Translator translator(parts, ParameterStoreOptions{.initialize = false, .max_elements = most_elements(weights)});
+      Translator translator(
+          parts, ParameterStoreOptions{
+                     .initialize = false, .max_elements = most_elements(weights), .encoding = options.encoding});
       pretrained::load_weights(translator.params_, weights);
       return translator;
     } catch (const TooManyParameters&) {
@@ -47,6 +53,7 @@ Translator Translator::load_pretrained(const std::string& folder, const Families
 }
 
 void Translator::export_to_transformers(const std::string& folder, bool overwrite) const {
+  if (lora_ || encoding_) return merged().export_to_transformers(folder, overwrite);
   pretrained::Contents contents{parts_.config.settings, {}, *parts_.source};
   for (const Parameter& parameter : params_.state()) contents.weights[parameter.name] = detach(parameter.value);
   if (parts_.config.is_pretrained()) {

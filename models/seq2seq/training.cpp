@@ -40,6 +40,10 @@ void fill_in(TrainOptions& o) {
   const TrainingDefaults& usual = o.model.family.training;
   const bool is_tuning = !o.init_from.empty();
   if (o.batch.rows == 0 && o.batch.tokens == 0) o.batch.rows = usual.batch;
+  // Adapters start from zero and are few, so they take a higher rate.
+  constexpr double adapters_rate_factor = 10;
+  constexpr double highest_adapters_rate = 1e-3;
+  if (!o.lr && o.lora_rank > 0) o.lr = std::min(adapters_rate_factor * usual.fine_tuning_lr, highest_adapters_rate);
   if (!o.lr) o.lr = is_tuning ? usual.fine_tuning_lr : usual.lr;
   o.label_smoothing.set_default(usual.label_smoothing);
   if (o.dropout) set_dropout(o.model, *o.dropout, is_tuning);
@@ -51,7 +55,35 @@ void check(const TrainOptions& o) {
     if (!(share >= 0 && share <= 1)) throw Error("lr, dropout and label smoothing must be from 0 to 1, not {}", share);
   }
   if (o.prefix && !text::is_utf8(*o.prefix)) throw Error("the prefix is not UTF-8");
-  make_outline(o.model, text::first_text_id, text::first_text_id);  // which checks the rest
+  make_outline(o.model, text::first_text_id, text::first_text_id, o.lora_rank > 0);  // which checks the rest
+}
+
+void check_adapter_options(const TrainOptions& o, const std::optional<optim::SavedRun>& saved) {
+  const bool has_adapters = o.lora_rank > 0;
+  if (o.lora_rank < 0 || o.lora_rank > max_lora_rank)
+    throw Error("the rank must be from 1 to {}, not {}", max_lora_rank, o.lora_rank);
+  if (has_adapters && o.init_from.empty()) throw Error("--lora needs a model to adapt, from --init-from");
+  if (!has_adapters && (o.lora_alpha || !o.lora_targets.empty() || o.base_encoding)) {
+    throw Error("an alpha, targets, and a base in int8 or int4 are for adapters; add --lora RANK");
+  }
+  if (saved && saved->settings.contains(lora_key) != has_adapters) {
+    throw Error("cannot resume the run in {}: it began {} --lora", o.folder, has_adapters ? "without" : "with");
+  }
+}
+
+nn::LoRAOptions lora_options_of(const TrainOptions& o) {
+  return {.rank = o.lora_rank, .alpha = o.lora_alpha.value(), .targets = o.lora_targets, .seed = o.fit.seed};
+}
+
+Translator::LoadOptions base_options_of(const TrainOptions& o) {
+  return {.encoding = o.base_encoding.value_or(precision()),
+          .keeps_saved_encoding = !o.base_encoding,
+          .families = o.families};
+}
+
+/// What learns: the adapters, if there are any.
+ParameterStore& trained_params(Translator& translator) {
+  return translator.lora() ? translator.lora()->params() : translator.params();
 }
 
 Split split_off_dev(const text::Corpus& pairs, const text::Corpus& dev, const TrainOptions& o) {
@@ -77,13 +109,12 @@ void forget_lengths(Settings& generation, const Limits& limits) {
   if (had_greatest) generation.set("max_length", limits.positions);
 }
 
-/// `base` is the model to fine-tune or to resume, if there is one.
-Parts parts_for(const Subset& pairs, const std::optional<Translator>& base, const TrainOptions& o) {
+/// `base` is of the model to fine-tune or to resume, if there is one.
+Parts parts_for(const Subset& pairs, const std::optional<Parts>& base, const TrainOptions& o) {
   if (pairs.size() > 500'000) o.on_notice(fmt::format("cutting {} pairs into tokens", pairs.size()));
-  Parts parts = base ? base->parts() : new_parts(pairs, o);
+  Parts parts = base ? *base : new_parts(pairs, o);
   if (!o.init_from.empty()) parts.config = o.model;
   parts.prefix = o.prefix.value_or("");
-  if (base) forget_lengths(parts.generation, base->model()->limits());
   return parts;
 }
 
@@ -101,11 +132,12 @@ std::string describe(const text::Tokenizer& tokenizer) {
                      name_of(token_names(), tokenizer.rules().kind));
 }
 
-void announce(const Translator& translator, const Examples& examples, const TrainOptions& o) {
+void announce(Translator& translator, const Examples& examples, const TrainOptions& o) {
   int64_t weights = 0;
-  for (const Parameter& parameter : translator.params().parameters()) weights += parameter.value.numel();
-  o.on_notice(fmt::format("{} pairs, from {} to {}, {} weights", examples.size(), describe(*translator.parts().source),
-                          describe(*translator.parts().target), weights));
+  for (const Parameter& parameter : trained_params(translator).parameters()) weights += parameter.value.numel();
+  o.on_notice(fmt::format("{} pairs, from {} to {}, {} weights{}", examples.size(),
+                          describe(*translator.parts().source), describe(*translator.parts().target), weights,
+                          translator.lora() ? " in adapters" : ""));
   if (optim::num_ranks() == 1) return;
   o.on_notice(fmt::format("{} ranks share each batch; the first has --threads {}", optim::num_ranks(), num_threads()));
 }
@@ -130,7 +162,7 @@ void take_over(const optim::SavedRun& saved, optim::FitOptions& fit, const Train
   }
   if (saved.threads != num_threads() || saved.precision != precision()) {
     o.on_notice(fmt::format("the run had --threads {} --precision {}; with others, it will differ by rounding",
-                            saved.threads, saved.precision == Precision::bf16 ? "bf16" : "f32"));
+                            saved.threads, saved.precision));
   }
 }
 
@@ -161,7 +193,12 @@ void check_has_learned(const Trained& trained, const std::optional<Translator>& 
   const double loss = loss_of(trained.translator);
   if (loss <= std::log(tokens) + margin) return;
   if (trained.report.progress.step < steps_to_learn) {
-    const double first_loss = base ? loss_of(*base) : loss_of(Translator(parts, o.fit.seed));
+    nn::LoRA* lora = trained.translator.lora();
+    if (lora) lora->detach();
+    const Translator* first = base ? &*base : nullptr;
+    if (lora) first = &trained.translator;
+    const double first_loss = first ? loss_of(*first) : loss_of(Translator(parts, o.fit.seed));
+    if (lora) lora->attach();
     if (loss <= first_loss + margin) return;
   }
   throw Error(
@@ -183,17 +220,17 @@ Trainer::Trainer(const TrainOptions& options) : options_(options) {
 
   o.families.push_back(o.model.family);
   const std::optional<optim::SavedRun> saved = saved_run(folder_, o);
-  if (saved && has_file(o.folder, config_file)) {
-    base_ = Translator::load(o.folder, Translator::Weights::last, o.families);
-    origin_ = checked_origin(o, *saved, *base_);
-    if (!o.split_sentences && !began_in_version_1(*saved)) o.split_sentences = base_->parts().split_sentences;
+  check_adapter_options(o, saved);
+  if (o.lora_rank > 0) {
+    open_base_of_adapters(saved);
   } else {
-    if (!o.init_from.empty()) base_ = Translator::load(o.init_from, o.families);
-    origin_ = origin_of(o, base_ ? &*base_ : nullptr);
+    open_base(saved);
   }
+  const bool has_stored_parts = saved && has_file(o.folder, config_file) && !began_in_version_1(*saved);
+  if (has_stored_parts && !o.split_sentences) o.split_sentences = base_parts_->split_sentences;
   if (!o.init_from.empty()) {
-    o.model = base_->parts().config;
-    o.prefix = o.prefix.value_or(base_->parts().prefix);
+    o.model = base_parts_->config;
+    o.prefix = o.prefix.value_or(base_parts_->prefix);
   }
   resumes_version_1_ = saved && began_in_version_1(*saved);
   if (resumes_version_1_) {
@@ -208,6 +245,46 @@ Trainer::Trainer(const TrainOptions& options) : options_(options) {
   if (saved) check_resumable(*saved, settings_of(o), o.folder);
 }
 
+void Trainer::open_base(const std::optional<optim::SavedRun>& saved) {
+  const TrainOptions& o = options_;
+  if (saved && has_file(o.folder, config_file)) {
+    base_ = Translator::load(o.folder, Translator::Weights::last, o.families);
+    origin_ = checked_origin(o, *saved, *base_);
+  } else {
+    if (!o.init_from.empty()) base_ = load_to_train(o);
+    origin_ = origin_of(o, base_ ? &*base_ : nullptr);
+  }
+  if (base_) base_parts_ = base_->parts();
+}
+
+/// Only its parts are kept. `first_model` loads it again, with the settings that the corpus has given by then.
+void Trainer::open_base_of_adapters(const std::optional<optim::SavedRun>& saved) {
+  TrainOptions& o = options_;
+  o.lora_alpha = o.lora_alpha.value_or(2.0 * static_cast<double>(o.lora_rank));
+  Translator::LoadOptions options = base_options_of(o);
+  const bool is_stored = saved && has_file(o.folder, config_file);
+  if (is_stored) options.base = o.init_from;
+  Translator base =
+      is_stored ? Translator::load(o.folder, options) : Translator::load_base(o.init_from, options, nullptr);
+  if (!is_stored) base.adapt(lora_options_of(o));  // which checks the targets
+  origin_ = {{"the base's checksum", base.base_.checksum}};
+  base_parts_ = base.parts();
+}
+
+Translator Trainer::first_model(const Parts& parts, bool is_resumed) const {
+  const TrainOptions& o = options_;
+  if (o.lora_rank > 0) {
+    Translator translator = Translator::load_base(o.init_from, base_options_of(o), &parts);
+    translator.adapt(lora_options_of(o));
+    return translator;
+  }
+  Translator translator(parts, o.fit.seed);
+  for (const Parameter& parameter : translator.params().state()) {
+    if (base_ && !is_resumed) parameter.value.assign(base_->params()[parameter.name]);
+  }
+  return translator;
+}
+
 Trained Trainer::train(const text::Corpus& pairs, const text::Corpus& dev) const {
   const TrainOptions& o = options_;
   if (pairs.size() == 0) throw Error("there are no pairs to train on");
@@ -217,8 +294,10 @@ Trained Trainer::train(const text::Corpus& pairs, const text::Corpus& dev) const
 
   // From text to ids.
   const Split split = split_off_dev(pairs, dev, o);
-  Parts parts = parts_for(split.train, base_, o);
-  const Framing framing(parts, *make_outline(parts.config, parts.source->size(), parts.target->size()).model);
+  Parts parts = parts_for(split.train, base_parts_, o);
+  Made outline = make_outline(parts.config, parts.source->size(), parts.target->size(), o.lora_rank > 0);
+  if (base_parts_) forget_lengths(parts.generation, outline.model->limits());
+  const Framing framing(parts, *std::exchange(outline.model, nullptr));
   const Examples examples(split.train, framing);
   const Examples dev_examples(split.dev, framing);
   check_dropped(examples, split.train, "training", framing, o);
@@ -226,16 +305,13 @@ Trained Trainer::train(const text::Corpus& pairs, const text::Corpus& dev) const
   check_coverage(examples, split.train, "training", parts, o);
   check_coverage(dev_examples, split.dev, "dev", parts, o);
   parts.length_ratio = std::max(parts.length_ratio, examples.length_ratio());
-  parts.longest_sentence = std::max(base_ ? parts.longest_sentence : 0, examples.longest_sentence());
+  parts.longest_sentence = std::max(base_parts_ ? parts.longest_sentence : 0, examples.longest_sentence());
   parts.trims_outputs = framing.continues && parts.target->is_pretrained() && parts.source->chat_template().empty();
   parts.split_sentences = decide_on_splitting(split.train, o);
   const Batching batching = resumes_version_1_ ? Batching{o.batch} : batching_of(o);
 
   // The model.
-  Translator translator(parts, o.fit.seed);
-  for (const Parameter& parameter : translator.params().state()) {
-    if (base_ && !saved) parameter.value.assign(base_->params()[parameter.name]);
-  }
+  Translator translator = first_model(parts, saved.has_value());
   announce(translator, examples, o);
 
   // What it is to learn.
@@ -243,6 +319,7 @@ Trained Trainer::train(const text::Corpus& pairs, const text::Corpus& dev) const
                             resumes_version_1_ ? std::optional(text::BleuTokens::v13a) : std::nullopt);
   optim::Task<Ids> task{.batches = [&](Generator& generator) { return examples.groups(batching, &generator); },
                         .loss = [&](const Ids& group) -> optim::Loss {
+                          const CheckpointLayers checkpoints(o.checkpoint_layers);
                           const Batch batch = examples.batch(group);
                           return {translator.loss(batch.source, batch.target, o.label_smoothing), batch.tokens};
                         },
@@ -267,8 +344,8 @@ Trained Trainer::train(const text::Corpus& pairs, const text::Corpus& dev) const
   if (saved) check_resumable(*saved, {{"training pairs", fingerprint_of(examples)}}, o.folder);
   if (saved) take_over(*saved, fit, o);
   const int64_t steps = plan(fit, std::ssize(examples.groups(batching, nullptr)));
-  optim::Adam adam(translator.params(), adam_options(steps, o));
-  optim::FitReport report = optim::fit(translator.params(), adam, task, fit, folder_ ? &*folder_ : nullptr);
+  optim::Adam adam(trained_params(translator), adam_options(steps, o));
+  optim::FitReport report = optim::fit(trained_params(translator), adam, task, fit, folder_ ? &*folder_ : nullptr);
   Trained trained{std::move(translator), std::move(report)};
   if (trained.report.ending == optim::Ending::complete || trained.report.ending == optim::Ending::out_of_patience) {
     check_has_learned(

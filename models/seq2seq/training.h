@@ -58,6 +58,16 @@ struct TrainOptions {
   bool allow_unknown = false;             ///< fine-tunes even if the model's vocabulary lacks much of the text
 
   Families families{};  ///< of your own, which `init_from` may be of
+
+  /// Above 0, the model of `init_from` stays as it is, and only adapters of this rank learn and are stored.
+  int64_t lora_rank = 0;
+  std::optional<double> lora_alpha{};  ///< by default 2 x the rank
+  std::vector<std::string>
+      lora_targets{};  ///< as in `nn::LoRAOptions`; by default all linear layers but the output layer
+  std::optional<Precision>
+      base_encoding{};  ///< of that model; by default as it was saved, or else this thread's precision
+
+  bool checkpoint_layers = false;  ///< see `CheckpointLayers`
 };
 
 struct Trained {
@@ -79,10 +89,15 @@ class Trainer {
   bool resumes_version_1() const { return resumes_version_1_; }
 
  private:
+  void open_base(const std::optional<optim::SavedRun>& saved);
+  void open_base_of_adapters(const std::optional<optim::SavedRun>& saved);
+  Translator first_model(const Translator::Parts& parts, bool is_resumed) const;
+
   TrainOptions options_;
   std::optional<optim::RunFolder> folder_;
-  std::optional<Translator> base_;             // the model to fine-tune, or that of the run to resume
-  std::map<std::string, std::string> origin_;  // the settings that say which model was fine-tuned
+  std::optional<Translator> base_;  // the model to fine-tune, or that of the run to resume, unless adapters learn
+  std::optional<Translator::Parts> base_parts_;  // with adapters too
+  std::map<std::string, std::string> origin_;    // the settings that say which model was fine-tuned
   bool resumes_version_1_ = false;
 };
 

@@ -50,7 +50,7 @@ TransformerConfig checked(const TransformerConfig& c) {
 
 Tensor make_table(const Scope& scope, int64_t vocab, const TransformerConfig& c) {
   return scope.parameter("weight", {vocab, c.hidden},
-                         init::normal(0, c.scaled_embeddings ? 1 / std::sqrt(c.hidden) : 1));
+                         init::normal(0, c.scaled_embeddings ? 1 / std::sqrt(c.hidden) : 1), Role::table);
 }
 
 nn::TransformerOptions layer_options(const TransformerConfig& c) {

@@ -42,7 +42,7 @@ Translator::Translator(Parts parts, uint64_t seed)
     : Translator(std::move(parts), ParameterStoreOptions{.seed = seed}) {}
 
 Translator::Translator(Parts parts, const ParameterStoreOptions& store)
-    : parts_(checked_parts(std::move(parts), store.initialize)), params_(store) {
+    : parts_(checked_parts(std::move(parts), store.initialize)), params_(store), encoding_(store.encoding) {
   Made made = make_model(params_.root(), parts_.config, parts_.source->size(), parts_.target->size());
   model_ = std::move(made.model);
   parts_.config.settings = made.settings;

@@ -4,6 +4,7 @@
 #include <reel/models/seq2seq/transformer.h>
 #include <reel/models/text/corpus.h>
 #include <reel/models/text/tokenizer.h>
+#include <reel/nn/lora.h>
 
 #include <map>
 #include <memory>
@@ -17,6 +18,8 @@ class Framing;
 
 /// The longest line that is split into sentences.
 inline constexpr size_t max_split_bytes = 16 << 20;
+
+inline constexpr int64_t max_lora_rank = 1024;
 
 /// What is left unset follows the generation settings of a model from Hugging Face, but for T5.
 struct TranslateOptions {
@@ -96,12 +99,34 @@ class Translator {
   /// loads too. `families` are those of your own that it may be of.
   static Translator load(const std::string& folder, Weights weights = Weights::best, const Families& families = {});
   static Translator load(const std::string& folder, const Families& families);
+
+  struct LoadOptions {
+    /// Holds the weights frozen and once, in this precision: see `ParameterStoreOptions`. It is the way to run a model
+    /// in the least memory. By default they are plain f32, or as an encoded model was saved.
+    std::optional<Precision> encoding{};
+    bool keeps_saved_encoding = false;  ///< `encoding` is only for a model that was saved plain
+    std::string base{};                 ///< of a folder that holds only adapters, in place of the one that it names
+    Weights weights = Weights::best;
+    Families families{};
+  };
+
+  /// The folder may also be that of adapters, Reel's or PEFT's.
+  static Translator load(const std::string& folder, const LoadOptions& options);
+
+  /// With adapters, it writes only those, and where their base is.
   void save(const std::string& folder) const;
+
+  /// The same model with any adapters merged into its weights, which are in this encoding, or plain.
+  Translator merged(std::optional<Precision> encoding = {}) const;
+
+  /// Writes its adapters as a folder that PEFT opens.
+  void export_to_peft(const std::string& folder, bool overwrite = false) const;
 
   /// From the bytes of those four files, by name. It keeps no reference to them.
   static Translator from_files(const std::map<std::string, std::string_view>& files, const Families& families = {});
 
-  /// Writes a Hugging Face folder, of a model that came from one. A folder that is not empty needs `overwrite`.
+  /// Writes a Hugging Face folder, of a model that came from one, with any adapters merged. A folder that is not
+  /// empty needs `overwrite`.
   void export_to_transformers(const std::string& folder, bool overwrite = false) const;
 
   /// One translation for each line, in their order. A line that cannot be read gets an `error`, and the others go on.
@@ -124,6 +149,11 @@ class Translator {
   const Parts& parts() const { return parts_; }
   const ParameterStore& params() const { return params_; }
   ParameterStore& params() { return params_; }
+  std::optional<Precision> encoding() const { return encoding_; }
+
+  /// Its adapters, or null.
+  nn::LoRA* lora() const { return lora_.get(); }
+  const std::string& base_folder() const { return base_.folder; }  ///< of the model under them, or empty
 
   /// The model if it is of that type, such as `Recurrent` or `LanguageModel`, and otherwise null.
   template <class Derived = Model>
@@ -133,15 +163,33 @@ class Translator {
 
  private:
   friend class Chat;
+  friend class Trainer;
+
+  /// The folder with the weights under the adapters.
+  struct Base {
+    std::string folder;    ///< an absolute path
+    std::string checksum;  ///< of its weights' files
+  };
 
   Translator(Parts parts, const ParameterStoreOptions& store);
 
-  static Translator load_pretrained(const std::string& folder, const Families& families);
+  static Translator load_pretrained(const std::string& folder, const LoadOptions& options,
+                                    const Parts* parts = nullptr);
+  static Translator load_own(const std::string& folder, const LoadOptions& options, const Parts* parts = nullptr);
+
+  /// The whole model in `folder`, but with `parts` in place of its own unless that is null.
+  static Translator load_base(const std::string& folder, const LoadOptions& options, const Parts* parts);
+
+  /// With new adapters on every linear layer but the output layer, unless `lora` names targets.
+  void adapt(nn::LoRAOptions lora);
 
   Parts parts_;
   ParameterStore params_;
   std::unique_ptr<const Model> model_;
   std::shared_ptr<const detail::Framing> framing_;
+  std::optional<Precision> encoding_;
+  std::unique_ptr<nn::LoRA> lora_;
+  Base base_;
 };
 
 }  // namespace reel::seq2seq

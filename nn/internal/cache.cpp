@@ -16,8 +16,8 @@ bool has_room(const Tensor& past, int64_t length) {
   reel::detail::Storage& storage = Access::storage(past);
   const int64_t width = past.size(2);
   const int64_t row = past.strides()[0];
-  return storage.references == 1 && !past.is_tracked() && Access::bytes(past) == storage.data() &&
-         past.strides() == Shape{row, width, 1} && length * width <= row &&
+  return storage.references == 1 && !storage.is_foreign && !past.is_tracked() &&
+         Access::bytes(past) == storage.data() && past.strides() == Shape{row, width, 1} && length * width <= row &&
          past.size(0) * row * element_size(past.dtype()) <= storage.capacity;
 }
 

@@ -1,11 +1,11 @@
 #include <reel/core/cpu/loops.h>
+#include <reel/core/cpu/packed.h>
 #include <reel/core/cpu/random.h>
 #include <reel/core/creation.h>
 #include <reel/core/internal/view.h>
 #include <reel/core/internal/work.h>
 #include <reel/ops/cpu/attention.h>
 #include <reel/ops/cpu/dots.h>
-#include <reel/ops/cpu/packed.h>
 #include <reel/ops/cpu/softmax.h>
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <reel/core/cpu/product.h>
 #include <reel/core/function_ref.h>
-#include <reel/ops/cpu/product.h>
 
 #include <string>
 

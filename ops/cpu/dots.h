@@ -1,6 +1,6 @@
 #pragma once
 
-#include <reel/ops/cpu/product.h>
+#include <reel/core/cpu/product.h>
 
 namespace reel::kernels {
 

@@ -1,16 +1,20 @@
 // Chooses the kernel for a product, and shares the product among the threads.
 #include <reel/core/cpu/basic.h>
+#include <reel/core/cpu/encoded.h>
 #include <reel/core/cpu/loops.h>
+#include <reel/core/cpu/packed.h>
 #include <reel/core/creation.h>
 #include <reel/core/internal/access.h>
 #include <reel/core/internal/geometry.h>
+#include <reel/core/internal/precision.h>
 #include <reel/core/internal/registration.h>
+#include <reel/core/internal/tape_state.h>
+#include <reel/core/internal/view.h>
 #include <reel/core/internal/work.h>
 #include <reel/core/threads.h>
 #include <reel/ops/cpu/blas.h>
 #include <reel/ops/cpu/dots.h>
 #include <reel/ops/cpu/gemm.h>
-#include <reel/ops/cpu/packed.h>
 
 #include <algorithm>
 #include <optional>
@@ -21,7 +25,6 @@ namespace {
 using detail::Access;
 
 // Which kernel gets a product [m, k] x [k, n].
-constexpr int64_t narrowest_weight = 5;   // columns. Fewer would leave most of a packed panel empty
 constexpr int64_t longest_tiny_side = 4;  // as of rotations and poses, which come in large batches
 constexpr int64_t least_large = 1 << 18;  // m * n * k. Below this, neither OpenBLAS nor bf16 repays its setup
 constexpr int64_t widest_thin = 32;       // on a product this thin, OpenBLAS is well behind Reel's tiles
@@ -124,15 +127,13 @@ void share_out(int64_t count, const ProductAt& product_at, Strip strip, const Mu
 }
 
 template <class T>
-void multiply_by_weight(const Product<T>& product, const Tensor& weight) {
-  const PackedKernel<T>& kernel = packed_kernel<T>(precision());
-  const Tensor panels = panels_of(weight, product.b, product.k, product.n, kernel);
+void multiply_by_panels(const Product<T>& product, const PackedKernel<T>& kernel, const T* panels) {
   // The ops around a product share out rows, so doing the same leaves each row in one core's cache.
   const bool prefer_rows =
       product.n * product.k < least_large_weight && product.m >= least_rows_per_thread * num_threads();
   const auto by_panels = [&](const Product<T>& p, int64_t column) {
-    const int64_t panel = column == 0 ? 0 : column / kernel.panel_columns;  // most products need no division
-    kernel.multiply(p, panels.data<T>() + panel * panels.shape()[1]);
+    const int64_t skipped = column == 0 ? 0 : column / kernel.panel_columns * kernel.panel_size(p.k);
+    kernel.multiply(p, panels + skipped);
   };
   const auto only_product = [&](int64_t) { return product; };
   share_out<T>(1, only_product, {kernel.tile_rows, kernel.panel_columns, prefer_rows}, by_panels);
@@ -198,7 +199,11 @@ void multiply(const Tensor& a, const Tensor& b, const Tensor& out, bool accumula
   };
 
   const Product<T> first = product_at(0);
-  if (is_weight) return multiply_by_weight(first, b);
+  if (is_weight) {
+    const PackedKernel<T>& kernel = packed_kernel<T>(precision_for_weight(precision(), n, k));
+    const Tensor panels = panels_of(b, first.b, k, n, kernel);
+    return multiply_by_panels(first, kernel, panels.data<T>());
+  }
   if (std::max({m, n, k}) <= longest_tiny_side) {
     constexpr std::array by_depth{multiply_tiny<1, T>, multiply_tiny<2, T>, multiply_tiny<3, T>, multiply_tiny<4, T>};
     return parallel_for(count, 64, [&, multiply = by_depth[k - 1]](int64_t begin, int64_t end) {
@@ -220,8 +225,54 @@ void multiply(const Tensor& a, const Tensor& b, const Tensor& out, bool accumula
   share_out<T>(count, product_at, {kernel.tile_rows, kernel.panel_columns}, by_tiles);
 }
 
+/// A weight's kernel rounds the other factor too. Under a tape it runs only where this thread's precision asks for
+/// that, so that gradients are those of the function that was computed.
+bool can_read_panels(const EncodedMatrix& matrix, const detail::WeightBlock& block) {
+  const bool is_asked =
+      matrix.precision() == precision() || (is_quantized(matrix.precision()) && is_quantized(precision()));
+  const bool may_round = matrix.precision() == Precision::f32 || is_asked || !detail::TapeState::innermost;
+  return may_round && !detail::is_widening() && block.is_transposed && block.inputs == matrix.inputs() &&
+         block.first_output % matrix.kernel().panel_columns == 0;
+}
+
+void multiply_by_encoded(const Tensor& a, const Tensor& b, const Tensor& out, bool accumulate, const Tensor& bias) {
+  const EncodedMatrix& matrix = *EncodedMatrix::of(b);
+  const std::optional<detail::WeightBlock> block = detail::WeightBlock::of(b);
+  if (!block) Access::storage(b).refuse_encoded();
+  if (can_read_panels(matrix, *block)) {
+    const Matrices<const float> left(a, false);
+    const Matrix<float> c = Matrices<float>(out, false)[0];
+    const Matrix<const float> start{bias.defined() ? bias.data<float>() : nullptr, 0};
+    const Product<float> product{a.size(0),
+                                 block->outputs,
+                                 block->inputs,
+                                 left[0],
+                                 {nullptr, 0},
+                                 c,
+                                 accumulate ? Matrix<const float>{c.data, c.leading} : start};
+    detail::work.flops += 2 * product.m * product.n * product.k;
+    return multiply_by_panels<float>(product, matrix.kernel(), matrix.panel(block->first_output));
+  }
+
+  // Otherwise some of its outputs at a time are decoded. They are columns of the result, or else of `a`.
+  const int64_t step = EncodedMatrix::rows_at_once(matrix.inputs());
+  const int64_t slabs = (block->outputs + step - 1) / step;
+  const int64_t size = (block->outputs + slabs - 1) / slabs;
+  for (int64_t first = 0; first < block->outputs; first += size) {
+    const auto slab = [&](const Tensor& x, int64_t dim) {
+      return x.defined() ? view::sliced(x, dim, first, std::min(size, block->outputs - first)) : x;
+    };
+    with_float(out.dtype(), [&]<class T>() {
+      if (block->is_transposed)
+        return multiply<T>(a, decoded_view(slab(b, 1)), slab(out, 1), accumulate, slab(bias, 0));
+      multiply<T>(slab(a, 1), decoded_view(slab(b, 0)), out, accumulate || first > 0, bias);
+    });
+  }
+}
+
 void multiply(const Tensor& a, const Tensor& b, const Tensor& out, bool accumulate, const Tensor& bias) {
   if (out.numel() > 0 && a.numel() > 0) {
+    if (EncodedMatrix::of(b)) return multiply_by_encoded(a, b, out, accumulate, bias);
     return with_float(out.dtype(), [&]<class T>() { multiply<T>(a, b, out, accumulate, bias); });
   }
   // The product is empty, or all zeros.

@@ -1,4 +1,5 @@
 #include <reel/core/cpu/basic.h>
+#include <reel/core/cpu/encoded.h>
 #include <reel/core/cpu/loops.h>
 #include <reel/core/creation.h>
 #include <reel/core/internal/view.h>
@@ -71,6 +72,11 @@ std::optional<int64_t> first_out_of_range(const Tensor& index, int64_t bound, st
 }
 
 Tensor index_select(const Tensor& x, int64_t dim, const Tensor& index) {
+  if (const EncodedMatrix* matrix = EncodedMatrix::of(x)) {
+    const std::optional<detail::WeightBlock> block = detail::WeightBlock::of(x);
+    const bool is_whole = block && block->outputs == matrix->outputs() && block->inputs == matrix->inputs();
+    if (is_whole && dim == 0 && !block->is_transposed) return matrix->decode(index);
+  }
   const Tensor ids = dense(index);
   const Around from(x.shape(), dim);
   const int64_t count = ids.numel();

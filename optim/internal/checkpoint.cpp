@@ -5,7 +5,10 @@
 #include <nlohmann/json.hpp>
 
 namespace reel {
-NLOHMANN_JSON_SERIALIZE_ENUM(Precision, {{Precision::f32, "f32"}, {Precision::bf16, "bf16"}, {Precision::int8, "int8"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(Precision, {{Precision::f32, "f32"},
+                                         {Precision::bf16, "bf16"},
+                                         {Precision::int8, "int8"},
+                                         {Precision::int4, "int4"}})
 }
 
 namespace reel::optim {

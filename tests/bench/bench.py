@@ -1,22 +1,19 @@
 """Runs Reel and its peers alternately, and prints tables of medians in Markdown."""
 
 import argparse
-import json
 import os
 import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from statistics import median
 
-Figures = dict[str, float]  # one line of reel-bench, or of a peer
-Run = Callable[[], Figures]
+from language_models import language_models
+from rounds import Figures, Run, alternately, figures, header, middle, ratio, row
 
 
 @dataclass
@@ -43,35 +40,6 @@ HELD_TO_AVX2 = {
     "ONEDNN_MAX_CPU_ISA": "AVX2",
     "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
 }
-
-
-def figures(*command: object) -> Figures:
-    done = subprocess.run([str(word) for word in command], capture_output=True, text=True, check=False)
-    if done.returncode != 0:
-        sys.exit(done.stderr)
-    return json.loads(done.stdout)
-
-
-def alternately(runs: dict[str, Run], rounds: int) -> list[dict[str, Figures]]:
-    return [{name: run() for name, run in runs.items()} for _ in range(rounds)]
-
-
-def middle(rounds: list[dict[str, Figures]], name: str, figure: str = "rate") -> float:
-    return median(each[name][figure] for each in rounds)
-
-
-def ratio(rounds: list[dict[str, Figures]], name: str, other: str, figure: str = "rate") -> float:
-    return median(each[name][figure] / each[other][figure] for each in rounds)
-
-
-def row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def header(*cells: str) -> None:
-    print()
-    row(*cells)
-    print("|---" * len(cells) + "|")
 
 
 def against_peers(args: argparse.Namespace) -> None:
@@ -221,7 +189,14 @@ def main() -> None:
         parser.add_argument(f"--{suite.__name__}", dest="suite", action="store_const", const=suite, help=purpose)
     parser.add_argument("--pretrained", type=Path, metavar="FILE", help="time t5-small and MiniLM instead, on English lines")
     parser.add_argument("--ranks", nargs=2, metavar="FILE", help="time training on these pairs instead, with a rank for each thread")
+    parser.add_argument("--model", type=Path, metavar="FOLDER", help="time this language model instead")
+    parser.add_argument("--llama-bench", action="append", default=[], metavar="NAME=COMMAND", help="a peer for that")
+    parser.add_argument("--gguf", type=Path, metavar="FOLDER", help="the same model as F32.gguf, Q8_0.gguf and Q4_0.gguf")
     args = parser.parse_intermixed_args()
+    if args.llama_bench and not (args.model and args.gguf):
+        parser.error("--llama-bench needs --model and --gguf")
+    if args.model:
+        args.suite = language_models
     if args.workloads == ["ops"]:
         args.suite, args.workloads = ops, []
     args.threads = args.threads or (1 if args.suite is ops else len(os.sched_getaffinity(0)))

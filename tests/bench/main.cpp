@@ -9,17 +9,19 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 
+#include "language_model.h"
 #include "peak.h"
 #include "workloads.h"
 
 namespace {
 
-double median_seconds(const std::function<void()>& repetition, double budget) {
+/// Work that `is_long` takes a second or so each time, and needs fewer repetitions.
+double median_seconds(const std::function<void()>& repetition, double budget, bool is_long) {
   using Clock = std::chrono::steady_clock;
-  for (int i = 0; i < 3; ++i) repetition();
+  for (int i = 0; i < (is_long ? 1 : 3); ++i) repetition();
   std::vector<double> times;
   double spent = 0;
-  while (spent < budget || times.size() < 5) {
+  while (spent < budget || times.size() < (is_long ? 1 : 5)) {
     const Clock::time_point start = Clock::now();
     repetition();
     times.push_back(std::chrono::duration<double>(Clock::now() - start).count());
@@ -43,9 +45,9 @@ double gigaflops_of(const bench::Work& work) {
   return flops / 1e9;
 }
 
-void profile(const bench::Work& work, const std::string& trace) {
+void profile(const bench::Work& work, int repetitions, const std::string& trace) {
   const reel::Profiler profiler;
-  for (int i = 0; i < 10; ++i) work.repetition();
+  for (int i = 0; i < repetitions; ++i) work.repetition();
   std::cerr << to_string(profiler) << '\n';
   profiler.save_trace(trace);
 }
@@ -59,43 +61,68 @@ int main(int argc, char** argv) try {
   std::vector<std::string> names(workloads.size());
   std::ranges::transform(workloads, names.begin(), &bench::Workload::name);
   using enum reel::Precision;
-  const std::map<std::string, reel::Precision> precisions{{"f32", f32}, {"bf16", bf16}, {"int8", int8}};
+  const std::map<std::string, reel::Precision> precisions{{"f32", f32}, {"bf16", bf16}, {"int8", int8}, {"int4", int4}};
   std::string precision = "f32", trace;
   double seconds = 2;
   bool peak = false;
   bench::Variation variation;
+  std::string model;
+  std::string text;
+  bench::LoRAStep step;
 
   CLI::App app("Times Reel. peak_mib is the whole process's, so name one workload to measure memory.");
-  app.add_option("workloads", names, "By default, all")->check(CLI::IsMember(names));
+  std::vector<std::string> known = names;
+  known.insert(known.end(), bench::language_workloads.begin(), bench::language_workloads.end());
+  app.add_option("workloads", names, "By default, all; with --model, those that start with lm-")
+      ->check(CLI::IsMember(known));
+  CLI::Option* model_flag = app.add_option("--model", model, "The folder of a language model");
+  app.add_option("--kl", text, "In place of any workload, measure its divergence from f32 on this text")
+      ->needs(model_flag);
+  app.add_option("--rows", step.rows, "Of lm-lora")->check(CLI::Range(1, 1024))->capture_default_str();
+  app.add_option("--length", step.length, "Of lm-lora")->check(CLI::Range(1, 65536))->capture_default_str();
+  app.add_flag("--checkpoint-layers", step.checkpoints, "In lm-lora");
   app.add_option_function<int>("--threads", reel::set_num_threads)->check(CLI::Range(1, 1024));
   app.add_option("--precision", precision)->check(CLI::IsMember(precisions));
   app.add_option("--seconds", seconds, "For each workload")->capture_default_str();
   app.add_option("--batch-times", variation.batch, "Multiplies the batch")->check(CLI::Range(1, 100));
   app.add_option("--length-times", variation.length, "Multiplies the lengths")->check(CLI::Range(1, 100));
   app.add_option("--vocab-times", variation.vocab, "Multiplies the vocabulary")->check(CLI::Range(1, 100));
-  app.add_option("--profile", trace, "Profile ten more repetitions: a table, and a trace in this file");
-  app.add_flag("--peak", peak, "Measure the CPU's limit in f32, in place of any workload");
+  app.add_option("--profile", trace, "Profile some more repetitions: a table, and a trace in this file");
+  app.add_flag("--peak", peak, "Measure the CPU's limit in f32 and the memory's in GB/s, in place of any workload");
   CLI11_PARSE(app, argc, argv);
 
   std::cerr << reel::describe_machine() << '\n';
   if (peak) {
-    std::cout << nlohmann::json{{"peak_gflops", rounded(bench::peak_gflops())}} << '\n';
+    std::cout << nlohmann::json{{"peak_gflops", rounded(bench::peak_gflops())},
+                                {"bandwidth", rounded(bench::memory_bandwidth())}}
+              << '\n';
     return 0;
   }
+  if (!text.empty()) {
+    const auto [kl, same_top] = bench::divergence(model, precisions.at(precision), text);
+    std::cout << nlohmann::json{{"kl", kl}, {"same_top", same_top}} << '\n';
+    return 0;
+  }
+  if (!model.empty() && app.count("workloads") == 0) names = bench::language_workloads;
   const reel::PrecisionGuard guard(precisions.at(precision));
   for (const std::string& name : names) {
-    const bench::Work work = std::ranges::find(workloads, name, &bench::Workload::name)->prepare(variation);
-    const double each = median_seconds([&] { work.repetition(); }, seconds);
+    const auto found = std::ranges::find(workloads, name, &bench::Workload::name);
+    const bool is_language = found == workloads.end();
+    if (is_language && model.empty()) throw reel::Error("{} needs --model", name);
+    const bench::Work work =
+        is_language ? bench::language_work(name, model, precisions.at(precision), step) : found->prepare(variation);
+    const double each = median_seconds([&] { work.repetition(); }, seconds, is_language);
+    const int64_t mib = peak_mib();
     std::cout << nlohmann::ordered_json{{"workload", name},
                                         {"precision", precision},
                                         {"threads", reel::num_threads()},
                                         {"rate", rounded(static_cast<double>(work.units) / each)},
                                         {"unit", work.unit},
-                                        {"peak_mib", peak_mib()},
+                                        {"peak_mib", mib},
                                         {"seconds", each},
                                         {"gflops", rounded(gigaflops_of(work) / each)}}
               << std::endl;
-    if (!trace.empty()) profile(work, trace);
+    if (!trace.empty()) profile(work, is_language ? 1 : 10, trace);
   }
   return 0;
 } catch (const std::exception& error) {

@@ -1,9 +1,10 @@
-// reel-bench-pretrained translate|embed FOLDER LINES f32|bf16|int8 THREADS BATCH BEAM
+// reel-bench-pretrained translate|embed FOLDER LINES f32|bf16|int8|int4 THREADS BATCH BEAM
 // Times a Hugging Face model from text to result, as tests/peer/pretrained.py times its peer.
 #include <reel/models/bert/pretrained.h>
 #include <reel/models/seq2seq/translator.h>
 #include <reel/models/text/lines.h>
 #include <reel/reel.h>
+#include <sys/resource.h>
 
 #include <chrono>
 
@@ -15,9 +16,10 @@ int main(int argc, char** argv) try {
   if (words.size() != 7)
     throw Error("usage: reel-bench-pretrained translate|embed FOLDER LINES PRECISION THREADS BATCH BEAM");
   const Lines lines = text::read_lines(words[2]);
-  const PrecisionGuard guard(words[3] == "int8"   ? Precision::int8
-                             : words[3] == "bf16" ? Precision::bf16
-                                                  : Precision::f32);
+  using enum Precision;
+  const Precision precision =
+      std::map<std::string, Precision>{{"f32", f32}, {"bf16", bf16}, {"int8", int8}, {"int4", int4}}.at(words[3]);
+  const PrecisionGuard guard(precision);
   set_num_threads(std::stoi(words[4]));
   const int64_t batch = std::stoi(words[5]);
   const auto report = [&](const auto& run) {
@@ -25,15 +27,18 @@ int main(int argc, char** argv) try {
     const auto start = std::chrono::steady_clock::now();
     run(lines);
     const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
-    fmt::print("{{\"rate\": {}}}\n", static_cast<double>(lines.size()) / time.count());
+    rusage usage{};
+    getrusage(RUSAGE_SELF, &usage);
+    fmt::print("{{\"rate\": {}, \"peak_mib\": {}}}\n", static_cast<double>(lines.size()) / time.count(),
+               usage.ru_maxrss / 1024);
   };
   if (words[0] == "translate") {
-    const auto translator = seq2seq::Translator::load(words[1]);
+    const auto translator = seq2seq::Translator::load(words[1], {.encoding = precision});
     const seq2seq::TranslateOptions options{
         .search = {.beam = std::stoi(words[6])}, .batch = batch, .prefix = "translate English to German: "};
     report([&](const Lines& some) { translator.translate(some, options); });
   } else {
-    const bert::Embedder embed(words[1]);
+    const bert::Embedder embed(words[1], {.encoding = precision});
     report([&](const Lines& some) {
       if (batch > 1) embed(some);
       for (size_t i = 0; batch == 1 && i < some.size(); ++i) embed({some[i]});

@@ -19,8 +19,8 @@ struct Work {
   std::function<reel::Tensor()> repetition;  ///< gives the loss, or the ids of the best beams
   int64_t units;                             ///< in one repetition
   std::string unit;
-  std::shared_ptr<reel::ParameterStore> params;
-  reel::NamedTensors inputs;
+  std::shared_ptr<reel::ParameterStore> params{};
+  reel::NamedTensors inputs{};
 };
 
 struct Workload {

@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "shell.h"
+#include "tiny_generators.h"
 
 TEST_CASE_METHOD(Shell, "the command trains and translates and scores with each kind of token") {
   const std::string tokens = GENERATE("subword", "char", "word");
@@ -145,7 +146,7 @@ TEST_CASE_METHOD(Shell, "translate answers a line before the next arrives and en
 
 TEST_CASE_METHOD(Shell, "the command trains and translates in each precision and says what it runs on") {
   train("--steps 250 --lr 0.01 --dropout 0 --label-smoothing 0 --precision BF16");
-  for (const char* precision : {"auto", "f32", "bf16", "int8"}) {
+  for (const char* precision : {"auto", "f32", "bf16", "int8", "int4"}) {
     CHECK(run(fmt::format("reel translate --model model --precision {} <a.src", precision)).out ==
           "eins\nzwei\ndrei\n");
   }
@@ -207,7 +208,15 @@ TEST_CASE_METHOD(Shell, "each recipe trains") {
   for (const auto& file : std::filesystem::directory_iterator(REEL_SOURCE "/examples/seq2seq/recipes")) {
     if (file.path().extension() != ".toml") continue;
     ++recipes;
-    train(fmt::format("--steps 2 --dev a.src a.tgt --overwrite --config '{}'", file.path().string()));
+    const std::string flags =
+        fmt::format("--steps 2 --dev a.src a.tgt --overwrite --config '{}'", file.path().string());
+    if (file.path().stem() != "chat") {
+      train(flags);
+      continue;
+    }
+    CHECK(
+        run("reel train --train a.src a.tgt --out tuned --init-from " + tiny_generator(scratch, "llama") + " " + flags)
+            .status == 0);
   }
   CHECK(recipes == 6);
 }

@@ -73,6 +73,18 @@ TEST_CASE("a fine-tuned language model of format version 2 gives its recorded ou
   Stored(2).check_outputs("llama --max-length 8", "llama.outputs");
 }
 
+TEST_CASE("encoded weights and adapters of format version 3 give their recorded outputs") {
+  const Stored stored(3);
+  stored.check_outputs("int8 --max-length 8", "int8.outputs");
+  stored.check_outputs("adapters --max-length 8", "adapters.outputs");
+
+  const NamedTensors weights = load_tensors(stored.scratch / "int4.safetensors");
+  const Tensor i = cast(arange(int64_t{256} * 512), DType::f64);
+  const Tensor original = reshape(sin(i * i), {256, 512});
+  const Tensor error = cast(weights.at("weight"), DType::f64) - original;
+  CHECK((norm(error) / norm(original)).item<double>() == Approx(0.08).margin(0.005));  // see encoding_test.cpp
+}
+
 TEST_CASE_METHOD(Stored, "a setting that a folder lacks has its default") {
   replace("transformer/config.json", R"("rms_norm": false,)", "");
   replace("transformer/config.json", R"("reverse_source": false,)", "");
@@ -99,8 +111,8 @@ TEST_CASE_METHOD(Shell, "a folder that does not say whether it splits goes by it
 TEST_CASE_METHOD(Stored, "files of a later version are refused") {
   const std::string translate = "reel translate --model run";
   SECTION("a folder, whatever else it holds") {
-    replace("run/config.json", R"("version": 1)", R"("version": 3)");
-    CHECK_THAT(complaint("rm run/*.tokenizer; " + translate), Says("format version 3", "up to version 2"));
+    replace("run/config.json", R"("version": 1)", R"("version": 4)");
+    CHECK_THAT(complaint("rm run/*.tokenizer; " + translate), Says("format version 4", "up to version 3"));
   }
   SECTION("a setting that this version does not know") {
     const std::string key = GENERATE("prefix", "hidden", "crc32");

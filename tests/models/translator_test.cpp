@@ -252,8 +252,8 @@ TEST_CASE("a damaged model folder is refused with the file's name") {
   }
   CHECK_THROWS_WITH(Translator::from_files({}), Says("config.json"));
   std::string config = read_file(scratch / "model/config.json");
-  scratch.write("model/config.json", config.replace(config.find("\"version\": 2"), 12, "\"version\": 3"));
-  CHECK_THROWS_WITH(Translator::load(scratch / "model"), Says("version 3"));
+  scratch.write("model/config.json", config.replace(config.find("\"version\": 2"), 12, "\"version\": 4"));
+  CHECK_THROWS_WITH(Translator::load(scratch / "model"), Says("version 4"));
 }
 
 TEST_CASE("the attention page shows whole characters and keeps markup as text") {

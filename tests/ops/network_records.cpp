@@ -189,6 +189,18 @@ Tensor dropped(const Tensor& x, Tensor (*drop)(const Tensor&, double) = dropout)
   return drop(x, 0.25);
 }
 
+/// An element of heads of 2 x `wide`, as the real or the imaginary part of (a + b i) (cosine + sine i).
+double turned_pair(const Values& x, const Shape& i, double cosine, double sine) {
+  const bool is_real = i[2] / wide % 2 == 0;
+  const double other = x[{i[0], i[1], is_real ? i[2] + wide : i[2] - wide}];
+  return x[i] * cosine + (is_real ? -other : other) * sine;
+}
+
+/// positions [time] -> [time, pairs] for two heads of `x`: pair k turns by k radians at each position
+Tensor angles_at(const Tensor& positions, const Tensor& x) {
+  return cast(unsqueeze(positions, 1) * arange(x.size(-1) / 4), x.dtype());
+}
+
 }  // namespace
 
 // clang-format off
@@ -245,6 +257,11 @@ std::vector<OpRecord> network_records() {
       {"dropout", {rows}, OP(dropped(x[0])), {batch, wide}, ORACLE(kept[i] * x[0][i] / 0.75)},
       {"dropout2d", {noise({batch, wide, 2, 2})}, OP(dropped(x[0], dropout2d)), {batch, wide, 2, 2},
        ORACLE((kept[{i[0], i[1]}] * x[0][i] / 0.75))},
+      {"rotary_embedding", {noise({batch, 2, 4 * wide}), noise({2, wide}), noise({2, wide})}, OP(rotary_embedding(x[0], x[1], x[2])),
+       {batch, 2, 4 * wide}, ORACLE(turned_pair(x[0], i, (x[1][{i[1], i[2] % wide}]), (x[2][{i[1], i[2] % wide}])))},
+      {"rotary_embedding by fixed angles", {noise({batch, 2, 4 * wide}), i64({0, 3})},
+       OP(rotary_embedding(x[0], cos(angles_at(x[1], x[0])), sin(angles_at(x[1], x[0])))), {batch, 2, 4 * wide},
+       ORACLE(turned_pair(x[0], i, std::cos(x[1][{i[1]}] * (i[2] % wide)), std::sin(x[1][{i[1]}] * (i[2] % wide))))},
       {"layer_norm", {rows, noise({wide}), noise({wide})}, OP(layer_norm(x[0], x[1], x[2])), {batch, wide},
        ORACLE(standardised(x[0], i) * x[1][i] + x[2][i])},
       {"rms_norm", {rows, noise({wide})}, OP(rms_norm(x[0], x[1], 0.1)), {batch, wide},

@@ -20,27 +20,14 @@ Tensor plain_linear(const Tensor& x, const Tensor& w) {
   return f64(y, {m, n});
 }
 
-/// Replaces each number of a matrix by `round(number, the greatest magnitude in its row)`.
-Tensor rounded(const Tensor& x, const std::function<double(double, double)>& round) {
-  Numbers numbers = x.to_vector<double>();
-  for (auto row = numbers.begin(); row != numbers.end(); row += x.size(1)) {
-    double greatest = 0;
-    std::for_each_n(row, x.size(1), [&](double number) { greatest = std::max(greatest, std::abs(number)); });
-    std::for_each_n(row, x.size(1), [&](double& number) { number = round(number, greatest); });
-  }
-  return f64(numbers, x.shape());
-}
-
 Tensor in_bf16(const Tensor& x) {
-  return rounded(x, [](double number, double) {
+  Numbers numbers = x.to_vector<double>();
+  for (double& number : numbers) {
     int exponent = 0;
     const double fraction = std::frexp(number, &exponent);
-    return std::ldexp(std::nearbyint(256 * fraction), exponent - 8);
-  });
-}
-
-Tensor in_steps(const Tensor& x, double limit) {
-  return rounded(x, [=](double x, double greatest) { return std::nearbyint(x * limit / greatest) * greatest / limit; });
+    number = std::ldexp(std::nearbyint(256 * fraction), exponent - 8);
+  }
+  return f64(numbers, x.shape());
 }
 
 Tensor noise32(const Shape& shape) { return cast(noise(shape), DType::f32); }
@@ -55,11 +42,10 @@ Tensor by_columns(const Tensor& x) { return transpose(contiguous(transpose(x, 0,
 
 }  // namespace
 
-TEST_CASE("products of numbers that every format holds are exact at each edge of a tile or a block", "[threads]") {
+TEST_CASE("products of numbers that both float formats hold are exact at each edge of a tile or a block", "[threads]") {
   const auto [m, n, k] = GENERATE(table<int64_t, int64_t, int64_t>(
       {{1, 5, 1}, {5, 64, 3}, {7, 65, 17}, {13, 33, 257}, {3, 17, 1030}, {271, 40, 33}, {37, 277, 34}, {32, 32, 519}}));
   CAPTURE(m, n, k);
-  // The extremes of int8, where a sum that saturates would show.
   Generator generator;
   const Tensor x = cast(randint(-1, 2, {m, k}, generator), DType::f32) * 127;
   const Tensor w = cast(randint(-1, 2, {n, k}, generator), DType::f32) * 63;
@@ -69,7 +55,7 @@ TEST_CASE("products of numbers that every format holds are exact at each edge of
   const Inputs rights{w, by_columns(w), weight_of(params, "w", w),
                       transpose(weight_of(params, "turned", transpose(w, 0, 1)), 0, 1)};
   on_each_instruction_set([&] {
-    for (const Precision precision : {Precision::f32, Precision::bf16, Precision::int8}) {
+    for (const Precision precision : {Precision::f32, Precision::bf16}) {
       const PrecisionGuard guard(precision);
       for (size_t i = 0; i < 2 * rights.size(); ++i) {
         CAPTURE(precision, i);
@@ -80,9 +66,9 @@ TEST_CASE("products of numbers that every format holds are exact at each edge of
   });
 }
 
-TEST_CASE("bf16 and int8 give the exact product of their rounded factors") {
+TEST_CASE("bf16 gives the exact product of its rounded factors") {
   ParameterStore params;
-  // Odd multiples of 1/256, of which none is near a tie between two steps of int8, and many are ties of bf16.
+  // Odd multiples of 1/256, of which many are ties of bf16.
   const auto factor = [](const Shape& shape) {
     Generator generator(shape[0]);
     const Tensor odd = cast(randint(-400, 400, shape, generator), DType::f32) * 2 + 1;
@@ -90,16 +76,13 @@ TEST_CASE("bf16 and int8 give the exact product of their rounded factors") {
   };
   const Tensor x = factor({40, 200}), plain = factor({70, 200}), w = weight_of(params, "w", plain);
   const Near in_halves(plain_linear(in_bf16(x), in_bf16(w)), 1e-4);
-  const Near in_bytes(plain_linear(in_steps(x, 127), in_steps(w, 63)), 1e-5);
   const Tensor wide_x = noise({40, 200}), wide_w = noise({70, 200});
   on_each_instruction_set([&] {
-    CHECK_THAT(linear(x, w), !in_halves && !in_bytes);
+    CHECK_THAT(linear(x, w), !in_halves);
     const PrecisionGuard halves(Precision::bf16);
     CHECK_THAT(linear(x, w), in_halves);
     CHECK_THAT(linear(x, plain), in_halves);
     CHECK_THAT(linear(wide_x, wide_w), Near(plain_linear(wide_x, wide_w), 1e-13));
-    const PrecisionGuard bytes(Precision::int8);
-    CHECK_THAT(linear(x, w), in_bytes);
   });
   CHECK(precision() == Precision::f32);
 }

@@ -18,6 +18,7 @@ from torch import Tensor, nn
 
 from parity.generators import generators
 from parity.layers import layers
+from parity.lora import lora
 from parity.npy import npy
 from parity.onnx_nodes import onnx_nodes
 from parity.ops import ops
@@ -148,7 +149,7 @@ def exchange(programs: Path) -> Iterator[Result]:
 
 
 def main() -> int:
-    plain = (ops, layers, optimizers, onnx_nodes, npy, exchange, seq2seq, workloads, metrics, event_file, pretrained)
+    plain = (ops, layers, optimizers, onnx_nodes, npy, exchange, seq2seq, workloads, metrics, event_file, pretrained, lora)
     suites: dict[str, Callable[[Path], Iterator[Result]]] = {suite.__name__: suite for suite in plain}
     suites["tokenizers"] = lambda programs: tokenizers(programs, args.data)
     suites["generators"] = lambda programs: generators(programs, args.data)

@@ -67,10 +67,14 @@ void run_workload(const std::string& name, const std::string& folder) {
 
 int main(int argc, char** argv) try {
   const std::vector<std::string> words(argv + 1, argv + argc);
-  const std::map<std::string, void (*)(const std::string&)> suites{
-      {"ops", write_ops},        {"layers", write_layers},       {"optimizers", write_optimizers},
-      {"onnx", run_onnx_nodes},  {"pretrained", run_pretrained}, {"tokenizer", run_tokenizer},
-      {"npy", rewrite_npy_files}};
+  const std::map<std::string, void (*)(const std::string&)> suites{{"ops", write_ops},
+                                                                   {"layers", write_layers},
+                                                                   {"optimizers", write_optimizers},
+                                                                   {"onnx", run_onnx_nodes},
+                                                                   {"pretrained", run_pretrained},
+                                                                   {"tokenizer", run_tokenizer},
+                                                                   {"npy", rewrite_npy_files},
+                                                                   {"lora", run_lora}};
   if (words.size() == 2 && suites.contains(words[0])) {
     suites.at(words[0])(words[1]);
   } else if (words.size() == 2) {

@@ -16,6 +16,9 @@ void write_optimizers(const std::string& folder);
 /// Reads each .npy file of the folder, and writes it again in its place.
 void rewrite_npy_files(const std::string& folder);
 
+/// Trains the adapters of the folder's `start` for ten steps on its batch, and writes what they give before and after.
+void run_lora(const std::string& folder);
+
 /// Runs each of the ONNX nodes that the folder describes.
 void run_onnx_nodes(const std::string& folder);
 

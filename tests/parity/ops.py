@@ -74,6 +74,17 @@ def scatter(x: Tensor, index: Tensor, source: Tensor) -> Tensor:
     return x
 
 
+def rotary_embedding(x: Tensor, cosines: Tensor, sines: Tensor) -> Tensor:
+    a, b = x.unflatten(-1, (-1, 2, cosines.shape[-1])).unbind(-2)
+    cosines, sines = cosines[:, None], sines[:, None]
+    return torch.stack([a * cosines - b * sines, b * cosines + a * sines], -2).flatten(-3)
+
+
+def rotary_by_positions(x: Tensor, positions: Tensor) -> Tensor:
+    angles = (positions[:, None] * torch.arange(x.shape[-1] // 4)).to(x.dtype)
+    return rotary_embedding(x, angles.cos(), angles.sin())
+
+
 def scatter_reduce(reduction: str, include_self: bool) -> Op:
     return lambda x, index, source: x.scatter_reduce(0, index, source, reduction, include_self=include_self)
 
@@ -229,6 +240,8 @@ OPS: dict[str, Op] = {
     "log_softmax along a middle dimension": lambda x: x.log_softmax(1),
     "log_softmax": lambda x: x.log_softmax(1),
     "log_softmax with a mask": lambda x, mask: x.masked_fill(~mask, -math.inf).log_softmax(1).where(mask, 0),
+    "rotary_embedding": rotary_embedding,
+    "rotary_embedding by fixed angles": rotary_by_positions,
     "layer_norm": lambda x, weight, bias: f.layer_norm(x, weight.shape, weight, bias),
     "rms_norm": lambda x, weight: f.rms_norm(x, weight.shape, weight, 0.1),
     **dict.fromkeys(["group_norm", "group_norm over many positions"], lambda x, w, b: f.group_norm(x, 2, w, b)),

@@ -19,6 +19,11 @@ std::string config_of(const std::string& kind) {
       {"llama3", {llama_sizes, R"("model_type": "llama", "attention_bias": true, "mlp_bias": true, "rope_parameters": {
            "rope_type": "llama3", "rope_theta": 9, "factor": 4.0, "low_freq_factor": 1.0, "high_freq_factor": 3.0,
            "original_max_position_embeddings": 24})"}},
+      {"llama-wide", {"", R"("model_type": "llama", "vocab_size": 36, "hidden_size": 32, "intermediate_size": 40,
+           "num_hidden_layers": 1, "num_attention_heads": 4, "num_key_value_heads": 2, "max_position_embeddings": 96,
+           "bos_token_id": 2, "eos_token_id": 1)"}},
+      {"gpt2-wide", {"", R"("model_type": "gpt2", "vocab_size": 36, "n_embd": 32, "n_layer": 1, "n_head": 2,
+           "n_positions": 40, "bos_token_id": 2, "eos_token_id": 1)"}},
       {"qwen2", {llama_sizes, R"("model_type": "qwen2")"}},
       {"qwen3", {llama_sizes, R"("model_type": "qwen3")"}},
       {"gpt2",

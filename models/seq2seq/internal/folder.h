@@ -11,6 +11,9 @@ inline constexpr auto config_file = "config.json", weights_file = "model.safeten
 /// The configuration is saved last, so a folder that has it has them all.
 inline constexpr std::array model_files{config_file, weights_file, "source.tokenizer", "target.tokenizer"};
 
+/// Of the files that hold a folder's weights.
+std::string checksum_of_weights_in(const std::string& folder);
+
 uint64_t checksum(std::string_view bytes, uint64_t so_far = 0);
 
 }  // namespace reel::seq2seq

@@ -26,7 +26,11 @@ Made make_model(const Scope& scope, const Config& config, int64_t source_vocab, 
   return made;
 }
 
-Made make_outline(const Config& config, int64_t source_vocab, int64_t target_vocab) {
+Made make_outline(const Config& config, int64_t source_vocab, int64_t target_vocab, bool is_frozen) {
+  if (is_frozen) {
+    const ParameterStore params({.initialize = false, .encoding = Precision::int4});
+    return make_model(params.root(), config, source_vocab, target_vocab);
+  }
   // The least that training takes: the weight, its gradient, Adam's two moments, and copies of the best and the last.
   constexpr int64_t training_bytes_per_weight = 24;
   const int64_t memory = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
@@ -37,8 +41,7 @@ Made make_outline(const Config& config, int64_t source_vocab, int64_t target_voc
   } catch (const TooManyParameters&) {
     throw Error(
         "a model of these sizes has over {} million weights, which take {} bytes each to train, and this machine has "
-        "{} "
-        "GB of memory",
+        "{} GB of memory; adapters, by --lora, take far less",
         most_weights / 1'000'000, training_bytes_per_weight, memory / 1'000'000'000);
   }
 }

@@ -13,8 +13,8 @@ struct Made {
 Made make_model(const Scope& scope, const Config& config, int64_t source_vocab, int64_t target_vocab);
 
 /// A model with no values, to ask about. It throws for one that is too large to train on this machine, before that is
-/// allocated.
-Made make_outline(const Config& config, int64_t source_vocab, int64_t target_vocab);
+/// allocated, unless it `is_frozen` under adapters, and so has been loaded already.
+Made make_outline(const Config& config, int64_t source_vocab, int64_t target_vocab, bool is_frozen = false);
 
 /// The setting by which a model asks for one vocabulary on both sides.
 inline constexpr auto shared_table_setting = "shared_table";

@@ -1,3 +1,4 @@
+#include <fmt/ranges.h>
 #include <reel/models/seq2seq/internal/fields.h>
 #include <reel/models/seq2seq/internal/folder.h>
 #include <reel/models/seq2seq/internal/making.h>
@@ -38,7 +39,7 @@ RunSettings settings_of(const TrainOptions& o) {
     return tokens ? name_of(token_names(), *tokens) : "auto";
   };
   RunSettings settings{{"architecture", o.model.family.name}};
-  const Settings of_model = make_outline(o.model, text::first_text_id, text::first_text_id).settings;
+  const Settings of_model = make_outline(o.model, text::first_text_id, text::first_text_id, o.lora_rank > 0).settings;
   for (const std::string& name : of_model.names()) settings[name] = of_model.text(name);
   settings.insert({{"src_tokens", kind(o.source_tokens)},
                    {"tgt_tokens", kind(o.target_tokens)},
@@ -52,11 +53,21 @@ RunSettings settings_of(const TrainOptions& o) {
                    {"lr", fmt::format("{}", *o.lr)},
                    {"label_smoothing", fmt::format("{}", o.label_smoothing.value)}});
   if (o.decompose) settings["decompose"] = fmt::format("{}", *o.decompose);
+  if (o.lora_rank > 0) {
+    settings.insert({{lora_key, fmt::format("{}", o.lora_rank)},
+                     {"lora_alpha", fmt::format("{}", o.lora_alpha.value())},
+                     {"lora_targets", fmt::format("{}", fmt::join(o.lora_targets, ","))}});
+  }
   return settings;
 }
 
 std::string fingerprint_of(const Examples& examples) {
   return fmt::format("{} with checksum {:08x}", examples.size(), examples.checksum);
+}
+
+Translator load_to_train(const TrainOptions& options) {
+  Translator translator = Translator::load(options.init_from, options.families);
+  return translator.lora() || translator.encoding() ? translator.merged() : std::move(translator);
 }
 
 RunSettings origin_of(const TrainOptions& options, const Translator* base) {
@@ -68,8 +79,7 @@ RunSettings checked_origin(const TrainOptions& options, const optim::SavedRun& s
   RunSettings stored = saved.settings;
   std::erase_if(stored, [](const auto& entry) { return !entry.first.starts_with(base_name_key); });
   const bool is_there = !options.init_from.empty() && std::filesystem::exists(options.init_from);
-  const std::optional<Translator> named =
-      is_there ? std::optional(Translator::load(options.init_from, options.families)) : std::nullopt;
+  const std::optional<Translator> named = is_there ? std::optional(load_to_train(options)) : std::nullopt;
   if (began_in_version_1(saved)) {
     if (!named || has_same_tokenizers(*named, resumed)) return stored;
     throw Error("cannot resume the run in {}: it did not begin with the model in --init-from {}", options.folder,

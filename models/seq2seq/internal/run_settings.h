@@ -14,6 +14,12 @@ RunSettings settings_of(const TrainOptions& options);
 /// The number and a checksum of the pairs.
 std::string fingerprint_of(const Examples& examples);
 
+/// The rank, among the settings of a run that trains adapters.
+inline constexpr auto lora_key = "lora";
+
+/// The model of `init_from`, in plain f32 and with any adapters merged.
+Translator load_to_train(const TrainOptions& options);
+
 /// Says which model a run fine-tunes: `base`, from `options.init_from`, or null for none.
 RunSettings origin_of(const TrainOptions& options, const Translator* base);
 

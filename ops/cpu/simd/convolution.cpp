@@ -1,5 +1,6 @@
 // A convolution is a matrix product by the input's patches, with a row for each channel and tap and a column for each
 // output position. They are unfolded for a block of positions at a time, and so stay in the cache.
+#include <reel/core/cpu/packed.h>
 #include <reel/core/creation.h>
 #include <reel/core/internal/view.h>
 #include <reel/core/internal/work.h>
@@ -7,7 +8,6 @@
 #include <reel/ops/cpu/convolution.h>
 #include <reel/ops/cpu/depthwise.h>
 #include <reel/ops/cpu/dots.h>
-#include <reel/ops/cpu/packed.h>
 #include <reel/ops/cpu/reduce.h>
 
 #ifndef HWY_TARGET_INCLUDE

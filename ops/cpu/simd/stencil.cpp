@@ -1,5 +1,5 @@
+#include <reel/core/cpu/product.h>
 #include <reel/core/creation.h>
-#include <reel/ops/cpu/product.h>
 #include <reel/ops/cpu/stencil.h>
 
 #ifndef HWY_TARGET_INCLUDE

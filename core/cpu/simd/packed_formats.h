@@ -1,10 +1,10 @@
-// The number formats of the packed products. To a tile, both factors are made of words the size of a T, and each word
+// The float formats of the packed products. To a tile, both factors are made of words the size of a T, and each word
 // holds `depth` numbers that are neighbours along the inner dimension.
-#if defined(REEL_OPS_CPU_SIMD_PACKED_FORMATS_H) == defined(HWY_TARGET_TOGGLE)
-#ifdef REEL_OPS_CPU_SIMD_PACKED_FORMATS_H
-#undef REEL_OPS_CPU_SIMD_PACKED_FORMATS_H
+#if defined(REEL_CORE_CPU_SIMD_PACKED_FORMATS_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef REEL_CORE_CPU_SIMD_PACKED_FORMATS_H
+#undef REEL_CORE_CPU_SIMD_PACKED_FORMATS_H
 #else
-#define REEL_OPS_CPU_SIMD_PACKED_FORMATS_H
+#define REEL_CORE_CPU_SIMD_PACKED_FORMATS_H
 #endif
 
 #include <reel/core/cpu/simd.h>
@@ -30,7 +30,6 @@ template <class Number>
 struct Real {
   using T = Number;
   static constexpr int64_t depth = 1;
-  static constexpr bool is_scaled = false;
 
   /// A tile takes each word in so many parts, and adds the product of each with `step`.
   static constexpr int parts = 1;
@@ -61,53 +60,6 @@ struct Bf16 : Real<float> {
   }
 };
 
-/// Bytes, with a scale for each row of the left factor and each column of the right. The sums are i32.
-struct Int8 : Real<float> {
-  static constexpr int64_t depth = 4;
-  static constexpr bool is_scaled = true;
-
-  /// x86 multiplies unsigned bytes by signed ones, and adds pairs in 16 bits. So there the left factor has an offset,
-  /// and the right has 7 bits, which cannot saturate. It has 7 everywhere, so that every CPU gives the same results.
-  static constexpr float left_limit = 127, right_limit = 63;
-
-#if HWY_TARGET <= HWY_SSSE3
-  static constexpr int32_t offset = 128;
-
-  static HWY_INLINE Floats step(Floats sum, Floats a, Floats b) {
-    const auto left = as_integers(a).raw, right = as_integers(b).raw;
-#if HWY_TARGET <= HWY_AVX3
-    const Integers products{_mm512_madd_epi16(_mm512_maddubs_epi16(left, right), _mm512_set1_epi16(1))};
-#elif HWY_TARGET == HWY_AVX2
-    const Integers products{_mm256_madd_epi16(_mm256_maddubs_epi16(left, right), _mm256_set1_epi16(1))};
-#else
-    const Integers products{_mm_madd_epi16(_mm_maddubs_epi16(left, right), _mm_set1_epi16(1))};
-#endif
-    return as_floats(as_integers(sum) + products);
-  }
-#elif HWY_TARGET == HWY_NEON
-  static constexpr int32_t offset = 0;
-
-  static HWY_INLINE Floats step(Floats sum, Floats a, Floats b) {
-    const int8x16_t left = vreinterpretq_s8_f32(a.raw), right = vreinterpretq_s8_f32(b.raw);
-    const int16x8_t pairs = vpaddq_s16(vmull_s8(vget_low_s8(left), vget_low_s8(right)), vmull_high_s8(left, right));
-    return as_floats(Integers(vpadalq_s16(as_integers(sum).raw, pairs)));
-  }
-#else
-  static constexpr int32_t offset = 0;
-  static constexpr int parts = 4;
-
-  static HWY_INLINE Floats part(Floats words, int i) {
-    return as_floats(hn::ShiftRight<24>(as_integers(hn::ShiftLeftSame(hn::BitCast(Tag<uint32_t>(), words), 8 * i))));
-  }
-
-  static HWY_INLINE Floats step(Floats sum, Floats a, Floats b) {
-    return as_floats(as_integers(sum) + as_integers(a) * as_integers(b));
-  }
-#endif
-
-  static HWY_INLINE Integers code(Floats x) { return hn::NearestInt(x); }
-};
-
 #if HWY_TARGET <= HWY_AVX3
 // Instructions that only some AVX-512 CPUs have. Assembly needs no target of its own, as their intrinsics would.
 
@@ -123,13 +75,6 @@ struct NativeBf16 : Bf16 {
   static HWY_INLINE Floats part(Floats words, int) { return words; }
   static HWY_INLINE Floats step(Floats sum, Floats a, Floats b) {
     asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
-    return sum;
-  }
-};
-
-struct NativeInt8 : Int8 {
-  static HWY_INLINE Floats step(Floats sum, Floats a, Floats b) {
-    asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
     return sum;
   }
 };

@@ -1,14 +1,16 @@
-#include <reel/ops/cpu/packed.h>
+#include <reel/core/cpu/packed.h>
+#include <reel/core/internal/precision.h>
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <utility>
 
 #ifndef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "reel/ops/cpu/simd/packed.cpp"
+#define HWY_TARGET_INCLUDE "reel/core/cpu/simd/packed.cpp"
 #endif
 #include <hwy/foreach_target.h>
-#include <reel/ops/cpu/simd/packed_layout.h>
+#include <reel/core/cpu/simd/packed_layout.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace reel::kernels::HWY_NAMESPACE {
@@ -84,12 +86,7 @@ void multiply_tile(const Tile<typename F::T>& tile) {
   for (int64_t i = 0; i < Rows * Vectors; ++i) {
     const int64_t r = i / Vectors;
     const int64_t column = i % Vectors * lanes<T>;
-    Vec<T> sum = sums[i];
-    if constexpr (F::is_scaled) {
-      const Integers exact = as_integers(sum) - as_integers(hn::LoadU(tag, b + t.b_word + column));
-      sum = hn::ConvertTo(tag, exact) * hn::LoadU(tag, b + column) * hn::Set(tag, a[r * t.a_row]);
-    }
-    hn::StoreU(sum + hn::LoadU(tag, t.start + r * t.start_row + column), tag, t.c + r * t.c_row + column);
+    hn::StoreU(sums[i] + hn::LoadU(tag, t.start + r * t.start_row + column), tag, t.c + r * t.c_row + column);
   }
 }
 
@@ -123,8 +120,8 @@ HWY_INLINE void multiply_tile(const Tile<T>& tile, int64_t rows, int64_t columns
 template <class T>
 struct Scratch {
   alignas(64) std::array<T, (block_rows + 32) * (block_words + 32)> left;
-  alignas(64) std::array<T, block_columns*(block_words + 2)> right;
-  alignas(64) std::array<T, (4 * block_words + lanes<T>)*panel_columns<T>> unencoded;
+  alignas(64) std::array<T, block_columns * block_words> right;
+  alignas(64) std::array<T, (2 * block_words + lanes<T>)*panel_columns<T>> unencoded;
 
   /// x [k, n] itself or, if it is transposed, a copy that is not.
   Matrix<const T> upright(Matrix<const T> x, int64_t k, int64_t n, int64_t width) {
@@ -155,7 +152,7 @@ int64_t block_depth(int64_t k) {
 template <class F>
 int64_t panel_size(int64_t k) {
   const int64_t depth = block_depth<F>(k);
-  return (k <= depth ? 1 : divide_up(k, depth)) * words_with_scales<F>(depth) * panel_columns<typename F::T>;
+  return (k <= depth ? 1 : divide_up(k, depth)) * divide_up(depth, F::depth) * panel_columns<typename F::T>;
 }
 
 template <class F, class T = typename F::T>
@@ -172,7 +169,21 @@ void pack(Matrix<const T> b, int64_t k, int64_t n, T* panels) {
       } else {
         encode_columns<F>(Scratch<T>::mine().upright(strip, rows, columns, width), rows, columns, width, panels);
       }
-      panels += words_with_scales<F>(depth) * width;
+      panels += divide_up(depth, F::depth) * width;
+    }
+  }
+}
+
+/// The strips of a panel follow each other with no gap.
+template <class F, class T = typename F::T>
+void unpack(const T* panel, int64_t k, int64_t column, T* out) {
+  if constexpr (F::depth == 1) {
+    for (int64_t i = 0; i < k; ++i) out[i] = panel[i * panel_columns<T> + column];
+  } else {
+    for (int64_t i = 0; i < k; i += 2) {
+      const auto pair = std::bit_cast<uint32_t>(panel[i / 2 * panel_columns<T> + column]);
+      out[i] = std::bit_cast<float>(pair << 16);
+      if (i + 1 < k) out[i + 1] = std::bit_cast<float>(pair & 0xFFFF0000);
     }
   }
 }
@@ -192,15 +203,12 @@ Matrix<const T> left_block(Matrix<const T> a, int64_t m, int64_t k) {
     copy_strip(a.flipped(), k, m, padded(m), copy);
     return {copy, padded(m), true};
   } else {
-    if (!F::is_scaled && a.transposed) {
+    if (a.transposed) {
       encode_columns<F>(a.flipped(), k, m, padded(m), copy);
       return {copy, padded(m), true};
     }
-    const int64_t stride = padded(words_with_scales<F>(k));
-    for (auto rows : Blocks<T>(m)) {
-      const Matrix<const T> some = scratch.upright(a.from(rows.at, 0), rows.count, k, padded(k));
-      for (int64_t r = 0; r < rows.count; ++r) encode_row<F>(some.at(r, 0), k, copy + (rows.at + r) * stride);
-    }
+    const int64_t stride = padded(divide_up(k, F::depth));
+    for (int64_t row = 0; row < m; ++row) encode_row<F>(a.at(row, 0), k, copy + row * stride);
     return {copy, stride};
   }
 }
@@ -252,7 +260,7 @@ bool reads_in_place(const Product<T>& p) {
 template <class F, class T = typename F::T>
 void multiply(const Product<T>& p, const T* panels) {
   const int64_t depth = block_depth<F>(p.k);
-  const int64_t strip_size = words_with_scales<F>(depth) * panel_columns<T>;
+  const int64_t strip_size = divide_up(depth, F::depth) * panel_columns<T>;
   const bool in_place = reads_in_place<F>(p);
   const int64_t columns = panels || in_place ? p.n : block_columns;
   for (int64_t column = 0; column < p.n; column += columns) {
@@ -261,7 +269,7 @@ void multiply(const Product<T>& p, const T* panels) {
       Product<T> slab = p.part(0, p.m, column, std::min(columns, p.n - column));
       slab.k = std::min(depth, p.k - at);
       slab.a = slab.a.from(0, at);
-      slab.b = slab.b.from(at, 0);
+      if (!panels) slab.b = slab.b.from(at, 0);
       if (at > 0) slab.start = {slab.c.data, slab.c.leading};
 
       // Find its strips of the right factor among the panels, or pack them now.
@@ -289,17 +297,17 @@ void multiply(const Product<T>& p, const T* panels) {
 }
 
 template <class F, class T = typename F::T>
-constexpr PackedKernel<T> kernel_of{tile_rows, panel_columns<T>, lanes<T>, panel_size<F>, pack<F>, multiply<F>};
+constexpr PackedKernel<T> kernel_of{tile_rows, panel_columns<T>, lanes<T>, panel_size<F>,
+                                    pack<F>,   multiply<F>,      unpack<F>};
 
 const PackedKernel<double>* f64_kernel() { return &kernel_of<Real<double>>; }
 
 const PackedKernel<float>* f32_kernel(Precision precision) {
   if (precision == Precision::f32) return &kernel_of<Real<float>>;
 #if HWY_TARGET <= HWY_AVX3
-  if (precision == Precision::bf16 && __builtin_cpu_supports("avx512bf16")) return &kernel_of<NativeBf16>;
-  if (precision == Precision::int8 && __builtin_cpu_supports("avx512vnni")) return &kernel_of<NativeInt8>;
+  if (__builtin_cpu_supports("avx512bf16")) return &kernel_of<NativeBf16>;
 #endif
-  return precision == Precision::bf16 ? &kernel_of<Bf16> : &kernel_of<Int8>;
+  return &kernel_of<Bf16>;
 }
 
 /// Intel's CPUs with these instructions are reported to run them slower than f32.
@@ -320,7 +328,7 @@ namespace reel::kernels {
 HWY_EXPORT(f32_kernel);
 template <>
 const PackedKernel<float>& packed_kernel(Precision precision) {
-  return *REEL_DISPATCH(f32_kernel)(precision);
+  return is_quantized(precision) ? quantized_kernel(precision) : *REEL_DISPATCH(f32_kernel)(precision);
 }
 
 HWY_EXPORT(f64_kernel);

@@ -39,7 +39,7 @@ inline int64_t offset_of_matrix(const Tensor& x, int64_t index) {
 template <class T>
 struct Product {
   int64_t m, n, k;
-  Matrix<const T> a, b;
+  Matrix<const T> a, b;   ///< `b` may be null where its panels are given
   Matrix<T> c;            ///< not transposed
   Matrix<const T> start;  ///< null for zeros, `c` itself to accumulate, or a bias with a stride of 0
 
@@ -48,7 +48,7 @@ struct Product {
             columns,
             k,
             a.from(row, 0),
-            b.from(0, column),
+            b.data ? b.from(0, column) : b,
             c.from(row, column),
             start.data ? start.from(row, column) : start};
   }

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <reel/core/cpu/product.h>
 #include <reel/core/precision.h>
-#include <reel/ops/cpu/product.h>
 
 // Reel's own products, which run a tile of registers over panels of the right factor.
 namespace reel::kernels {
@@ -22,8 +22,11 @@ struct PackedKernel {
   /// Packs b [k, n] into as many panels as cover it.
   void (*pack)(Matrix<const T> b, int64_t k, int64_t n, T* panels);
 
-  /// `panels` hold `p.b`, or are null to have it packed on the way.
+  /// `panels` hold `p.b`, or, in f32 and bf16, are null to have it packed on the way.
   void (*multiply)(const Product<T>& p, const T* panels);
+
+  /// Gives one column of a panel back, as out [k].
+  void (*unpack)(const T* panel, int64_t k, int64_t column, T* out);
 };
 
 /// For the instruction set in use. In f64 the precision makes no difference.
@@ -33,6 +36,9 @@ template <>
 const PackedKernel<float>& packed_kernel(Precision precision);
 template <>
 const PackedKernel<double>& packed_kernel(Precision precision);
+
+/// That for int8 or int4, whose panels are the same on every instruction set.
+const PackedKernel<float>& quantized_kernel(Precision precision);
 
 /// Whether the instruction set in use multiplies bf16 faster than f32.
 bool is_bf16_faster();

@@ -1,0 +1,116 @@
+#include <reel/core/cpu/basic.h>
+#include <reel/core/cpu/encoded.h>
+#include <reel/core/creation.h>
+#include <reel/core/internal/view.h>
+#include <reel/core/threads.h>
+
+#include <algorithm>
+#include <vector>
+
+namespace reel::kernels {
+
+using detail::Access;
+using detail::WeightBlock;
+
+/// Each block is as large as all before it, up to a limit. Its unused end takes no memory, as nothing touches it.
+WeightArena::Room WeightArena::take(int64_t words) {
+  constexpr int64_t cache_line = 64;
+  constexpr int64_t largest_block = 128 << 20;
+  const int64_t bytes = (words * int64_t{sizeof(float)} + cache_line - 1) / cache_line * cache_line;
+  if (!block_.get() || used_ + bytes > block_.get()->size) {
+    block_ = detail::StorageRef(detail::allocate(std::max(bytes, std::min(taken_, largest_block))));
+    used_ = 0;
+  }
+  auto* first = reinterpret_cast<float*>(block_.get()->data() + used_);
+  used_ += bytes;
+  taken_ += bytes;
+  return {block_, first};
+}
+
+EncodedMatrix::EncodedMatrix(Precision precision, int64_t outputs, int64_t inputs, WeightArena& arena)
+    : precision_(precision),
+      outputs_(outputs),
+      inputs_(inputs),
+      kernel_(packed_kernel<float>(precision)),
+      panel_size_(kernel_.panel_size(inputs)),
+      room_(arena.take((outputs + kernel_.panel_columns - 1) / kernel_.panel_columns * panel_size_)) {}
+
+std::span<char> EncodedMatrix::bytes() const {
+  return {reinterpret_cast<char*>(room_.first), reinterpret_cast<char*>(panel(outputs_ - 1) + panel_size_)};
+}
+
+int64_t EncodedMatrix::rows_at_once(int64_t inputs) {
+  constexpr int64_t elements = 1 << 18;
+  constexpr int64_t widest_panel = 64;
+  return std::max<int64_t>(elements / inputs / widest_panel, 2) * widest_panel;
+}
+
+void EncodedMatrix::encode(const Tensor& rows, int64_t first) {
+  const Tensor values = dense(rows, detail::is_widening() ? DType::f64 : DType::f32);
+  const Matrix<const float> columns{values.data<float>(), inputs_, true};
+  const int64_t width = kernel_.panel_columns;
+  const int64_t count = rows.size(0);
+  parallel_for((count + width - 1) / width, 4 * width * inputs_, [&](int64_t begin, int64_t end) {
+    const int64_t size = std::min(end * width, count) - begin * width;
+    kernel_.pack(columns.from(0, begin * width), inputs_, size, panel(first + begin * width));
+  });
+}
+
+Tensor EncodedMatrix::decode(int64_t count, const std::function<int64_t(int64_t)>& output_at) const {
+  Tensor rows = empty({count, inputs_});
+  std::byte* out = Access::mutable_bytes(rows);
+  const bool is_wide = rows.dtype() == DType::f64;
+  parallel_for(count, 4 * inputs_, [&](int64_t begin, int64_t end) {
+    std::vector<float> narrow(is_wide ? inputs_ : 0);
+    for (int64_t i = begin; i < end; ++i) {
+      const int64_t output = output_at(i);
+      float* row = is_wide ? narrow.data() : reinterpret_cast<float*>(out) + i * inputs_;
+      kernel_.unpack(panel(output), inputs_, output % kernel_.panel_columns, row);
+      if (is_wide) convert_all(row, inputs_, reinterpret_cast<double*>(out) + i * inputs_);
+    }
+  });
+  return rows;
+}
+
+Tensor EncodedMatrix::decode(int64_t first, int64_t count) const {
+  return decode(count, [=](int64_t i) { return first + i; });
+}
+
+Tensor EncodedMatrix::decode(const Tensor& ids) const {
+  const Tensor values = dense(ids);
+  return decode(ids.numel(), [id = values.data<int64_t>()](int64_t i) { return id[i]; });
+}
+
+void encode_into(const Tensor& source, const Tensor& parameter) {
+  EncodedMatrix& matrix = *EncodedMatrix::of(parameter);
+  const std::optional<WeightBlock> block = WeightBlock::of(parameter);
+  if (!block || block->outputs != matrix.outputs() || block->inputs != matrix.inputs()) {
+    throw Error("'{}' is held encoded, and can only be replaced whole", Access::storage(parameter).registration->name);
+  }
+  if (Access::is_same_view(source, parameter)) return;
+  const Tensor whole = view::expanded(source, parameter.shape());
+  const Tensor rows = block->is_transposed ? view::transposed(whole) : whole;
+  const bool is_own_view = &Access::storage(source) == &Access::storage(parameter);
+  const int64_t step = is_own_view ? matrix.outputs() : EncodedMatrix::rows_at_once(matrix.inputs());
+  detail::prepare_write(parameter, true);
+  Access::storage(parameter).count_write();
+  for (int64_t first = 0; first < matrix.outputs(); first += step) {
+    const Tensor some = view::sliced(rows, 0, first, std::min(step, matrix.outputs() - first));
+    matrix.encode(EncodedMatrix::of(some) ? decoded_view(some) : some, first);
+  }
+}
+
+Tensor decoded_view(const Tensor& view) {
+  const EncodedMatrix& matrix = *EncodedMatrix::of(view);
+  if (const std::optional<WeightBlock> block = WeightBlock::of(view)) {
+    const Tensor rows = matrix.decode(block->first_output, block->outputs);
+    const Tensor part = view::sliced(rows, 1, block->first_input, block->inputs);
+    return block->is_transposed ? view::transposed(part) : part;
+  }
+  const Tensor all = matrix.decode(0, matrix.outputs());
+  const bool is_turned = Access::storage(view).registration->role == Role::transposed_linear;
+  return view::strided(is_turned ? clone(view::transposed(all)) : all, view.shape(), view.strides(),
+                       Access::offset(view));
+}
+
+}  // namespace reel::kernels
