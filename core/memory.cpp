@@ -6,6 +6,7 @@
 #include <reel/core/memory.h>
 #include <reel/core/tensor.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -58,6 +59,14 @@ void* from_system(size_t bytes) {
   return block;
 }
 
+/// malloc keeps the pages of a freed block unless it is very large.
+void drop_pages(Storage& block) {
+  const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  void* first = block.room();
+  auto size = static_cast<size_t>(block.size);
+  if (std::align(page, page, first, size)) madvise(first, size / page * page, MADV_DONTNEED);
+}
+
 /// The free blocks of one size class.
 struct Shelf {
   Storage* first = nullptr;
@@ -108,13 +117,14 @@ class Allocator {
   }
 
   void free(Storage* storage) {
+    if (storage->is_outgrown) drop_pages(*storage);
     Returns returns;
     const std::lock_guard lock(allocator_lock);
     stats_.live_bytes -= storage->capacity;
     stats_.cached_bytes += storage->capacity;
     Shelf& shelf = shelves_[size_class(storage->capacity).index];
     shelf.push(storage);
-    if (sanitized) evict(shelf, returns);
+    if (sanitized || storage->is_outgrown) evict(shelf, returns);
     if (stats_.cached_bytes > limit_) evict_down_to(limit_, returns);
   }
 

@@ -27,7 +27,8 @@ struct alignas(64) Storage {
   bool frozen = false;                     ///< it holds a frozen parameter, which tapes leave untracked
   std::atomic<bool> was_recorded = false;  ///< it has been the output of a recorded op
   std::atomic<bool> is_exposed = false;    ///< the user has a pointer to write through, so `version` may miss a change
-  bool is_foreign = false;                 ///< the elements are a caller's. What follows the head is their `Owner`
+  bool is_outgrown = false;  ///< nothing will ask for its size again soon, so the allocator does not keep it
+  bool is_foreign = false;   ///< the elements are a caller's. What follows the head is their `Owner`
 
   void count_write() { version.store(version.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed); }
   std::byte* data() const { return elements ? elements : refuse_encoded(); }

@@ -115,7 +115,7 @@ nn::TransformerCache LanguageModel::encode(const Sequences& source) const {
   const Tensor padding = static_cast<int64_t>(longest) - source.lengths;
   if (any(padding > 0).item<bool>()) cache.padding = padding;
   for (std::vector<int64_t>& row : rows) row.insert(row.begin(), longest - row.size(), 0);
-  constexpr int64_t columns_at_once = 512;  // which bounds the memory of a long prompt's states
+  constexpr int64_t columns_at_once = 256;  // which bounds the memory of a long prompt's states
   for (const Tensor& ids : split(optim::pad_sequences(rows).ids, columns_at_once, 1)) decode(ids, cache, nullptr);
   return cache;
 }

@@ -32,8 +32,13 @@ void append(Tensor& past, const Tensor& more) {
   const Profiled profiled("cache");
   const int64_t before = past.size(1);
   const int64_t length = before + more.size(1);
-  if (!has_room(past, length)) {  // move to storage with room for twice as many positions
-    Tensor larger = view::sliced(empty(resized(past.shape(), 1, 2 * length), past.type()), 1, 0, before);
+  if (!has_room(past, length)) {
+    // A short cache doubles. A long one is much of the process's memory, so it grows by a quarter and leaves nothing
+    // behind.
+    constexpr int64_t long_cache = 256;  // positions
+    const int64_t room = length < long_cache ? 2 * length : length + length / 4;
+    Tensor larger = view::sliced(empty(resized(past.shape(), 1, room), past.type()), 1, 0, before);
+    if (before >= long_cache && Access::storage(past).references == 1) Access::storage(past).is_outgrown = true;
     kernels::copy(past, larger);
     past = std::move(larger);
   }

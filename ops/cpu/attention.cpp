@@ -5,6 +5,7 @@
 #include <reel/core/internal/view.h>
 #include <reel/core/internal/work.h>
 #include <reel/ops/cpu/attention.h>
+#include <reel/ops/cpu/attention_step.h>
 #include <reel/ops/cpu/dots.h>
 #include <reel/ops/cpu/softmax.h>
 
@@ -16,7 +17,7 @@
 namespace reel::kernels {
 namespace {
 
-constexpr int64_t block_rows = 96;            // queries at a time, so that their weights stay in the cache
+constexpr int64_t block_rows = 48;            // queries at a time, so that their weights stay in the cache
 constexpr int64_t most_unpacked_queries = 5;  // for so few, the keys are not worth packing
 
 /// One matrix for each head, of a tensor [..., rows, columns] that may be undefined.
@@ -114,14 +115,24 @@ class AttentionWorker {
         most_keys_(call_.plan.weights[call_.plan.weights.size() - 1]),
         stride_((most_keys_ / call_.kernel.panel_columns + 1) * call_.kernel.panel_columns) {}
 
-  void forward(int64_t item, const HeadMatrices<T>& context) {
+  /// Takes one of so many `parts` of an item's blocks. They are dealt back and forth, since later ones may see more.
+  void forward(int64_t item, int64_t part, int64_t parts, const HeadMatrices<T>& context) {
+    const bool is_new = item != item_;
     begin(item);
     const bool is_few = queries_.size <= most_unpacked_queries;
-    if (!is_few) pack(call_.keys, key_panels_);
+    const bool packs_values = queries_.size > block_rows && keys_.size > 0;
+    if (is_new && !is_few) pack(call_.keys, key_panels_);
+    if (is_new && packs_values) pack_by_position(call_.values, value_panels_);
     for (int64_t first = 0; first < queries_.size; first += block_rows) {
+      const int64_t turn = first / block_rows % (2 * parts);
+      if (std::min(turn, 2 * parts - 1 - turn) != part) continue;
       const Block block = weigh(first, is_few);
       if (call_.plan.dropout > 0) drop(block, weights_.data(), nullptr);
-      multiply(block.rows, block.columns, weights(), call_.values.rows(head_, keys_.first), rows_of(context, block));
+      if (packs_values && block.columns > 0) {
+        mix_packed_values(block, rows_of(context, block));
+      } else {
+        multiply(block.rows, block.columns, weights(), call_.values.rows(head_, keys_.first), rows_of(context, block));
+      }
     }
   }
 
@@ -185,6 +196,22 @@ class AttentionWorker {
     call_.kernel.pack(x.rows(head_, keys_.first).flipped(), x.columns(), keys_.size, panels.data());
   }
 
+  void pack_by_position(const HeadMatrices<const T>& x, std::vector<T>& panels) const {
+    panels.resize((x.columns() / call_.kernel.panel_columns + 1) * call_.kernel.panel_size(keys_.size));
+    call_.kernel.pack(x.rows(head_, keys_.first), keys_.size, x.columns(), panels.data());
+  }
+
+  /// A panel at a time, since the start of one serves for fewer positions too.
+  void mix_packed_values(const Block& block, Rows<T> context) const {
+    const int64_t width = call_.kernel.panel_columns;
+    for (int64_t column = 0; column < context.columns; column += width) {
+      const T* panel = &value_panels_[column / width * call_.kernel.panel_size(keys_.size)];
+      const int64_t columns = std::min(width, context.columns - column);
+      call_.kernel.multiply({block.rows, columns, block.columns, weights(), {nullptr, 0}, context.from(0, column), {}},
+                            panel);
+    }
+  }
+
   /// c [m, its columns] = a [m, k] @ b, or += to accumulate.
   void multiply(int64_t m, int64_t k, Matrix<const T> a, Matrix<const T> b, Rows<T> c, bool accumulate = false) const {
     if (m > 0 && k > 0) {
@@ -203,13 +230,24 @@ class AttentionWorker {
                           panels.data());
   }
 
+  /// There are fewer queries' elements than scores, so the scale goes to those.
+  Rows<const T> scaled(Rows<const T> query, int64_t rows) {
+    scaled_queries_.resize(rows * query.columns);
+    const auto scale = static_cast<T>(call_.plan.scale);
+    for (int64_t r = 0; r < rows; ++r) {
+      std::transform(query.at(r, 0), query.at(r, query.columns), &scaled_queries_[r * query.columns],
+                     [=](T x) { return scale * x; });
+    }
+    return {{scaled_queries_.data(), query.columns}, query.columns};
+  }
+
   /// Fills in the weights of the block that starts at query `first`.
   Block weigh(int64_t first, bool is_few) {
     const int64_t rows = std::min(block_rows, queries_.size - first);
     const int64_t columns = seen_by(first + rows - 1);
     const Block block{first, rows, columns,
                       (columns + call_.kernel.lanes - 1) / call_.kernel.lanes * call_.kernel.lanes};
-    const Rows<const T> query = rows_of(call_.query, block);
+    const Rows<const T> query = scaled(rows_of(call_.query, block), rows);
     if (is_few) {
       weights_.resize(std::max<size_t>(weights_.size(), rows * stride_));
       const Matrix<const T> keys = call_.keys.rows(head_, keys_.first).flipped();
@@ -217,12 +255,11 @@ class AttentionWorker {
     } else {
       score(block, query, key_panels_, weights_);
     }
-    // Scale, bias and mask the scores.
+    // Bias and mask the scores.
     constexpr T impossible = -std::numeric_limits<T>::infinity();
     for (int64_t r = 0; r < rows; ++r) {
       T* x = &weights_[r * stride_];
       const int64_t seen = seen_by(first + r);
-      for (int64_t j = 0; j < block.width; ++j) x[j] *= static_cast<T>(call_.plan.scale);
       if (call_.bias) {
         const Strided<const T> bias = call_.bias.row(item_, first + r);
         for (int64_t j = 0; j < seen; ++j) x[j] += bias[j];
@@ -272,8 +309,8 @@ class AttentionWorker {
 
   const AttentionCall<T>& call_;
   int64_t most_queries_, most_keys_, stride_;
-  std::vector<T> weights_, d_scores_, factors_, key_panels_, value_panels_;
-  int64_t item_ = 0, head_ = 0;
+  std::vector<T> weights_, d_scores_, factors_, scaled_queries_, key_panels_, value_panels_;
+  int64_t item_ = -1, head_ = 0;
   Span queries_{}, keys_{};
   [[maybe_unused]] WithoutSubnormals mode_;
 };
@@ -296,13 +333,23 @@ std::vector<std::vector<int64_t>> jobs_of(int64_t items, const HeadMatrices<T>& 
 
 Tensor attend(const AttentionInputs& x, const AttentionPlan& plan) {
   Tensor context = empty_like(x.query, x.values.size(-1));
+  if (suits_attention_step(x, plan)) {
+    attention_step(x, plan.scale, context);
+    return context;
+  }
   with_float(context.dtype(), [&]<class T>() {
     const AttentionCall<T> call(x, plan);
     detail::work.flops += 2 * call.pairs * (x.keys.size(-1) + x.values.size(-1));
-    parallel_for(call.items, call.cost(), [&, out = HeadMatrices<T>(context)](int64_t begin, int64_t end) {
-      AttentionWorker<T> worker(call);
-      for (int64_t item = begin; item < end; ++item) worker.forward(item, out);
-    });
+    // Where the items are few and long, threads share each one's blocks too.
+    constexpr int64_t items_for_each_thread = 8;
+    const int64_t blocks = (plan.weights[-2] + block_rows - 1) / block_rows;
+    const int64_t parts =
+        call.items < items_for_each_thread * num_threads() ? std::min<int64_t>(blocks, num_threads()) : 1;
+    parallel_for(call.items * parts, call.cost() / parts,
+                 [&, out = HeadMatrices<T>(context)](int64_t begin, int64_t end) {
+                   AttentionWorker<T> worker(call);
+                   for (int64_t i = begin; i < end; ++i) worker.forward(i / parts, i % parts, parts, out);
+                 });
   });
   return context;
 }

@@ -44,7 +44,7 @@ TEST_CASE("a header that breaks the format's rules is refused") {
   CHECK_THROWS_WITH(opening(R"({"x":{"dtype":"F32","shape":[1],"data_offsets":[4,8]}})"), Says("offsets"));
   CHECK_THROWS_WITH(opening(R"({"x":{"dtype":"F32","shape":[-2],"data_offsets":[0,8]}})"), Says("sizes"));
   CHECK_THROWS_WITH(opening(R"({"x":{"dtype":"F8_E5M2","shape":[8],"data_offsets":[0,8]}})"), Says("F8_E5M2"));
-  CHECK_THROWS_WITH(opening(R"({"__metadata__":{"reel.version":"2"}})"), Says("version is '2'"));
+  CHECK_THROWS_WITH(opening(R"({"__metadata__":{"reel.version":"3"}})"), Says("version is '3'"));
   CHECK_THROWS_WITH(opening("[]"), Says("bad", "object"));
   CHECK_THROWS_WITH(load_tensors(scratch / "absent"), Says("absent", "No such file"));
 }

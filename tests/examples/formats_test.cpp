@@ -77,6 +77,7 @@ TEST_CASE("encoded weights and adapters of format version 3 give their recorded 
   const Stored stored(3);
   stored.check_outputs("int8 --max-length 8", "int8.outputs");
   stored.check_outputs("adapters --max-length 8", "adapters.outputs");
+  CHECK(stored.run("reel translate --model adapters --last <inputs").status == 0);
 
   const NamedTensors weights = load_tensors(stored.scratch / "int4.safetensors");
   const Tensor i = cast(arange(int64_t{256} * 512), DType::f64);
@@ -120,8 +121,8 @@ TEST_CASE_METHOD(Stored, "files of a later version are refused") {
     CHECK_THAT(complaint(translate), Says("novelty", "a later one"));
   }
   SECTION("weights") {
-    replace("run/model.safetensors", R"("reel.version":"1")", R"("reel.version":"2")");
-    CHECK_THAT(complaint(translate), Says("model.safetensors", "version is '2'"));
+    replace("run/model.safetensors", R"("reel.version":"1")", R"("reel.version":"3")");
+    CHECK_THAT(complaint(translate), Says("model.safetensors", "version is '3'"));
   }
   SECTION("a tokenizer") {
     replace("run/source.tokenizer", R"("version":1)", R"("version":3)");

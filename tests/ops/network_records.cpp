@@ -198,7 +198,7 @@ double turned_pair(const Values& x, const Shape& i, double cosine, double sine) 
 
 /// positions [time] -> [time, pairs] for two heads of `x`: pair k turns by k radians at each position
 Tensor angles_at(const Tensor& positions, const Tensor& x) {
-  return cast(unsqueeze(positions, 1) * arange(x.size(-1) / 4), x.dtype());
+  return cast(unsqueeze(positions, 1) * arange(x.dim() == 0 ? 1 : x.size(-1) / 4), x.dtype());
 }
 
 }  // namespace
