@@ -90,7 +90,8 @@ class LoRA::Adapter {
   void check_can_merge() const {
     const Registration& registration = registration_of(weight_);
     if (registration.role == Role::table) {
-      throw Error("merge: '{}' is an embedding too, which its adapter would then change", registration.name);
+      throw Error("merge: '{}' is an embedding too, which its adapter would then change; keep it as an adapter",
+                  registration.name);
     }
     const Precision held = encoding_of(weight_).value_or(Precision::f32);
     if (held == Precision::f32) return;

@@ -82,8 +82,10 @@ struct GPTNeoX : seq2seq::LanguageModel {
     Tensor x = embed_in(ids);
     const nn::Rotation turn = rotary.at(cache.next_positions(ids.size(1)), x.dtype());
     const nn::Masking masking = cache.next_masking(ids.size(1));
-    cache.past.resize(layers.size());
-    for (size_t i = 0; i < layers.size(); ++i) x = layers[i](x, turn, masking, cache.past[i]);
+    for (size_t i = 0; i < layers.size(); ++i) {
+      x = cache.run_layer(
+          i, x, [=, this](const Tensor& x, nn::KeyValues& past) { return layers[i](x, turn, masking, past); });
+    }
     return final_layer_norm(x);
   }
 

@@ -25,6 +25,9 @@ void check_destination(const ExportFlags& flags) {
   if (fs::exists(fs::path(flags.out) / "checkpoint.safetensors", absent)) {
     throw Error("{} holds a run of training, which this would spoil; choose another folder", flags.out);
   }
+  if (flags.form != "peft" && fs::exists(fs::path(flags.out) / "adapter_config.json", absent)) {
+    throw Error("{} holds adapters, and is no place for a whole model; choose another folder", flags.out);
+  }
   for (const fs::directory_entry& entry : fs::directory_iterator(flags.out, absent)) {
     if (flags.form != "reel" || !entry.is_symlink(absent)) continue;
     throw Error("{} is a link, to a file that other folders may share; choose another folder", entry.path().string());
@@ -73,7 +76,8 @@ void command::export_model(CLI::App& app, const Families& families) {
          "reel is the model alone, without its checkpoint and logs; peft is its adapters, which the others merge")
       ->transform(CLI::IsMember({"transformers", "peft", "reel"}, CLI::ignore_case))
       ->capture_default_str();
-  add_precision(app, flags->precision, "Of the weights, with --as reel; auto leaves them as they are");
+  add_precision(app, flags->precision,
+                "Of the weights, with --as reel; auto is as they were saved, or f32 once merged");
   app.add_flag("--overwrite", flags->overwrite, "Replace a model that is there");
   app.callback([flags] { run_export(*flags); });
 }

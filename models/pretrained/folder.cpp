@@ -186,6 +186,8 @@ void write_folder(const std::string& path, const Contents& contents, bool overwr
     if (name == "checkpoint.safetensors" || name == "source.tokenizer") {
       throw Error("{} holds a model of Reel's own, which this would spoil; choose another folder", path);
     }
+    if (name == "adapter_config.json")
+      throw Error("{} holds adapters, which would apply twice; choose another folder", path);
     if (is_model_file(name) && !files.contains(name) && name != whole_file) stale.push_back(entry.path());
   }
   // Writing would follow a link, as into the hub's cache, which other folders share.

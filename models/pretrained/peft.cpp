@@ -40,7 +40,11 @@ bool is_peft_folder(const std::string& folder) {
   return exists(path / adapter_config_file, unreadable) && !exists(path / "model.safetensors", unreadable);
 }
 
-std::string peft_base(const std::string& folder) { return adapter_config(folder).get("base_model_name_or_path", ""); }
+std::string peft_base(const std::string& folder) try {
+  return adapter_config(folder).get<std::string>("base_model_name_or_path");
+} catch (const Error& error) {
+  throw Error("the adapter in {} does not name its base: {}", folder, error.what());
+}
 
 nn::LoRA load_peft(const Scope& base, const std::string& folder) try {
   const Settings config = adapter_config(folder);

@@ -51,8 +51,8 @@ void Translator::export_to_peft(const std::string& folder, bool overwrite) const
     throw Error("PEFT has no class for the {} model, which did not come from a Hugging Face folder",
                 parts_.config.family.name);
   }
-  const std::string base = std::filesystem::proximate(base_.folder);
-  pretrained::save_peft(*lora_, folder, {base, model<LanguageModel>() ? "CAUSAL_LM" : "SEQ_2_SEQ_LM", overwrite});
+  pretrained::save_peft(*lora_, folder,
+                        {base_.folder, model<LanguageModel>() ? "CAUSAL_LM" : "SEQ_2_SEQ_LM", overwrite});
 }
 
 }  // namespace reel::seq2seq

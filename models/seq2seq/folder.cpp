@@ -107,11 +107,9 @@ Translator::Parts load_parts(const Files& files, const Families& families) {
 
 /// A weight takes more than half a byte, so a damaged size is caught before it is allocated.
 ParameterStoreOptions store_for(size_t weights_bytes, const Settings& config, const Translator::LoadOptions& options) {
-  using enum Precision;
-  const std::map<std::string, Precision> names{{"f32", f32}, {"bf16", bf16}, {"int8", int8}, {"int4", int4}};
   std::optional<Precision> encoding = options.encoding;
   if ((!encoding || options.keeps_saved_encoding) && config.has("encoding"))
-    encoding = config.choice("encoding", names, "f32");
+    encoding = config.choice("encoding", precision_names(), "f32");
   return {.initialize = false, .max_elements = static_cast<int64_t>(2 * weights_bytes), .encoding = encoding};
 }
 
@@ -150,8 +148,10 @@ void check_needs_no_base(const std::string& folder, const Translator::LoadOption
 
 void check_base_is_there(const std::string& base, const std::string& folder) {
   if (std::error_code absent; std::filesystem::is_directory(base, absent)) return;
-  throw Error("{} holds only adapters, and their base '{}' is no folder here; give that model's folder as --base",
-              folder, base);
+  throw Error(
+      "{} holds only adapters, and their base '{}' is no folder here; translate, chat and export take that model's "
+      "folder as --base",
+      folder, base);
 }
 
 }  // namespace
@@ -232,7 +232,7 @@ Translator Translator::load_base(const std::string& folder, const LoadOptions& o
       .encoding = options.encoding, .keeps_saved_encoding = options.keeps_saved_encoding, .families = options.families};
   Translator translator =
       is_from_hugging_face(folder) ? load_pretrained(folder, whole, parts) : load_own(folder, whole, parts);
-  translator.base_ = {std::filesystem::absolute(folder).lexically_normal(), checksum_of_weights_in(folder)};
+  translator.base_ = {std::filesystem::canonical(folder), checksum_of_weights_in(folder)};
   return translator;
 }
 
@@ -264,8 +264,10 @@ Translator Translator::load_own(const std::string& folder, const LoadOptions& op
                              : options.base;
     check_base_is_there(base, folder);
     if (checksum_of_weights_in(base) != entry.get<std::string>("base_checksum")) {
-      throw Error("its adapters were trained on other weights than those that {} now holds; give that model as --base",
-                  base);
+      throw Error(
+          "its adapters were trained on other weights than those that {} now holds; translate, chat and export take "
+          "that model as --base",
+          base);
     }
     Translator translator = load_base(base, options, &parts);
     translator.adapt(lora_options(entry));

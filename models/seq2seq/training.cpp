@@ -261,6 +261,7 @@ void Trainer::open_base(const std::optional<optim::SavedRun>& saved) {
 void Trainer::open_base_of_adapters(const std::optional<optim::SavedRun>& saved) {
   TrainOptions& o = options_;
   o.lora_alpha = o.lora_alpha.value_or(2.0 * static_cast<double>(o.lora_rank));
+  if (saved && !o.base_encoding) o.base_encoding = precision_names().at(saved->settings.at(base_precision_key));
   Translator::LoadOptions options = base_options_of(o);
   const bool is_stored = saved && has_file(o.folder, config_file);
   if (is_stored) options.base = o.init_from;
@@ -268,6 +269,7 @@ void Trainer::open_base_of_adapters(const std::optional<optim::SavedRun>& saved)
       is_stored ? Translator::load(o.folder, options) : Translator::load_base(o.init_from, options, nullptr);
   if (!is_stored) base.adapt(lora_options_of(o));  // which checks the targets
   origin_ = {{"the base's checksum", base.base_.checksum}};
+  o.base_encoding = base.encoding();
   base_parts_ = base.parts();
 }
 

@@ -231,14 +231,20 @@ bool can_read_panels(const EncodedMatrix& matrix, const detail::WeightBlock& blo
   const bool is_asked =
       matrix.precision() == precision() || (is_quantized(matrix.precision()) && is_quantized(precision()));
   const bool may_round = matrix.precision() == Precision::f32 || is_asked || !detail::TapeState::innermost;
-  return may_round && !detail::is_widening() && block.is_transposed && block.inputs == matrix.inputs() &&
-         block.first_output % matrix.kernel().panel_columns == 0;
+  return may_round && !detail::is_widening() && block.is_transposed && block.inputs == matrix.inputs();
 }
 
 void multiply_by_encoded(const Tensor& a, const Tensor& b, const Tensor& out, bool accumulate, const Tensor& bias) {
   const EncodedMatrix& matrix = *EncodedMatrix::of(b);
   const std::optional<detail::WeightBlock> block = detail::WeightBlock::of(b);
   if (!block) Access::storage(b).refuse_encoded();
+  const int64_t into_panel = block->first_output % matrix.kernel().panel_columns;
+  if (can_read_panels(matrix, *block) && into_panel > 0) {  // it takes the first panel whole, and drops the surplus
+    const Tensor wider = gemm(a, view::sliced(b, 1, -into_panel, into_panel + block->outputs));
+    const Tensor own = view::sliced(wider, 1, into_panel, block->outputs);
+    if (!accumulate && !bias.defined()) return copy(own, out);
+    return add(own, accumulate ? out : bias, out);
+  }
   if (can_read_panels(matrix, *block)) {
     const Matrices<const float> left(a, false);
     const Matrix<float> c = Matrices<float>(out, false)[0];

@@ -66,9 +66,10 @@ TEST_CASE("adapters learn and are stored alone and each export gives the same mo
 
 TEST_CASE_METHOD(WithBase,
                  "a run of adapters over int4 resumes bit for bit with checkpoints of its layers or without") {
-  const std::string command = tune + "--precision int4 --dropout 0.1 --steps 8 --save-every 1 ";
-  succeed(command + "--out whole");
-  succeed(command + "--out parts --minutes 1e-9");
+  const std::string command = tune + "--dropout 0.1 --steps 8 --save-every 1 ";
+  succeed(command + "--precision int4 --out whole");
+  succeed(command + "--precision int4 --out parts --minutes 1e-9");
+  CHECK_THAT(complaint(command + "--precision bf16 --out parts --resume"), Says("precision = int4"));
   succeed(command + "--out parts --resume --checkpoint-layers");
   CHECK(read_file(scratch / "parts/model.safetensors") == read_file(scratch / "whole/model.safetensors"));
   CHECK_THAT(complaint(command + "--out parts --resume --lora-alpha 1"), Says("lora_alpha"));
@@ -97,6 +98,8 @@ TEST_CASE_METHOD(WithBase, "the flags of adapters and PEFT's variants are checke
   CHECK(load_tensors(scratch / "peft/adapter_model.safetensors").size() == 4);
   CHECK_THAT(complaint("reel train --init-from tuned --lora 2 --train a.src a.tgt --out again"), Says("export"));
   CHECK_THAT(complaint("reel export --model tuned --as reel --out base --overwrite"), Says("base"));
+  CHECK_THAT(complaint("reel train --init-from tuned --train a.src a.tgt --out base --overwrite"), Says("is the base"));
+  CHECK_THAT(complaint("reel export --model tuned --out peft --overwrite"), Says("holds adapters"));
   edit_file(scratch / "peft/adapter_config.json", "{", R"({"use_dora": true,)");
   CHECK_THAT(complaint("reel translate --model peft <a.src"), Says("use_dora"));
 }

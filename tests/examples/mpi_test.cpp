@@ -6,6 +6,7 @@
 #include <random>
 
 #include "shell.h"
+#include "tiny_generators.h"
 
 namespace {
 
@@ -172,5 +173,17 @@ TEST_CASE_METHOD(Cluster, "a run whose ranks are killed or stopped ends with the
   }
   CHECK_THAT(run(command).err, Says("resuming from step"));
   CHECK((results() == whole));
+}
+
+TEST_CASE_METHOD(Cluster, "two ranks train the adapters that one does") {
+  const std::string train =
+      "$REEL train --train a.src a.tgt --lora 2 --steps 3 --threads 1 --precision f32 --init-from " +
+      tiny_generator(scratch, "llama-wide");
+  REQUIRE(run(train + " --out one && " + mpirun(2) + train + " --out two").status == 0);
+  const NamedTensors shared = load_tensors(scratch / "two/model.safetensors");
+  for (const auto& [name, x] : load_tensors(scratch / "one/model.safetensors")) {
+    CHECK(any(x != 0).item<bool>());
+    CHECK_THAT(shared.at(name), Near(x, 1e-5));
+  }
 }
 #endif

@@ -149,7 +149,7 @@ TEST_CASE("every view that a product takes of an encoded weight gives that of it
   const Held held(precision, normal_noise({600, 530}), role);
   const Tensor plain = decoded(held.weight);
   const std::vector<Function> views{OF_X(x), OF_X(transpose(x, 0, 1)), OF_X(slice(x, 0, 128, 300)),
-                                    OF_X(slice(slice(x, 0, 3), 1, 7, 99))};
+                                    OF_X(slice(x, 0, 70, 99)), OF_X(slice(slice(x, 0, 3), 1, 7, 99))};
   for (const Function& view : views) {
     const Tensor input = normal_noise({3, view(plain).size(1)});
     const Tensor bias = normal_noise({view(plain).size(0)});

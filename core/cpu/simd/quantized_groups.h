@@ -42,6 +42,20 @@ alignas(64) inline constexpr Group signs = [] {
 
 using Vectors = std::array<Floats, group_size / lanes<float>>;
 
+/// Each lane changes places with the one whose number differs in the bit `Distance`.
+template <int64_t Distance, class V>
+HWY_INLINE V partners(V v) {
+  if constexpr (Distance == 1) {
+    return Shuffle2301(v);
+  } else if constexpr (Distance == 2) {
+    return Shuffle1032(v);
+  } else if constexpr (Distance == 4) {
+    return SwapAdjacentBlocks(v);
+  } else {
+    return ConcatLowerUpper(hn::DFromV<V>(), v, v);
+  }
+}
+
 /// The Walsh-Hadamard transform, from the butterflies between elements `Distance` apart on.
 template <int64_t Distance = 1>
 HWY_INLINE void mix(Vectors& x) {
@@ -50,11 +64,10 @@ HWY_INLINE void mix(Vectors& x) {
     const Tag<int32_t> integers;
     const Integers lane = hn::Iota(integers, 0);
     const Integers distance = hn::Set(integers, Distance);
-    const auto partners = hn::IndicesFromVec(Tag<float>(), hn::Xor(lane, distance));
     const Floats sign =
         hn::ConvertTo(Tag<float>(), hn::And(lane, distance)) * splat<float>(-2.0 / Distance) + splat<float>(1);
 #pragma GCC unroll 16
-    for (Floats& v : x) v = hn::MulAdd(v, sign, hn::TableLookupLanes(v, partners));
+    for (Floats& v : x) v = hn::MulAdd(v, sign, partners<Distance>(v));
   } else {
 #pragma GCC unroll 16
     for (size_t i = 0; i < x.size(); ++i) {
@@ -85,6 +98,22 @@ HWY_INLINE Vectors rotated(Strided<const float> x, int64_t count) {
   return vectors;
 }
 
+HWY_INLINE void store_bytes(const std::array<Integers, group_size / lanes<float>>& x, int8_t* out) {
+#if HWY_TARGET == HWY_AVX2
+  // Four vectors at a time cross the halves of a register once, where Highway would do so for each.
+  for (size_t i = 0; i < x.size(); i += 4) {
+    const __m256i mixed =
+        _mm256_packs_epi16(_mm256_packs_epi32(x[i].raw, x[i + 1].raw), _mm256_packs_epi32(x[i + 2].raw, x[i + 3].raw));
+    const Vec<int8_t> bytes{_mm256_permutevar8x32_epi32(mixed, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))};
+    hn::StoreU(bytes, Tag<int8_t>(), out + i * lanes<float>);
+  }
+#else
+  const hn::Rebind<int8_t, Tag<float>> bytes;
+#pragma GCC unroll 16
+  for (size_t i = 0; i < x.size(); ++i) hn::StoreU(hn::DemoteTo(bytes, x[i]), bytes, out + i * lanes<float>);
+#endif
+}
+
 /// A group of the left factor: x = scale * code. With codes of 7 bits, x86's sums of two products cannot saturate.
 struct LeftGroup {
   static constexpr float greatest_code = 63;
@@ -100,14 +129,14 @@ struct LeftGroup {
     for (const Floats v : vectors) greatest = hn::Max(greatest, hn::Abs(v));
     greatest = hn::MaxOfLanes(Tag<float>(), greatest);
     const Floats factor = splat<float>(greatest_code) / greatest;
-    const hn::Rebind<int8_t, Tag<float>> bytes;
+    std::array<Integers, group_size / lanes<float>> whole;
     Integers total = splat<int32_t>(0);
 #pragma GCC unroll 16
     for (size_t i = 0; i < vectors.size(); ++i) {
-      const Integers code = hn::NearestInt(vectors[i] * factor);
-      hn::StoreU(hn::DemoteTo(bytes, code), bytes, &codes[i * lanes<float>]);
-      total = total + code;
+      whole[i] = hn::NearestInt(vectors[i] * factor);
+      total = total + whole[i];
     }
+    store_bytes(whole, codes.data());
     // The rotation has brought a NaN or an infinity to every element, the first included.
     scale = hn::GetLane(greatest) / greatest_code + 0 * hn::GetLane(vectors[0]);
     sum = scale * static_cast<float>(sum_of_lanes<int32_t>(total));

@@ -55,6 +55,7 @@ RunSettings settings_of(const TrainOptions& o) {
   if (o.decompose) settings["decompose"] = fmt::format("{}", *o.decompose);
   if (o.lora_rank > 0) {
     settings.insert({{lora_key, fmt::format("{}", o.lora_rank)},
+                     {base_precision_key, to_string(o.base_encoding.value())},
                      {"lora_alpha", fmt::format("{}", o.lora_alpha.value())},
                      {"lora_targets", fmt::format("{}", fmt::join(o.lora_targets, ","))}});
   }
@@ -67,6 +68,10 @@ std::string fingerprint_of(const Examples& examples) {
 
 Translator load_to_train(const TrainOptions& options) {
   Translator translator = Translator::load(options.init_from, options.families);
+  if (std::error_code absent; std::filesystem::equivalent(translator.base_folder(), options.folder, absent)) {
+    throw Error("{} is the base of the adapters in {}, which this would spoil; choose another folder", options.folder,
+                options.init_from);
+  }
   return translator.lora() || translator.encoding() ? translator.merged() : std::move(translator);
 }
 

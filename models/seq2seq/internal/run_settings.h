@@ -16,6 +16,7 @@ std::string fingerprint_of(const Examples& examples);
 
 /// The rank, among the settings of a run that trains adapters.
 inline constexpr auto lora_key = "lora";
+inline constexpr auto base_precision_key = "the base's precision";
 
 /// The model of `init_from`, in plain f32 and with any adapters merged.
 Translator load_to_train(const TrainOptions& options);
