@@ -46,9 +46,10 @@ class NpyReader {
     read_header();
     const std::string_view descr = quoted(value_of("descr"));
     const auto* type = std::ranges::find(npy_types, descr.substr(std::min<size_t>(descr.size(), 1)), &NpyType::code);
-    if (type == npy_types.end())
+    if (type == npy_types.end()) {
       fail(fmt::format("its dtype is {}, and Reel reads only booleans, and integers and real floats of up to 64 bits",
                        descr));
+    }
     const bool is_fortran = value_of("fortran_order").starts_with("True");
     const Shape shape = read_shape(type->size());
 

@@ -128,8 +128,9 @@ Tensor Scope::parameter(std::string_view name, const Shape& shape, const Initial
     Access::storage(values).is_exposed = false;  // an initializer's pointer ends with it
     if (encoding_of(x)) x.assign(values);
   };
-  if (role != Role::other && shape.size() != 2)
+  if (role != Role::other && shape.size() != 2) {
     throw Error("parameter '{}' has a role, but shape {} is no matrix", path, shape);
+  }
   double elements = 1;  // which, unlike an integer, cannot overflow
   for (int64_t size : shape) elements *= static_cast<double>(size);
   if (elements > static_cast<double>(registry_->options.max_elements - registry_->elements)) {
@@ -229,8 +230,9 @@ void Scope::blend_from(const Scope& source, double share) const {
   for (const Parameter& p : relative_state(op, *this)) {
     auto found = positions.find(p.name);
     for (const std::string& alias : p.aliases) found = found == positions.end() ? positions.find(alias) : found;
-    if (found == positions.end())
+    if (found == positions.end()) {
       throw Error("{}: {} has a '{}', and {} has none", op, ours_title, p.name, source_title);
+    }
     are_taken[found->second] = true;
     const Tensor& value = offered[found->second].value;
     if (value.shape() != p.value.shape() || is_floating(value.dtype()) != is_floating(p.value.dtype())) {
@@ -275,8 +277,9 @@ Tensor ParameterStore::operator[](std::string_view name) const {
 
 std::string ParameterStore::name_of(const Tensor& parameter) const {
   const detail::Registration* registration = Access::storage(parameter).registration;
-  if (!registration || registration->store != root_.registry_.get())
+  if (!registration || registration->store != root_.registry_.get()) {
     throw Error("name_of: the tensor is not in this store");
+  }
   return registration->name;
 }
 

@@ -132,8 +132,9 @@ void Stored::copy_to(const Tensor& x) const {
 
 void Stored::copy_to_encoded(const Tensor& x) const {
   EncodedMatrix& matrix = *EncodedMatrix::of(x);
-  if (is_held_transposed(x) || shape != Access::storage(x).registration->shape || !x.is_contiguous())
+  if (is_held_transposed(x) || shape != Access::storage(x).registration->shape || !x.is_contiguous()) {
     return x.assign(tensor());
+  }
   detail::prepare_write(x, true);
   Access::storage(x).count_write();
   const int64_t row_size = matrix.inputs() * stored_size(dtype, narrow);

@@ -72,8 +72,9 @@ void run_chat(const ChatFlags& flags) {
   const PrecisionGuard guard(translator.encoding().value());
   seq2seq::Chat chat(translator, flags.options);
   const bool is_prompt = isatty(STDIN_FILENO) != 0;
-  if (is_prompt)
+  if (is_prompt) {
     command::tell("Type a line, and press Enter; end it with \\ to go on. Ctrl-C stops an answer, and Ctrl-D ends.");
+  }
   text::LineReader reader("-", seq2seq::max_split_bytes);
   int64_t failures = 0;
   for (std::string turn; read_turn(reader, is_prompt, turn);) {
@@ -106,7 +107,8 @@ void command::chat(CLI::App& app, const Families& families) {
       ->check(CLI::NonNegativeNumber);
   auto* greedy = app.add_flag_callback(
       "--greedy", [&options] { options.sample = false; }, "Always take the likeliest token");
-  for (CLI::Option* flag : add_sampling_flags(app, options.search, options.sample, options.seed))
+  for (CLI::Option* flag : add_sampling_flags(app, options.search, options.sample, options.seed)) {
     flag->excludes(greedy);
+  }
   app.callback([flags] { run_chat(*flags); });
 }

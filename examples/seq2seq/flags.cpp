@@ -34,8 +34,9 @@ std::vector<std::string> checked_words(const CLI::App& app, const std::vector<st
     checked.push_back(has_empty_value ? word.substr(0, word.size() - 1) : word);
     if (!is_value && word.starts_with("--")) flag = checked.back();
     if (has_empty_value) checked.emplace_back();
-    if (checked.back().empty() && flag != "--prefix" && flag != "--system")
+    if (checked.back().empty() && flag != "--prefix" && flag != "--system") {
       throw CLI::ValidationError(flag, "its value is empty");
+    }
   }
   return checked;
 }

@@ -163,9 +163,10 @@ optim::Ending run_training(const TrainFlags& flags, bool has_threads) {
 #ifdef REEL_MPI
   const optim::MPIGuard mpi;
 #else
-  if (std::getenv("OMPI_COMM_WORLD_SIZE")) {  // NOLINT(concurrency-mt-unsafe)
+  if (std::getenv("OMPI_COMM_WORLD_SIZE")) {  // NOLINT(concurrency-mt-unsafe) {
     throw Error("this build has no MPI; make one with -DREEL_MPI=ON");
   }
+}
 #endif
   if (has_threads) set_num_threads(threads);
   return train_as_one_rank(flags);

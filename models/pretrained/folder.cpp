@@ -92,8 +92,9 @@ bool Folder::has(const std::string& name) const {
 std::string Folder::read(const std::string& name) const {
   if (!has(name)) throw Error("it has no {}", name);
   std::string bytes = read_file(fs::path(path_) / name, longest_text_file);
-  if (bytes.starts_with("version https://git-lfs"))
+  if (bytes.starts_with("version https://git-lfs")) {
     throw Error("{} is only a Git LFS pointer; run `git lfs pull`", name);
+  }
   return bytes;
 }
 
@@ -186,8 +187,9 @@ void write_folder(const std::string& path, const Contents& contents, bool overwr
     if (name == "checkpoint.safetensors" || name == "source.tokenizer") {
       throw Error("{} holds a model of Reel's own, which this would spoil; choose another folder", path);
     }
-    if (name == "adapter_config.json")
+    if (name == "adapter_config.json") {
       throw Error("{} holds adapters, which would apply twice; choose another folder", path);
+    }
     if (is_model_file(name) && !files.contains(name) && name != whole_file) stale.push_back(entry.path());
   }
   // Writing would follow a link, as into the hub's cache, which other folders share.

@@ -108,8 +108,9 @@ Translator::Parts load_parts(const Files& files, const Families& families) {
 /// A weight takes more than half a byte, so a damaged size is caught before it is allocated.
 ParameterStoreOptions store_for(size_t weights_bytes, const Settings& config, const Translator::LoadOptions& options) {
   std::optional<Precision> encoding = options.encoding;
-  if ((!encoding || options.keeps_saved_encoding) && config.has("encoding"))
+  if ((!encoding || options.keeps_saved_encoding) && config.has("encoding")) {
     encoding = config.choice("encoding", precision_names(), "f32");
+  }
   return {.initialize = false, .max_elements = static_cast<int64_t>(2 * weights_bytes), .encoding = encoding};
 }
 
@@ -169,8 +170,9 @@ void Translator::save(const std::string& folder) const {
   Settings config = config_of(parts_, source, target);
   if (lora_ || encoding_) config.set("version", latest_version);
   if (lora_) {
-    if (std::filesystem::equivalent(base_.folder, folder, error))
+    if (std::filesystem::equivalent(base_.folder, folder, error)) {
       throw Error("adapters cannot be saved over their base, {}", folder);
+    }
     config.set("lora", lora_entry(lora_->options(), base_.folder, base_.checksum, folder));
   } else if (encoding_) {
     config.set("encoding", to_string(*encoding_));

@@ -60,8 +60,9 @@ void check(const TrainOptions& o) {
 
 void check_adapter_options(const TrainOptions& o, const std::optional<optim::SavedRun>& saved) {
   const bool has_adapters = o.lora_rank > 0;
-  if (o.lora_rank < 0 || o.lora_rank > max_lora_rank)
+  if (o.lora_rank < 0 || o.lora_rank > max_lora_rank) {
     throw Error("the rank must be from 1 to {}, not {}", max_lora_rank, o.lora_rank);
+  }
   if (has_adapters && o.init_from.empty()) throw Error("--lora needs a model to adapt, from --init-from");
   if (!has_adapters && (o.lora_alpha || !o.lora_targets.empty() || o.base_encoding)) {
     throw Error("an alpha, targets, and a base in int8 or int4 are for adapters; add --lora RANK");

@@ -66,6 +66,18 @@ class Matrices {
   Matrix<T> first_{};
 };
 
+template <class T>
+Tensor packed(Matrix<const T> b, int64_t k, int64_t n, const PackedKernel<T>& kernel) {
+  const int64_t width = kernel.panel_columns;
+  const int64_t size = kernel.panel_size(k);
+  const int64_t count = (n + width - 1) / width;
+  Tensor panels = empty({count, size}, dtype_of<T>);
+  parallel_for(count, k * width, [&, out = writable<T>(panels)](int64_t begin, int64_t end) {
+    kernel.pack(b.from(0, begin * width), k, std::min(end * width, n) - begin * width, out + begin * size);
+  });
+  return panels;
+}
+
 /// The packed form of a weight b [k, n], which its storage keeps until the weight changes.
 template <class T>
 Tensor panels_of(const Tensor& weight, Matrix<const T> b, int64_t k, int64_t n, const PackedKernel<T>& kernel) {
@@ -76,13 +88,7 @@ Tensor panels_of(const Tensor& weight, Matrix<const T> b, int64_t k, int64_t n, 
   Tensor panels = copies.find(key, version);
   if (panels.defined()) return panels;
 
-  const int64_t width = kernel.panel_columns;
-  const int64_t size = kernel.panel_size(k);
-  const int64_t count = (n + width - 1) / width;
-  panels = empty({count, size}, weight.type());
-  parallel_for(count, k * width, [&, out = writable<T>(panels)](int64_t begin, int64_t end) {
-    kernel.pack(b.from(0, begin * width), k, std::min(end * width, n) - begin * width, out + begin * size);
-  });
+  panels = packed(b, k, n, kernel);
   if (!storage.is_exposed) copies.add(key, version, panels);
   return panels;
 }
@@ -179,8 +185,10 @@ bool suits_dots(const Product<T>& p) {
   return !p.a.transposed && p.b.transposed && (p.m <= most_dot_rows || p.n <= most_dot_columns);
 }
 
+/// A `b` that `is_decoded` is a part of a weight, and is packed once for all threads as a weight is.
 template <class T>
-void multiply(const Tensor& a, const Tensor& b, const Tensor& out, bool accumulate, const Tensor& bias) {
+void multiply(const Tensor& a, const Tensor& b, const Tensor& out, bool accumulate, const Tensor& bias,
+              bool is_decoded = false) {
   const int64_t rank = out.dim();
   const int64_t m = out.shape()[rank - 2];
   const int64_t n = out.shape()[rank - 1];
@@ -202,6 +210,11 @@ void multiply(const Tensor& a, const Tensor& b, const Tensor& out, bool accumula
   if (is_weight) {
     const PackedKernel<T>& kernel = packed_kernel<T>(precision_for_weight(precision(), n, k));
     const Tensor panels = panels_of(b, first.b, k, n, kernel);
+    return multiply_by_panels(first, kernel, panels.data<T>());
+  }
+  if (is_decoded) {
+    const PackedKernel<T>& kernel = packed_kernel<T>(precision() == Precision::bf16 ? Precision::bf16 : Precision::f32);
+    const Tensor panels = packed(first.b, k, n, kernel);
     return multiply_by_panels(first, kernel, panels.data<T>());
   }
   if (std::max({m, n, k}) <= longest_tiny_side) {
@@ -269,9 +282,10 @@ void multiply_by_encoded(const Tensor& a, const Tensor& b, const Tensor& out, bo
       return x.defined() ? view::sliced(x, dim, first, std::min(size, block->outputs - first)) : x;
     };
     with_float(out.dtype(), [&]<class T>() {
-      if (block->is_transposed)
-        return multiply<T>(a, decoded_view(slab(b, 1)), slab(out, 1), accumulate, slab(bias, 0));
-      multiply<T>(slab(a, 1), decoded_view(slab(b, 0)), out, accumulate || first > 0, bias);
+      if (block->is_transposed) {
+        return multiply<T>(a, decoded_view(slab(b, 1)), slab(out, 1), accumulate, slab(bias, 0), true);
+      }
+      multiply<T>(slab(a, 1), decoded_view(slab(b, 0)), out, accumulate || first > 0, bias, true);
     });
   }
 }

@@ -176,7 +176,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="./run.sh bench", description=__doc__)
     parser.add_argument("program", help=argparse.SUPPRESS)
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=", ".join(WORKLOADS) + "; or ops, for every op")
-    parser.add_argument("--only", default="", metavar="PATTERN", help="with ops, the cases whose name and inputs match")
+    parser.add_argument("--only", default="", metavar="PATTERN", help="with ops or --model, the cases that match")
     parser.add_argument("--precision", choices=["f32", "bf16"], default="f32")
     parser.add_argument("--threads", type=int, help="by default every CPU, or 1 for ops. JAX always takes every CPU")
     parser.add_argument("--rounds", type=int, default=5)

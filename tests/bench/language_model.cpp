@@ -46,8 +46,9 @@ Work generate(const std::shared_ptr<Translator>& translator, int64_t context) {
   const auto repetition = [=] {
     cache->truncate(context);
     Tensor token = select(ids, 1, -1);
-    for (int64_t i = 0; i < new_tokens; ++i)
+    for (int64_t i = 0; i < new_tokens; ++i) {
       token = argmax(translator->model<LanguageModel>()->step(*cache, token).log_probs, -1);
+    }
     return token;
   };
   return {repetition, new_tokens, "tokens/s"};

@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import re
 import subprocess
 import sys
 from functools import partial
@@ -36,6 +37,8 @@ def llama_bench(command: str, model: Path, workload: str, threads: int) -> Figur
 
 
 def compare(args: argparse.Namespace, workload: str, precision: str, peers: dict[str, Run], *flags: str) -> None:
+    if not re.search(args.only, f"{workload} {precision}"):
+        return
     command = [args.program, "--model", args.model, "--precision", precision, "--threads", args.threads, "--seconds", 1]
     rounds = alternately({"Reel": partial(figures, *command, workload, *flags)} | peers, args.rounds)
     cells = [

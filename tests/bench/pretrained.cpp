@@ -13,8 +13,9 @@ using Lines = std::vector<std::string>;
 
 int main(int argc, char** argv) try {
   const Lines words(argv + 1, argv + argc);
-  if (words.size() != 7)
+  if (words.size() != 7) {
     throw Error("usage: reel-bench-pretrained translate|embed FOLDER LINES PRECISION THREADS BATCH BEAM");
+  }
   const Lines lines = text::read_lines(words[2]);
   using enum Precision;
   const Precision precision =

@@ -131,8 +131,9 @@ TEST_CASE("two hundred threads share one loaded model and get the serial results
   std::atomic<bool> go = false;
   {
     std::vector<std::jthread> threads(pairs.size());
-    for (size_t i = 0; i < threads.size(); ++i)
+    for (size_t i = 0; i < threads.size(); ++i) {
       threads[i] = std::jthread([&, i] { go.wait(false), results[i] = work(shared, i); });
+    }
     go = true;
     go.notify_all();
   }
@@ -312,8 +313,9 @@ TEST_CASE("what a pretrained model cannot write is copied from the source by its
   const auto tokenizer = text::train_tokenizer({Tokens::character}, Strings{"aiäöÖ"});
   const auto letters_between = [&](const char* start, const char* rest) {
     std::u32string letters;
-    for (const seq2seq::StandIn& letter : seq2seq::stand_ins_between(start, rest, *tokenizer))
+    for (const seq2seq::StandIn& letter : seq2seq::stand_ins_between(start, rest, *tokenizer)) {
       letters += letter.written;
+    }
     return letters;
   };
   CHECK(letters_between("die ", "pfel") == U"Ä");

@@ -54,8 +54,9 @@ std::string tokenizer_of(const std::string& kind) {
   for (char letter = 'a'; letter <= 'z'; ++letter) tokens.emplace_back(1, letter);
   tokens.insert(tokens.end(), {"Ġ", "Ċ", "\\\\", "Ã", "©"});
   std::string vocab;
-  for (size_t id = 0; id < tokens.size(); ++id)
+  for (size_t id = 0; id < tokens.size(); ++id) {
     vocab += fmt::format(R"({}"{}": {})", id > 0 ? "," : "", tokens[id], id);
+  }
 
   std::string frame = "null";
   if (kind == "bart" || kind == "marian" || kind == "gated-t5") {

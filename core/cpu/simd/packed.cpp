@@ -257,8 +257,41 @@ bool reads_in_place(const Product<T>& p) {
   return p.m <= few_tiles * tile_rows || p.k <= shallow || lies_well;
 }
 
+/// One tile's rows read each word of the panels once, which goes fastest in the order that the words lie in. The sums
+/// are those of the blocks in `multiply`.
+template <class F, class T = typename F::T>
+void multiply_few_rows(const Product<T>& p, const T* panels) {
+  constexpr int64_t width = panel_columns<T>;
+  constexpr int64_t reading_ahead = 512;  // words
+  static constexpr std::array<T, width> zeros{};
+  const int64_t depth = block_depth<F>(p.k);
+  const int64_t size = panel_size<F>(p.k);
+  for (int64_t column = 0; column < p.n; column += width) {
+    Matrix<const T> start = p.start.data ? p.start.from(0, column) : Matrix<const T>{zeros.data(), 0};
+    for (int64_t at = 0; at < p.k; at += depth) {
+      const T* strip = panels + at * width;
+      const Tile<T> tile{.a = p.a.at(0, at),
+                         .a_row = p.a.row_stride(),
+                         .a_word = p.a.column_stride(),
+                         .b = strip,
+                         .b_word = width,
+                         .words = std::min(depth, p.k - at),
+                         .start = start.data,
+                         .start_row = start.leading,
+                         .c = p.c.at(0, column),
+                         .c_row = p.c.leading,
+                         .ahead = strip + reading_ahead,
+                         .ahead_word = width};
+      multiply_tile<F>(tile, p.m, std::min(width, p.n - column));
+      start = {tile.c, tile.c_row};
+    }
+    panels += size;
+  }
+}
+
 template <class F, class T = typename F::T>
 void multiply(const Product<T>& p, const T* panels) {
+  if (F::depth == 1 && panels && p.m <= tile_rows && p.k > block_words) return multiply_few_rows<F>(p, panels);
   const int64_t depth = block_depth<F>(p.k);
   const int64_t strip_size = divide_up(depth, F::depth) * panel_columns<T>;
   const bool in_place = reads_in_place<F>(p);

@@ -154,8 +154,9 @@ void multiply_tile(const Tile& tile) {
           std::memcpy(&four, &left[r].codes[line * L::codes_per_word + 4 * half], sizeof four);
           const Integers inputs = hn::Set(Tag<int32_t>(), four);
 #pragma GCC unroll 16
-          for (int64_t v = 0; v < vectors; ++v)
+          for (int64_t v = 0; v < vectors; ++v) {
             sums[r * vectors + v] = D::step(sums[r * vectors + v], weights[v], inputs);
+          }
         }
       }
     }
@@ -231,8 +232,8 @@ template <class D>
 void multiply(const Product<float>& p, const float* panels) {
   static constexpr auto wide_tiles = by_rows<D, tile_panels>(std::make_index_sequence<tile_rows>());
   static constexpr auto narrow_tiles = by_rows<D, 1>(std::make_index_sequence<tile_rows>());
-  constexpr int64_t block_groups = 2000;   // about 140 KiB
-  constexpr int64_t reading_ahead = 1024;  // words, where one tile reads each line once
+  constexpr int64_t block_groups = 2000;  // about 140 KiB
+  constexpr int64_t reading_ahead = 256;  // words, where one tile reads each line once
   const int64_t groups = divide_up(p.k, group_size);
   const int64_t size = panel_size<D::bits>(p.k);
   const int64_t tiles = divide_up(p.m, tile_rows);

@@ -49,8 +49,9 @@ class Stretch {
   /// `weights` is room for [heads * rows, longest].
   void attend(int64_t example, int64_t first, int64_t count, float* weights, float* results) const {
     for (auto block : Blocks<float>(count)) {
-      for (int64_t head = 0; head < heads_; ++head)
+      for (int64_t head = 0; head < heads_; ++head) {
         score(example, head, first + block.at, block.count, weights + block.at);
+      }
     }
     for (int64_t i = 0; i < heads_ * rows_; ++i) {
       float* row = weights + i * longest;
@@ -103,8 +104,9 @@ class Stretch {
       prefetch(values, values_, values_at_once, i - head * rows_);
       float* sums = results + i * result_size();
       int64_t at = 0;
-      for (; at + wide * n <= values_.size; at += wide * n)
+      for (; at + wide * n <= values_.size; at += wide * n) {
         add_weighted<wide>(values + at, count, weights + i * longest, sums + at);
+      }
       for (; at < values_.size; at += n) add_weighted<1>(values + at, count, weights + i * longest, sums + at);
     }
   }
@@ -117,8 +119,9 @@ class Stretch {
     for (int64_t j = 0; j < count; ++j) {
       const Vec<float> weight = hn::Set(tag, weights[j]);
 #pragma GCC unroll 4
-      for (int64_t v = 0; v < Vectors; ++v)
+      for (int64_t v = 0; v < Vectors; ++v) {
         sums[v] = hn::MulAdd(weight, hn::LoadU(tag, values + j * values_.row + v * n), sums[v]);
+      }
     }
 #pragma GCC unroll 4
     for (int64_t v = 0; v < Vectors; ++v) hn::StoreU(sums[v] + hn::LoadU(tag, out + v * n), tag, out + v * n);
