@@ -32,7 +32,7 @@ Shape with_last(const Shape& shape, int64_t size) { return resized(shape, shape.
 /// Each factor of a product is read for the other's gradient alone, so that by a frozen weight keeps no input.
 const Tensor& kept_for(const Tensor& other, const Tensor& factor) {
   static const Tensor nothing;
-  return other.is_tracked() ? factor : nothing;
+  return other.is_tracked() ? factor : nothing;  // NOLINT(bugprone-return-const-ref-from-parameter)
 }
 
 /// The operands have the same leading dimensions.

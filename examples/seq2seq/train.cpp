@@ -1,6 +1,7 @@
 #include <reel/core/threads.h>
 #include <reel/models/seq2seq/names.h>
 #include <reel/models/seq2seq/training.h>
+#include <reel/ops/machine.h>
 
 #ifdef REEL_MPI
 #include <reel/optim/mpi.h>

@@ -36,7 +36,7 @@ TEST_CASE("a model that is exported in a precision answers as its source does in
     shell.succeed("reel export --model base --as reel --overwrite --out small --precision " + precision);
     const std::string translate = "reel translate --scores --max-length 6 <a.src --model ";
     const std::string outputs = shell.run(translate + "small").out;
-    CHECK(outputs == shell.run(translate + "base --precision " + precision).out);
+    CHECK(outputs == shell.run(fmt::format("{}base --precision {}", translate, precision)).out);
     CHECK(outputs != shell.run(translate + "base --precision f32").out);
   }
   CHECK(shell.log_prob("small") == Approx(shell.log_prob("base")).epsilon(0.05));
