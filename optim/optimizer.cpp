@@ -91,6 +91,8 @@ Optimizer::Optimizer(const Scope& params, Settings settings) : root_(params), se
   }
 }
 
+Optimizer::~Optimizer() = default;
+
 void Optimizer::set_lr(double lr) {
   check_not_negative("lr", lr);
   settings_.lr = lr;

@@ -35,7 +35,7 @@ class Optimizer {
  public:
   Optimizer(const Optimizer&) = delete;
   Optimizer& operator=(const Optimizer&) = delete;
-  virtual ~Optimizer() = default;
+  virtual ~Optimizer();  // out of line, which shortens the build of each program that has one
 
   /// Updates each parameter that a gradient reached and that is not frozen. It throws where training would be wasted:
   /// after too many skipped steps, on dropout or BatchNorm run under no guard, and on a parameter that the model has
