@@ -58,7 +58,8 @@ Tensor squeeze(const Tensor& x, int64_t dim) {
   if (shape[dim] != 1) throw Error("squeeze: dimension {} of shape {} is not 1", dim, shape);
   shape.erase(dim);
   strides.erase(dim);
-  return record_reshape(x, view::strided(x, shape, strides));
+  return record("squeeze", {x}, view::strided(x, shape, strides), saving(),
+                [dim](Backward& b) { b.add(0, unsqueeze(b.grad(), dim)); });
 }
 
 Tensor unsqueeze(const Tensor& x, int64_t dim) {
@@ -68,7 +69,8 @@ Tensor unsqueeze(const Tensor& x, int64_t dim) {
   dim = resolve_dim("unsqueeze", dim, shape, 1);
   strides.insert(dim, dim == x.dim() ? 1 : shape[dim] * strides[dim]);
   shape.insert(dim, 1);
-  return record_reshape(x, view::strided(x, shape, strides));
+  return record("unsqueeze", {x}, view::strided(x, shape, strides), saving(),
+                [dim](Backward& b) { b.add(0, squeeze(b.grad(), dim)); });
 }
 
 Tensor transpose(const Tensor& x, int64_t a, int64_t b) {
