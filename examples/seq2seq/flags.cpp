@@ -1,3 +1,5 @@
+#include <reel/models/seq2seq/names.h>
+
 // What the verbs' flags share.
 #include <reel/core/threads.h>
 #include <reel/ops/machine.h>
@@ -67,9 +69,8 @@ void command::add_prefix(CLI::App& app, std::optional<std::string>& prefix, cons
 }
 
 CLI::Option* command::add_precision(CLI::App& app, std::optional<reel::Precision>& precision, const std::string& help) {
-  using enum reel::Precision;
-  const std::map<std::string, std::optional<reel::Precision>> names{
-      {"auto", std::nullopt}, {"f32", f32}, {"bf16", bf16}, {"int8", int8}, {"int4", int4}};
+  std::map<std::string, std::optional<reel::Precision>> names{{"auto", std::nullopt}};
+  names.insert(reel::seq2seq::precision_names().begin(), reel::seq2seq::precision_names().end());
   return app
       .add_option_function<std::string>(
           "--precision", [names, &precision](const std::string& name) { precision = names.at(name); }, help)

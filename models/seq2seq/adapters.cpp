@@ -1,4 +1,5 @@
 // A translator whose base model has adapters.
+#include <reel/models/pretrained/folder.h>
 #include <reel/models/pretrained/peft.h>
 #include <reel/models/seq2seq/internal/folder.h>
 #include <reel/reel.h>
@@ -8,6 +9,7 @@
 #include <set>
 
 namespace reel::seq2seq {
+namespace {
 
 std::string checksum_of_weights_in(const std::string& folder) {
   std::set<std::filesystem::path> paths;
@@ -26,6 +28,79 @@ std::string checksum_of_weights_in(const std::string& folder) {
     }
   }
   return fmt::format("{:08x}", so_far);
+}
+
+void check_base_is_there(const std::string& base, const std::string& folder) {
+  if (std::error_code absent; std::filesystem::is_directory(base, absent)) return;
+  throw Error(
+      "{} holds only adapters, and their base '{}' is no folder here; translate, chat and export take that model's "
+      "folder as --base",
+      folder, base);
+}
+
+}  // namespace
+
+Translator::Base Translator::base_in(const std::string& folder) {
+  const auto has_lora = [](const pretrained::Folder& files) { return files.config().has("lora"); };
+  if (pretrained::is_peft_folder(folder) || pretrained::with_folder(folder, has_lora)) {
+    throw Error("{} holds only adapters, and cannot be the base of others; `export --as reel` merges them", folder);
+  }
+  return {std::filesystem::canonical(folder), checksum_of_weights_in(folder)};
+}
+
+Translator Translator::load_base(const Base& base, const LoadOptions& options, const Parts* parts) {
+  const LoadOptions whole{
+      .encoding = options.encoding, .keeps_saved_encoding = options.keeps_saved_encoding, .families = options.families};
+  Translator translator = is_from_hugging_face(base.folder) ? load_pretrained(base.folder, whole, parts)
+                                                            : load_own(base.folder, whole, parts);
+  translator.base_ = base;
+  return translator;
+}
+
+Translator Translator::load_from_peft(const std::string& folder, const LoadOptions& options) {
+  const std::string base = options.base.empty() ? pretrained::peft_base(folder) : options.base;
+  check_base_is_there(base, folder);
+  Translator translator = load_base(base_in(base), options, nullptr);
+  translator.lora_ = std::make_unique<nn::LoRA>(pretrained::load_peft(translator.params_, folder));
+  return translator;
+}
+
+/// The base is named from the adapters' folder, so that the two can be moved together.
+Settings Translator::lora_entry(const std::string& folder) const {
+  if (std::error_code absent; std::filesystem::equivalent(base_.folder, folder, absent)) {
+    throw Error("adapters cannot be saved over their base, {}", folder);
+  }
+  Settings entry;
+  entry.set("rank", lora_->options().rank);
+  entry.set("alpha", lora_->options().alpha);
+  entry.set("targets", lora_->options().targets);
+  entry.set("base", std::filesystem::relative(base_.folder, folder).string());
+  entry.set("base_checksum", base_.checksum);
+  return entry;
+}
+
+Translator Translator::with_new_adapters(const std::string& folder, const Settings& entry, const Parts& parts,
+                                         const LoadOptions& options) {
+  namespace fs = std::filesystem;
+  check_known(entry, "rank alpha targets base base_checksum");
+  const nn::LoRAOptions lora{.rank = entry.size("rank"),
+                             .alpha = entry.get<double>("alpha"),
+                             .targets = entry.get<std::vector<std::string>>("targets")};
+  if (lora.rank > max_lora_rank) entry.refuse("rank");
+
+  std::string path = options.base;
+  if (path.empty()) path = fs::weakly_canonical(fs::path(folder) / entry.get<std::string>("base"));
+  check_base_is_there(path, folder);
+  const Base base = base_in(path);
+  if (base.checksum != entry.get<std::string>("base_checksum")) {
+    throw Error(
+        "its adapters were trained on other weights than those that {} now holds; translate, chat and export take "
+        "that model as --base",
+        path);
+  }
+  Translator translator = load_base(base, options, &parts);
+  translator.adapt(lora);
+  return translator;
 }
 
 void Translator::adapt(nn::LoRAOptions lora) {

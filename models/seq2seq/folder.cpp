@@ -6,6 +6,7 @@
 #include <reel/models/seq2seq/internal/folder.h>
 #include <reel/models/seq2seq/internal/making.h>
 #include <reel/models/seq2seq/internal/sentence_task.h>
+#include <reel/models/seq2seq/names.h>
 #include <reel/models/text/internal/unicode.h>
 #include <reel/optim/run_folder.h>
 #include <zlib.h>
@@ -24,13 +25,6 @@ constexpr int plain_version = 2;
 constexpr int latest_version = 3;  // only a folder of encoded weights, or of adapters, needs it
 
 std::string tokenizer_file(const std::string& side) { return side + ".tokenizer"; }
-
-/// Throws at a setting that is not among `known`, since a model would run wrongly without it.
-void check_known(const Settings& settings, std::string_view known) {
-  for (const std::string& name : settings.names()) {
-    if (!text::is_among(name, known)) refuse_unknown_setting(name);
-  }
-}
 
 Settings entry_for(std::string_view tokenizer) {
   Settings entry;
@@ -114,48 +108,26 @@ ParameterStoreOptions store_for(size_t weights_bytes, const Settings& config, co
   return {.initialize = false, .max_elements = static_cast<int64_t>(2 * weights_bytes), .encoding = encoding};
 }
 
-/// The base is named from the adapters' folder, so that the two can be moved together.
-Settings lora_entry(const nn::LoRAOptions& options, const Path& base, const std::string& checksum, const Path& folder) {
-  Settings entry;
-  entry.set("rank", options.rank);
-  entry.set("alpha", options.alpha);
-  entry.set("targets", options.targets);
-  entry.set("base", std::filesystem::relative(base, folder).string());
-  entry.set("base_checksum", checksum);
-  return entry;
-}
-
-nn::LoRAOptions lora_options(const Settings& entry) {
-  check_known(entry, "rank alpha targets base base_checksum");
-  const nn::LoRAOptions options{.rank = entry.size("rank"),
-                                .alpha = entry.get<double>("alpha"),
-                                .targets = entry.get<std::vector<std::string>>("targets")};
-  if (options.rank > max_lora_rank) entry.refuse("rank");
-  return options;
-}
-
 std::string too_short(const std::string& weights_name) {
   return fmt::format("{} is too short for the sizes in {}; one of them is damaged", weights_name, config_file);
-}
-
-bool is_from_hugging_face(const std::string& folder) {
-  return pretrained::with_folder(folder,
-                                 [](const pretrained::Folder& files) { return files.config().has("model_type"); });
 }
 
 void check_needs_no_base(const std::string& folder, const Translator::LoadOptions& options) {
   if (!options.base.empty()) throw Error("{} is a whole model, and takes no base", folder);
 }
 
-void check_base_is_there(const std::string& base, const std::string& folder) {
-  if (std::error_code absent; std::filesystem::is_directory(base, absent)) return;
-  throw Error(
-      "{} holds only adapters, and their base '{}' is no folder here; translate, chat and export take that model's "
-      "folder as --base",
-      folder, base);
+}  // namespace
+
+void check_known(const Settings& settings, std::string_view known) {
+  for (const std::string& name : settings.names()) {
+    if (!text::is_among(name, known)) refuse_unknown_setting(name);
+  }
 }
 
-}  // namespace
+bool is_from_hugging_face(const std::string& folder) {
+  return pretrained::with_folder(folder,
+                                 [](const pretrained::Folder& files) { return files.config().has("model_type"); });
+}
 
 uint64_t checksum(std::string_view bytes, uint64_t so_far) {
   return crc32_z(so_far, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
@@ -170,10 +142,7 @@ void Translator::save(const std::string& folder) const {
   Settings config = config_of(parts_, source, target);
   if (lora_ || encoding_) config.set("version", latest_version);
   if (lora_) {
-    if (std::filesystem::equivalent(base_.folder, folder, error)) {
-      throw Error("adapters cannot be saved over their base, {}", folder);
-    }
-    config.set("lora", lora_entry(lora_->options(), base_.folder, base_.checksum, folder));
+    config.set("lora", lora_entry(folder));
   } else if (encoding_) {
     config.set("encoding", to_string(*encoding_));
   }
@@ -214,28 +183,9 @@ Translator Translator::load(const std::string& folder, const LoadOptions& option
   const bool is_peft = pretrained::is_peft_folder(folder);
   if (!is_peft && !is_from_hugging_face(folder)) return load_own(folder, options);
   if (options.weights == Weights::last) throw Error("{} is a Hugging Face folder, which has no checkpoint", folder);
-  if (!is_peft) {
-    check_needs_no_base(folder, options);
-    return load_pretrained(folder, options);
-  }
-  const std::string base = options.base.empty() ? pretrained::peft_base(folder) : options.base;
-  check_base_is_there(base, folder);
-  Translator translator = load_base(base, options, nullptr);
-  translator.lora_ = std::make_unique<nn::LoRA>(pretrained::load_peft(translator.params_, folder));
-  return translator;
-}
-
-Translator Translator::load_base(const std::string& folder, const LoadOptions& options, const Parts* parts) {
-  const auto has_lora = [](const pretrained::Folder& files) { return files.config().has("lora"); };
-  if (pretrained::is_peft_folder(folder) || pretrained::with_folder(folder, has_lora)) {
-    throw Error("{} holds only adapters, and cannot be the base of others; `export --as reel` merges them", folder);
-  }
-  const LoadOptions whole{
-      .encoding = options.encoding, .keeps_saved_encoding = options.keeps_saved_encoding, .families = options.families};
-  Translator translator =
-      is_from_hugging_face(folder) ? load_pretrained(folder, whole, parts) : load_own(folder, whole, parts);
-  translator.base_ = {std::filesystem::canonical(folder), checksum_of_weights_in(folder)};
-  return translator;
+  if (is_peft) return load_from_peft(folder, options);
+  check_needs_no_base(folder, options);
+  return load_pretrained(folder, options);
 }
 
 Translator Translator::load_own(const std::string& folder, const LoadOptions& options, const Parts* given) {
@@ -259,20 +209,7 @@ Translator Translator::load_own(const std::string& folder, const LoadOptions& op
       reel::load(translator.params_, weights_path, without_state);
       return translator;
     }
-
-    const auto entry = config.get<Settings>("lora");
-    const std::string base =
-        options.base.empty() ? std::filesystem::weakly_canonical(Path(folder) / entry.get<std::string>("base")).string()
-                             : options.base;
-    check_base_is_there(base, folder);
-    if (checksum_of_weights_in(base) != entry.get<std::string>("base_checksum")) {
-      throw Error(
-          "its adapters were trained on other weights than those that {} now holds; translate, chat and export take "
-          "that model as --base",
-          base);
-    }
-    Translator translator = load_base(base, options, &parts);
-    translator.adapt(lora_options(entry));
+    Translator translator = with_new_adapters(folder, config.get<Settings>("lora"), parts, options);
     reel::load(translator.lora_->params(), weights_path, without_state);
     return translator;
   } catch (const TooManyParameters&) {

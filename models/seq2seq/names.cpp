@@ -14,6 +14,12 @@ const std::map<std::string, Positions>& position_names() {
   return names;
 }
 
+const std::map<std::string, Precision>& precision_names() {
+  using enum Precision;
+  static const std::map<std::string, Precision> names{{"f32", f32}, {"bf16", bf16}, {"int8", int8}, {"int4", int4}};
+  return names;
+}
+
 const std::map<std::string, text::Tokens>& token_names() {
   static const std::map<std::string, text::Tokens> names{
       {"subword", text::Tokens::subword}, {"char", text::Tokens::character}, {"word", text::Tokens::word}};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <reel/core/precision.h>
 #include <reel/models/seq2seq/recurrent.h>
 #include <reel/models/seq2seq/transformer.h>
 #include <reel/models/text/tokenizer.h>
@@ -12,6 +13,7 @@ namespace reel::seq2seq {
 
 const std::map<std::string, std::optional<nn::Score>>& attention_names();
 const std::map<std::string, Positions>& position_names();
+const std::map<std::string, Precision>& precision_names();
 const std::map<std::string, text::Tokens>& token_names();
 
 }  // namespace reel::seq2seq

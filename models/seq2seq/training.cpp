@@ -266,8 +266,8 @@ void Trainer::open_base_of_adapters(const std::optional<optim::SavedRun>& saved)
   Translator::LoadOptions options = base_options_of(o);
   const bool is_stored = saved && has_file(o.folder, config_file);
   if (is_stored) options.base = o.init_from;
-  Translator base =
-      is_stored ? Translator::load(o.folder, options) : Translator::load_base(o.init_from, options, nullptr);
+  Translator base = is_stored ? Translator::load(o.folder, options)
+                              : Translator::load_base(Translator::base_in(o.init_from), options, nullptr);
   if (!is_stored) base.adapt(lora_options_of(o));  // which checks the targets
   origin_ = {{"the base's checksum", base.base_.checksum}};
   o.base_encoding = base.encoding();
@@ -277,7 +277,7 @@ void Trainer::open_base_of_adapters(const std::optional<optim::SavedRun>& saved)
 Translator Trainer::first_model(const Parts& parts, bool is_resumed) const {
   const TrainOptions& o = options_;
   if (o.lora_rank > 0) {
-    Translator translator = Translator::load_base(o.init_from, base_options_of(o), &parts);
+    Translator translator = Translator::load_base(Translator::base_in(o.init_from), base_options_of(o), &parts);
     translator.adapt(lora_options_of(o));
     return translator;
   }

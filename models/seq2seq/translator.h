@@ -176,9 +176,18 @@ class Translator {
   static Translator load_pretrained(const std::string& folder, const LoadOptions& options,
                                     const Parts* parts = nullptr);
   static Translator load_own(const std::string& folder, const LoadOptions& options, const Parts* parts = nullptr);
+  static Translator load_from_peft(const std::string& folder, const LoadOptions& options);
 
-  /// The whole model in `folder`, but with `parts` in place of its own unless that is null.
-  static Translator load_base(const std::string& folder, const LoadOptions& options, const Parts* parts);
+  /// Throws unless `folder` holds a whole model.
+  static Base base_in(const std::string& folder);
+
+  /// That model, but with `parts` in place of its own unless that is null.
+  static Translator load_base(const Base& base, const LoadOptions& options, const Parts* parts);
+
+  /// What config.json says of the adapters in `folder`, and the model that such an entry describes.
+  Settings lora_entry(const std::string& folder) const;
+  static Translator with_new_adapters(const std::string& folder, const Settings& entry, const Parts& parts,
+                                      const LoadOptions& options);
 
   /// With new adapters on every linear layer but the output layer, unless `lora` names targets.
   void adapt(nn::LoRAOptions lora);

@@ -1,6 +1,7 @@
 // reel-bench-pretrained translate|embed FOLDER LINES f32|bf16|int8|int4 THREADS BATCH BEAM
 // Times a Hugging Face model from text to result, as tests/peer/pretrained.py times its peer.
 #include <reel/models/bert/pretrained.h>
+#include <reel/models/seq2seq/names.h>
 #include <reel/models/seq2seq/translator.h>
 #include <reel/models/text/lines.h>
 #include <reel/reel.h>
@@ -17,9 +18,7 @@ int main(int argc, char** argv) try {
     throw Error("usage: reel-bench-pretrained translate|embed FOLDER LINES PRECISION THREADS BATCH BEAM");
   }
   const Lines lines = text::read_lines(words[2]);
-  using enum Precision;
-  const Precision precision =
-      std::map<std::string, Precision>{{"f32", f32}, {"bf16", bf16}, {"int8", int8}, {"int4", int4}}.at(words[3]);
+  const Precision precision = seq2seq::precision_names().at(words[3]);
   const PrecisionGuard guard(precision);
   set_num_threads(std::stoi(words[4]));
   const int64_t batch = std::stoi(words[5]);
