@@ -1,5 +1,7 @@
 #include <reel/core/error.h>
+#include <reel/core/internal/per_thread.h>
 #include <reel/core/internal/registration.h>
+#include <reel/core/internal/shelf.h>
 #include <reel/core/internal/spin_lock.h>
 #include <reel/core/internal/storage.h>
 #include <reel/core/internal/work.h>
@@ -10,7 +12,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cstdlib>
 #include <mutex>
 #include <new>
@@ -22,6 +23,9 @@
 namespace reel {
 namespace {
 
+using detail::Shelf;
+using detail::size_class;
+using detail::SizeClass;
 using detail::Storage;
 
 // A sanitizer has to see every allocation and every free, at its true size.
@@ -31,22 +35,6 @@ constexpr bool sanitized = true;
 #else
 constexpr bool sanitized = false;
 #endif
-
-struct SizeClass {
-  int64_t index;
-  int64_t capacity;
-};
-
-/// There are 4 classes to each doubling (64, 80, 96, 112, 128, 160, ...), so a block wastes at most 20% of itself and
-/// serves many shapes.
-SizeClass size_class(int64_t bytes) {
-  constexpr int64_t smallest_capacity = 64;
-  // The top 3 bits of the last byte's offset pick the class within its doubling.
-  const auto last = static_cast<uint64_t>(std::max(bytes, smallest_capacity) - 1);
-  const auto shift = static_cast<int64_t>(std::bit_width(last)) - 3;
-  const auto quarters = static_cast<int64_t>(last >> shift);  // 4 to 7
-  return {.index = 4 * shift + quarters - 4, .capacity = (quarters + 1) << shift};
-}
 
 /// Large blocks ask for huge pages, since a product walks more memory than the TLB covers in small ones.
 void* from_system(size_t bytes) {
@@ -59,38 +47,74 @@ void* from_system(size_t bytes) {
   return block;
 }
 
-/// malloc keeps the pages of a freed block unless it is very large.
-void drop_pages(Storage& block) {
-  const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
-  void* first = block.room();
-  auto size = static_cast<size_t>(block.size);
-  if (std::align(page, page, first, size)) madvise(first, size / page * page, MADV_DONTNEED);
+/// malloc would keep the pages of a freed block unless it is very large.
+void to_system(Storage* block) {
+  constexpr int64_t least_worth_a_call = 1 << 18;
+  if (!sanitized && block->capacity >= least_worth_a_call) {
+    const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+    void* first = block->room();
+    auto size = static_cast<size_t>(block->capacity);
+    if (std::align(page, page, first, size)) madvise(first, size / page * page, MADV_DONTNEED);
+  }
+  std::free(block);
 }
 
-/// The free blocks of one size class.
-struct Shelf {
-  Storage* first = nullptr;
-  int64_t count = 0;
-  int64_t fewest = 0;       ///< the lowest `count` in this period: that many blocks were never needed
-  uint64_t last_asked = 0;  ///< the number of the latest allocation that came to it
+/// Ids come from a range that is the thread's own.
+uint64_t new_storage_id() {
+  constexpr uint64_t range = 1 << 16;
+  static constinit std::atomic<uint64_t> next_range = range;
+  static constinit thread_local uint64_t next = 0;
+  if (next % range == 0) next = next_range.fetch_add(range, std::memory_order_relaxed);
+  return next++;
+}
 
-  void push(Storage* block) {
-    block->next_free = std::exchange(first, block);
-    ++count;
+Storage* storage_in(void* block, int64_t bytes, int64_t capacity) {
+  auto* storage = new (block) Storage{.id = new_storage_id(), .size = bytes, .capacity = capacity, .elements = nullptr};
+  storage->elements = static_cast<std::byte*>(storage->room());
+  return storage;
+}
+
+/// The small blocks that one thread has freed, which it takes again with no lock. To the shared cache they are in use.
+struct ThreadCache {
+  static constexpr int64_t largest_block = 4096;
+  static constexpr int64_t most_bytes = 1 << 19;
+
+  ThreadCache();
+  ThreadCache(const ThreadCache&) = delete;
+  ThreadCache& operator=(const ThreadCache&) = delete;
+  ~ThreadCache();
+
+  /// Null if it has none.
+  Storage* take(int64_t size) {
+    Shelf& shelf = shelves[size_class(size).index];
+    if (!shelf.first) return nullptr;
+    const int64_t capacity = shelf.first->capacity;
+    bytes.store(held() - capacity, std::memory_order_relaxed);
+    return storage_in(shelf.pop(), size, capacity);
   }
 
-  Storage* pop() {
-    --count;
-    fewest = std::min(fewest, count);
-    return std::exchange(first, first->next_free);
+  void keep(Storage* block) {
+    if (held() + block->capacity > most_bytes) give_all_back();  // or sizes that are no longer used could fill it
+    bytes.store(held() + block->capacity, std::memory_order_relaxed);
+    shelves[size_class(block->capacity).index].push(block);
   }
+
+  void give_all_back();
+  int64_t held() const { return bytes.load(std::memory_order_relaxed); }
+
+  std::array<Shelf, size_class(largest_block).index + 1> shelves{};
+  std::atomic<int64_t> bytes = 0;  ///< other threads read it, for `memory_stats`
+  uint64_t allocations = 0;
+  ThreadCache* next = nullptr;  ///< in the list of them all
 };
+
+using OwnCache = detail::PerThread<ThreadCache>;
 
 /// Blocks on their way back to the system. Declare it before the lock guard: its destructor then frees them after the
 /// lock is released.
 struct Returns : Shelf {
   ~Returns() {
-    while (first) std::free(pop());
+    while (first) to_system(pop());
   }
 };
 
@@ -98,7 +122,8 @@ constinit SpinLock allocator_lock;
 [[maybe_unused]] const bool is_fork_safe = hold_across_fork<allocator_lock>();
 
 /// A cache of blocks that follows what is in use. Before it takes more from the system, it gives back what it would
-/// hold beyond 1.5 x the recent peak. After each period, it gives back the blocks that nothing took.
+/// hold beyond the recent peak plus half of the recent swing, which is how far use has fallen from that peak. So
+/// weights earn it no room. After each period, it gives back the blocks that nothing took.
 class Allocator {
  public:
   Storage* allocate(int64_t bytes) {
@@ -117,11 +142,11 @@ class Allocator {
   }
 
   void free(Storage* storage) {
-    if (storage->is_outgrown) drop_pages(*storage);
     Returns returns;
     const std::lock_guard lock(allocator_lock);
     stats_.live_bytes -= storage->capacity;
     stats_.cached_bytes += storage->capacity;
+    period_.swing = std::max(period_.swing, period_.peak - stats_.live_bytes);
     Shelf& shelf = shelves_[size_class(storage->capacity).index];
     shelf.push(storage);
     if (sanitized || storage->is_outgrown) evict(shelf, returns);
@@ -130,7 +155,33 @@ class Allocator {
 
   MemoryStats stats() const {
     const std::lock_guard lock(allocator_lock);
-    return stats_;
+    MemoryStats all = stats_;
+    for (const ThreadCache* cache = thread_caches_; cache; cache = cache->next) {
+      const int64_t held = cache->held();
+      all.live_bytes -= held;
+      all.cached_bytes += held;
+    }
+    all.peak_bytes = std::max(all.peak_bytes, all.live_bytes);
+    return all;
+  }
+
+  /// Those that a thread's own cache has served count towards the period too.
+  void count_allocations(uint64_t count) {
+    Returns returns;
+    const std::lock_guard lock(allocator_lock);
+    advance(count, returns);
+  }
+
+  void add(ThreadCache& cache) {
+    const std::lock_guard lock(allocator_lock);
+    cache.next = std::exchange(thread_caches_, &cache);
+  }
+
+  void remove(const ThreadCache& cache) {
+    const std::lock_guard lock(allocator_lock);
+    ThreadCache** link = &thread_caches_;
+    while (*link != &cache) link = &(*link)->next;
+    *link = cache.next;
   }
 
   void set_limit(int64_t bytes) {
@@ -140,18 +191,23 @@ class Allocator {
   }
 
  private:
-  static constexpr uint64_t period = 1 << 16;       // allocations: more than most training steps make
-  static constexpr int64_t spare_bytes = 32 << 20;  // too little to be worth giving back
+  struct Use {
+    int64_t peak = 0;
+    int64_t swing = 0;
+  };
+
+  static constexpr uint64_t period = 1 << 16;      // allocations: more than most training steps make
+  static constexpr int64_t spare_bytes = 4 << 20;  // too little to be worth giving back
   static constexpr int64_t classes_in_a_doubling = 4;
 
   /// A cached block. If there is none, evicts others to make room for a new one, and returns null.
   Storage* take_cached(SizeClass size, int64_t bytes) {
     Returns returns;
     const std::lock_guard lock(allocator_lock);
-    ++allocations_;
-    if (allocations_ % period == 0) end_period(returns);
-    // Taking a block up to twice as large keeps the cache small when shapes vary.
-    for (int64_t index = size.index; index <= size.index + classes_in_a_doubling; ++index) {
+    advance(1, returns);
+    // Taking a block up to twice as large keeps the cache small when shapes vary. A thread's cache needs the very size.
+    const int64_t largest = size.index + (bytes > ThreadCache::largest_block ? classes_in_a_doubling : 0);
+    for (int64_t index = size.index; index <= largest; ++index) {
       Shelf& shelf = shelves_[index];
       if (!shelf.first) continue;
       shelf.last_asked = allocations_;
@@ -161,19 +217,23 @@ class Allocator {
     }
     shelves_[size.index].last_asked = allocations_;
     const int64_t live = stats_.live_bytes + size.capacity;
-    const int64_t peak = std::max({live, period_peak_, earlier_peak_});
-    evict_down_to(peak + peak / 2 + spare_bytes - live, returns);
+    const int64_t peak = std::max({live, period_.peak, earlier_period_.peak});
+    const int64_t swing = std::max(period_.swing, earlier_period_.swing);
+    evict_down_to(peak + swing / 2 + spare_bytes - live, returns);
     return nullptr;
   }
 
   Storage* hand_out(void* block, int64_t bytes, int64_t capacity) {
     stats_.live_bytes += capacity;
-    stats_.peak_bytes = std::max(stats_.peak_bytes, stats_.live_bytes);
-    period_peak_ = std::max(period_peak_, stats_.live_bytes);
-    ++storages_;
-    auto* storage = new (block) Storage{.id = storages_, .size = bytes, .capacity = capacity, .elements = nullptr};
-    storage->elements = static_cast<std::byte*>(storage->room());
-    return storage;
+    const ThreadCache* own = OwnCache::find();
+    stats_.peak_bytes = std::max(stats_.peak_bytes, stats_.live_bytes - (own ? own->held() : 0));
+    period_.peak = std::max(period_.peak, stats_.live_bytes);
+    return storage_in(block, bytes, capacity);
+  }
+
+  void advance(uint64_t allocations, Returns& returns) {
+    const uint64_t before = std::exchange(allocations_, allocations_ + allocations);
+    if (allocations_ / period != before / period) end_period(returns);
   }
 
   void end_period(Returns& returns) {
@@ -182,7 +242,7 @@ class Allocator {
       for (int64_t i = 0; i < unused; ++i) evict(shelf, returns);
       shelf.fewest = shelf.count;
     }
-    earlier_peak_ = std::exchange(period_peak_, stats_.live_bytes);
+    earlier_period_ = std::exchange(period_, {.peak = stats_.live_bytes});
   }
 
   /// The sizes that were asked for longest ago go first.
@@ -208,23 +268,59 @@ class Allocator {
   std::array<Shelf, 256> shelves_{};
   MemoryStats stats_;
   uint64_t allocations_ = 0;
-  uint64_t storages_ = 0;
-  int64_t period_peak_ = 0;
-  int64_t earlier_peak_ = 0;
+  Use period_;
+  Use earlier_period_;
   int64_t limit_ = INT64_MAX;
+  ThreadCache* thread_caches_ = nullptr;
 };
 
 constinit Allocator allocator;  // ready before, and usable after, any static tensor
+
+/// Under a limit, all blocks go to the shared cache, which keeps it.
+constinit std::atomic<bool> do_threads_cache = !sanitized;
+
+ThreadCache::ThreadCache() { allocator.add(*this); }
+
+ThreadCache::~ThreadCache() {
+  give_all_back();
+  allocator.remove(*this);
+}
+
+void ThreadCache::give_all_back() {
+  bytes = 0;
+  for (Shelf& shelf : shelves) {
+    while (shelf.first) allocator.free(shelf.pop());
+  }
+}
+
+void free_block(Storage* block) {
+  ThreadCache* own = OwnCache::find();
+  if (own && block->capacity <= ThreadCache::largest_block && do_threads_cache.load(std::memory_order_relaxed)) {
+    own->keep(block);
+  } else {
+    allocator.free(block);
+  }
+}
 
 }  // namespace
 
 MemoryStats memory_stats() { return allocator.stats(); }
 
-void set_memory_cache_limit(int64_t bytes) { allocator.set_limit(bytes); }
+void set_memory_cache_limit(int64_t bytes) {
+  do_threads_cache = !sanitized && bytes == INT64_MAX;
+  OwnCache::get().give_all_back();
+  allocator.set_limit(bytes);
+}
 
 Storage* detail::allocate(int64_t bytes) {
   work.bytes += bytes;
-  return allocator.allocate(bytes);
+  if (bytes > ThreadCache::largest_block) return allocator.allocate(bytes);
+  ThreadCache& own = OwnCache::get();
+  Storage* cached = own.take(bytes);
+  if (!cached) return allocator.allocate(bytes);
+  constexpr uint64_t counted_together = 1024;
+  if (++own.allocations % counted_together == 0) allocator.count_allocations(counted_together);
+  return cached;
 }
 
 void detail::retain(Storage* storage, Holder holder) noexcept {
@@ -240,7 +336,7 @@ void detail::release(Storage* storage, Holder holder) noexcept {
   }
   delete storage->registration;
   if (storage->is_foreign) std::destroy_at(static_cast<Owner*>(storage->room()));
-  allocator.free(storage);
+  free_block(storage);
 }
 
 }  // namespace reel

@@ -7,7 +7,7 @@ namespace reel {
 /// The counters of the allocator behind every tensor in the process.
 struct MemoryStats {
   int64_t live_bytes = 0;          ///< held by tensors now
-  int64_t peak_bytes = 0;          ///< the most that live_bytes has been
+  int64_t peak_bytes = 0;          ///< the most that live_bytes has been, to within 512 KiB for each thread
   int64_t cached_bytes = 0;        ///< freed, and kept for reuse
   int64_t system_allocations = 0;  ///< how often the cache had no block to give
 };

@@ -11,7 +11,7 @@ namespace {
 using pretrained::Settings;
 
 /// Of text in one batch: enough to keep the products busy, and few enough for the cache.
-constexpr int64_t batch_bytes = 4096;
+constexpr int64_t batch_bytes = 2048;
 
 Config without_heads(Config config) {
   config.masked_words = false;

@@ -33,10 +33,11 @@ void append(Tensor& past, const Tensor& more) {
   const int64_t before = past.size(1);
   const int64_t length = before + more.size(1);
   if (!has_room(past, length)) {
-    // A short cache doubles. A long one is much of the process's memory, so it grows by an eighth and leaves nothing
-    // behind.
+    // A short cache grows in steps that every batch repeats, so that each reuses the last one's blocks. A long one is
+    // much of the process's memory, so it grows by an eighth and leaves nothing behind.
     constexpr int64_t long_cache = 256;  // positions
-    const int64_t room = length < long_cache ? 2 * length : length + length / 8;
+    constexpr int64_t short_step = 32;
+    const int64_t room = length < long_cache ? (length / short_step + 1) * short_step : length + length / 8;
     Tensor larger = view::sliced(empty(resized(past.shape(), 1, room), past.type()), 1, 0, before);
     if (before >= long_cache && Access::storage(past).references == 1) Access::storage(past).is_outgrown = true;
     kernels::copy(past, larger);

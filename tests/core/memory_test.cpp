@@ -1,3 +1,5 @@
+#include <thread>
+
 #include "testing.h"
 
 namespace {
@@ -48,6 +50,56 @@ TEST_CASE("the cache follows what is in use") {
   step();
   if (!REEL_IS_SANITIZED) CHECK(memory_stats().system_allocations == allocations);
   set_memory_cache_limit(INT64_MAX);
+}
+
+TEST_CASE("weights earn the cache no room") {
+  const Tensor weights = empty({100 * mebibyte});
+  for (int i = 0; i < 140'000; ++i) empty({1});  // until earlier peaks are forgotten
+  const int64_t bytes = footprint_of([] {
+    for (int64_t size = mebibyte / 4; size <= 4 * mebibyte; size += size / 4) empty({size});
+  });
+  CHECK(bytes < 32 * mebibyte);  // 16 at most are in use, half as much again may be cached, and 4 are spare
+}
+
+TEST_CASE("small tensors may end on another thread and its cache ends with it", "[threads]") {
+  set_memory_cache_limit(INT64_MAX);
+  const int64_t live = memory_stats().live_bytes;
+  std::vector<Tensor> made;
+  std::thread([&] {
+    for (int64_t i = 0; i < 5000; ++i) made.push_back(full({i % 900 + 1}, 1) + i);
+  }).join();
+  CHECK(memory_stats().live_bytes > live);
+  int64_t wrong = 0;
+  std::thread([&] {
+    for (int64_t i = 0; i < 5000; ++i) wrong += any(std::exchange(made[i], {}) != i + 1).item<bool>();
+  }).join();
+  CHECK(wrong == 0);
+  CHECK(memory_stats().live_bytes == live);
+  set_memory_cache_limit(INT64_MAX);
+  CHECK(memory_stats().cached_bytes <= num_threads() * mebibyte);
+}
+
+TEST_CASE("a derivative's captures are aligned and end with backward or the tape") {
+  struct alignas(256) Large {
+    std::array<double, 5000> values{2};
+    std::shared_ptr<int> token;
+  };
+  const auto token = std::make_shared<int>();
+  const auto doubled = [&](const Tensor& x) {
+    return record("doubled", {x}, 2 * detach(x), saving(), [large = Large{.token = token}](Backward& b) {
+      CHECK(reinterpret_cast<uintptr_t>(&large) % 256 == 0);
+      b.add(0, large.values[0] * b.grad());
+    });
+  };
+  for (int step = 0; step < 3; ++step) {
+    Tape tape;
+    const Tensor x = tape.watch(ones({})), y = doubled(doubled(x) + 1), unused = doubled(x);
+    CHECK_THAT(tape.grad(y, {x})[0], Near({4}));
+    CHECK(token.use_count() == 4);
+    CHECK_THAT(tape.backward(y)[x], Near({4}));
+    CHECK(token.use_count() == 2);
+  }
+  CHECK(token.use_count() == 1);
 }
 
 TEST_CASE("reductions and small selections copy no large input") {
