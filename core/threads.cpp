@@ -1,22 +1,24 @@
 #include <pthread.h>
 #include <reel/core/error.h>
 #include <reel/core/internal/cpu_quota.h>
+#include <reel/core/internal/job.h>
 #include <reel/core/internal/setting.h>
-#include <reel/core/internal/widening.h>
 #include <reel/core/threads.h>
 #include <sched.h>
 
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <charconv>
 #include <chrono>
-#include <condition_variable>
-#include <mutex>
+#include <cstdlib>
 #include <optional>
 #include <thread>
 
 namespace reel {
 namespace {
+
+using detail::Job;
 
 constexpr int most_threads = 1024;
 constexpr int64_t least_cost_of_a_range = 4096;  // about a microsecond, to outweigh the hand-over
@@ -32,6 +34,19 @@ int available_cpus() {
   return std::clamp(static_cast<int>(std::thread::hardware_concurrency()), 1, most_threads);
 }
 
+int first_thread_count() {
+  const char* given = std::getenv("REEL_NUM_THREADS");  // NOLINT(concurrency-mt-unsafe)
+  if (!given || !*given) return available_cpus();
+  const std::string_view text = given;
+  int count = 0;
+  const bool is_number =
+      std::from_chars(text.data(), text.data() + text.size(), count).ptr == text.data() + text.size();
+  if (!is_number || count < 1 || count > most_threads) {
+    throw Error("REEL_NUM_THREADS is '{}', which is not a number from 1 to {}", text, most_threads);
+  }
+  return count;
+}
+
 /// Spins on `ready` for a moment, then offers the core to any other thread that wants it.
 template <class Predicate>
 bool poll(const Predicate& ready) {
@@ -45,46 +60,30 @@ bool poll(const Predicate& ready) {
   return false;
 }
 
-/// What the threads of a job need of its caller.
-struct Caller {
-  detail::Widening* widening = detail::Widening::current;
-  std::atomic<bool> has_failed = false;
-  std::exception_ptr failure{};  ///< the first
-};
+/// One thread's share of the job. It has a cache line to itself, and holds a copy of the job, since moving a line
+/// between cores can take longer than a short share.
+struct alignas(64) Desk {
+  std::optional<Job> job;           ///< to be read only by a thread that has claimed a chunk
+  std::atomic<int> unclaimed = 0;   ///< chunks
+  std::atomic<int> unfinished = 0;  ///< chunks
+  std::atomic<int> is_asleep = 0;   ///< an int, since the system can wait on that
 
-/// Each thread has an equal share of the items. A long share ends in two short chunks, which a thread on a faster core
-/// can take over.
-struct Job {
-  static constexpr int chunks_in_a_long_share = 3;
-  static constexpr int64_t short_chunk_divisor = 6;  // a short chunk is 1/6 of its share
+  void offer(const Job& next) {
+    job = next;
+    unfinished.store(next.chunks_in_a_share(), std::memory_order_relaxed);
+    unclaimed = next.chunks_in_a_share();
+    if (is_asleep && is_asleep.exchange(0)) is_asleep.notify_one();
+  }
 
-  int64_t count;
-  int shares;
-  bool is_long;
-  bool is_widening;  ///< spares the other threads a look at the caller's cache line
-  detail::FunctionRef<void(int64_t, int64_t)> body;
-  Caller* caller;
-
-  int chunks() const { return is_long ? chunks_in_a_long_share * shares : shares; }
-
-  void run(int chunk) const noexcept {
-    const int share = chunk % shares;
-    const int part = chunk / shares;
-    const int64_t begin = count * share / shares;
-    const int64_t end = count * (share + 1) / shares;
-    const int64_t tail = is_long ? (end - begin) / short_chunk_divisor : 0;
-    const std::array cuts{begin, end - 2 * tail, end - tail, end};
-    const Setting as_the_caller(detail::Widening::current, is_widening ? caller->widening : nullptr);
-    try {
-      if (cuts[part] < cuts[part + 1]) body(cuts[part], cuts[part + 1]);
-    } catch (...) {
-      if (!caller->has_failed.exchange(true)) caller->failure = std::current_exception();
-    }
+  void sleep_until_offered() {
+    is_asleep = 1;
+    if (unclaimed == 0) is_asleep.wait(1);
+    is_asleep = 0;
   }
 };
 
-/// Runs one job at a time. Chunks go to whoever claims them first, the caller included, so a job never waits for a
-/// worker that is asleep or has lost its core.
+/// Runs one job at a time. A share goes to the same thread each time, whose cache then holds its data. But any thread
+/// that is free takes what is left of another's, so a job never waits for a worker that is asleep or has lost its core.
 class Pool {
  public:
   explicit Pool(int threads) : threads(threads) {}
@@ -95,24 +94,25 @@ class Pool {
     // If the pool has a job already, this thread runs the whole of the new one.
     const bool was_busy = busy_.exchange(true, std::memory_order_acquire);
     if (was_busy) {
-      for (int chunk = 0; chunk < job.chunks(); ++chunk) job.run(chunk);
+      for (int share = 0; share < job.shares; ++share) {
+        for (int chunk = 0; chunk < job.chunks_in_a_share(); ++chunk) job.run(share, chunk);
+      }
       return;
     }
 
-    // Offer the workers every chunk but the first.
     hire(job.shares - 1);
-    job_ = job;
-    unfinished_.store(job.chunks() - 1, std::memory_order_relaxed);
-    unclaimed_ = job.chunks() - 1;
-    if (sleepers_ > 0) {
-      const std::lock_guard lock(mutex_);
-      for (int share = 1; share < job.shares; ++share) wake_.notify_one();
+    for (int share = 1; share < job.shares; ++share) desks_[share].offer(job);
+    if (job.is_long) {
+      desks_[0].offer(job);
+      clear_desk(0);
+    } else {
+      job.run(0, 0);
     }
 
-    // Run the first chunk and any that are still unclaimed, then wait for the rest.
-    job.run(0);
-    help();
-    while (!poll([&] { return unfinished_ == 0; })) {
+    help_others(0, job.shares);
+    for (int share = 0; share < job.shares; ++share) {
+      while (!poll([&] { return desks_[share].unfinished == 0; })) {
+      }
     }
     busy_.store(false, std::memory_order_release);
   }
@@ -121,62 +121,78 @@ class Pool {
   /// Starts workers until there are `wanted`.
   void hire(int wanted) {
     try {
-      for (; workers_ < wanted; ++workers_) std::thread([this] { work(); }).detach();
+      for (; can_hire_ && workers_ < wanted; ++workers_) std::thread(&Pool::work, this, workers_ + 1).detach();
     } catch (const std::exception&) {
-      workers_ = most_threads;  // the system allows no more threads; those there are take all the chunks
+      can_hire_ = false;  // the system allows no more threads; those there are take all the chunks
     }
   }
 
-  /// Claims and runs chunks until none is left. Returns whether it ran any.
-  bool help() {
-    bool helped = false;
-    for (int left = unclaimed_; left > 0; left = unclaimed_) {
-      if (!unclaimed_.compare_exchange_weak(left, left - 1)) continue;
-      job_->run(job_->chunks() - left);
-      --unfinished_;
-      helped = true;
+  /// Claims and runs the chunks of a share until none is left. If that was of a long job, returns its number of shares.
+  int clear_desk(int share) {
+    Desk& desk = desks_[share];
+    int long_shares = 0;
+    for (int left = desk.unclaimed; left > 0; left = desk.unclaimed) {
+      if (!desk.unclaimed.compare_exchange_weak(left, left - 1)) continue;
+      long_shares = desk.job->is_long ? desk.job->shares : 0;
+      desk.job->run(share, desk.job->chunks_in_a_share() - left);
+      --desk.unfinished;
     }
-    return helped;
+    return long_shares;
   }
 
-  /// A worker polls for chunks, and goes to sleep after `spin_time` without one.
-  [[noreturn]] void work() {
+  void help_others(int own, int shares) {
+    for (int i = 1; i < shares; ++i) clear_desk((own + i) % shares);
+  }
+
+  /// A worker polls its own desk, and goes to sleep after `spin_time` with nothing on it. It looks at the others only
+  /// after a long share or a pause, since each look takes a cache line from another core.
+  [[noreturn]] void work(int own) {
     using Clock = std::chrono::steady_clock;
-    const auto has_work = [&] { return unclaimed_ > 0; };
+    Desk& desk = desks_[own];
     for (;;) {
       for (auto idle_since = Clock::now(); Clock::now() - idle_since < spin_time;) {
-        if (poll(has_work) && help()) idle_since = Clock::now();
+        if (poll([&] { return desk.unclaimed > 0; })) {
+          help_others(own, clear_desk(own));
+          idle_since = Clock::now();
+        } else {
+          help_others(own, threads);
+        }
       }
-      std::unique_lock lock(mutex_);
-      ++sleepers_;
-      if (!has_work()) wake_.wait(lock);
-      --sleepers_;
+      desk.sleep_until_offered();
     }
   }
 
-  std::atomic<bool> busy_ = false;  // its holder owns workers_ and job_
+  alignas(64) std::atomic<bool> busy_ = false;  // its holder owns the next two, and fills the desks
   int workers_ = 0;
-
-  // A job and its counters share one cache line, since moving a line between cores can take longer than a small chunk.
-  alignas(64) std::optional<Job> job_;
-  std::atomic<int> unclaimed_ = 0;
-  std::atomic<int> unfinished_ = 0;
-
-  alignas(64) std::atomic<int> sleepers_ = 0;
-  std::mutex mutex_;
-  std::condition_variable wake_;
+  bool can_hire_ = true;
+  std::array<Desk, most_threads> desks_;
 };
 
 /// Never destroyed: its workers sleep until the process ends. A forked child has none of them, and so starts afresh.
 Pool& pool() {
   static Pool* instance = [] {
+    const int threads = first_thread_count();
     pthread_atfork(nullptr, nullptr, [] { instance = new Pool(instance->threads); });
-    return new Pool(available_cpus());
+    return new Pool(threads);
   }();
   return *instance;
 }
 
 }  // namespace
+
+void Job::run(int share, int chunk) const noexcept {
+  constexpr int64_t short_chunk_divisor = 6;  // a short chunk is 1/6 of its share
+  const int64_t begin = count * share / shares;
+  const int64_t end = count * (share + 1) / shares;
+  const int64_t tail = is_long ? (end - begin) / short_chunk_divisor : 0;
+  const std::array cuts{begin, end - 2 * tail, end - tail, end};
+  const Setting as_the_caller(Widening::current, is_widening ? caller->widening : nullptr);
+  try {
+    if (cuts[chunk] < cuts[chunk + 1]) body(cuts[chunk], cuts[chunk + 1]);
+  } catch (...) {
+    if (!caller->has_failed.exchange(true)) caller->failure = std::current_exception();
+  }
+}
 
 int num_threads() { return pool().threads; }
 
@@ -192,13 +208,18 @@ void parallel_for(int64_t count, int64_t cost, detail::FunctionRef<void(int64_t,
   const int64_t affordable = std::min(count, work / least_cost_of_a_range);
   const int shares = affordable < 2 ? 1 : static_cast<int>(std::min<int64_t>(affordable, num_threads()));
   if (shares == 1) return body(0, count);
-  Caller caller;
-  pool().run({.count = count,
-              .shares = shares,
-              .is_long = work / shares >= cost_of_a_long_share,
-              .is_widening = caller.widening != nullptr,
-              .body = body,
-              .caller = &caller});
+  Job::Caller caller;
+  const Job job{.count = count,
+                .shares = shares,
+                .is_long = work / shares >= cost_of_a_long_share,
+                .is_widening = caller.widening != nullptr,
+                .body = body,
+                .caller = &caller};
+  if (detail::job_taker) {
+    (*detail::job_taker)(job);
+  } else {
+    pool().run(job);
+  }
   if (caller.failure) std::rethrow_exception(caller.failure);
 } catch (const std::bad_alloc&) {
   throw Error("out of memory: a kernel cannot allocate its working space");

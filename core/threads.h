@@ -6,7 +6,8 @@
 
 namespace reel {
 
-/// How many threads share one op. It starts as the number of CPUs that the affinity mask and the cgroup's quota allow.
+/// How many threads share one op. It starts as the environment's REEL_NUM_THREADS, or else as the number of CPUs that
+/// the affinity mask and the cgroup's quota allow.
 int num_threads();
 
 /// From 1 to 1024, for the whole process.

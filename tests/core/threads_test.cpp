@@ -23,6 +23,34 @@ TEST_CASE("parallel_for covers each item once whatever the thread count and howe
   CHECK_THROWS_WITH(set_num_threads(0), Says("from 1"));
 }
 
+TEST_CASE("short and long jobs of any width follow each other while workers sleep and wake", "[threads]") {
+  const Threads threads(16);
+  int64_t wrong = 0;
+  for (int job = 0; job < 600; ++job) {
+    if (job % 200 == 0) std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    std::vector<int> visits(job * 7 % 131 + 1);
+    parallel_for(std::ssize(visits), job % 3 == 0 ? 1 << 20 : 700, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) ++visits[i];
+    });
+    wrong += visits != std::vector(visits.size(), 1);
+  }
+  CHECK(wrong == 0);
+}
+
+TEST_CASE("another thread takes over the end of a share that is held up", "[threads]") {
+  const Threads threads(2);
+  for (const int64_t held_up : {0, 60}) {
+    std::promise<void> end_of_share;
+    bool was_taken_over = false;
+    parallel_for(120, 1 << 20, [&](int64_t begin, int64_t end) {
+      if (end == held_up + 60) end_of_share.set_value();
+      if (begin != held_up) return;
+      was_taken_over = end_of_share.get_future().wait_for(std::chrono::seconds(30)) == std::future_status::ready;
+    });
+    CHECK(was_taken_over);
+  }
+}
+
 namespace {
 
 /// Whether a forked child gets through `body` and its own exit within ten seconds.

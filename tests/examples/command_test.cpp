@@ -152,6 +152,8 @@ TEST_CASE_METHOD(Shell, "the command trains and translates in each precision and
   }
   CHECK_THAT(complaint("reel train --train a.src a.tgt --out other --precision int8"), Says("--precision", "int8"));
   CHECK_THAT(run("reel --version").out, Says(instruction_set(), "OpenBLAS", "thread"));
+  CHECK_THAT(run("REEL_NUM_THREADS=7 reel --version").out, Says("7 threads"));
+  CHECK_THAT(run("REEL_NUM_THREADS=7x reel --version").err, Says("REEL_NUM_THREADS", "'7x'"));
 }
 
 TEST_CASE_METHOD(Shell, "OpenBLAS is used only where its vectors are as wide as Reel's") {
