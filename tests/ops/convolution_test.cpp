@@ -48,6 +48,41 @@ TEST_CASE("a convolution is right where blocks and threads cut through rows and 
   }
 }
 
+TEST_CASE("a wide 3 x 3 convolution takes fewer multiplications and is the sum of its narrow halves", "[threads]") {
+  for (const PlainConvolution& c : {PlainConvolution{{3, 33, 9, 12}, {35, 33, 3, 3}, {1, 1}, {1, 1}},
+                                    PlainConvolution{{2, 40, 41, 43}, {32, 40, 3, 3}, {1, 1}, {0, 2}},
+                                    PlainConvolution{{12, 32, 1, 4}, {48, 32, 3, 3}, {1, 1}, {3, 1}}}) {
+    const Tensor x = noise(c.input), w = noise(c.weight);
+    const Inputs first = by_kernels(c, slice(x, 1, 0, 16), slice(w, 1, 0, 16));
+    const Inputs second = by_kernels(c, slice(x, 1, 16), slice(w, 1, 16));
+    const Inputs expected{first[0] + second[0], cat({first[1], second[1]}, 1), cat({first[2], second[2]}, 1)};
+    for (int count : {1, 3}) {
+      const Threads threads(count);
+      on_each_instruction_set([&] {
+        const Inputs exact = by_kernels(c, x, w), narrow = by_kernels(c, cast(x, DType::f32), cast(w, DType::f32));
+        for (size_t k = 0; k < 3; ++k) {
+          CHECK(max(abs(exact[k] - expected[k])).item<double>() < 1e-11);
+          CHECK((norm(cast(narrow[k], DType::f64) - expected[k]) / norm(expected[k])).item<double>() < 1e-6);
+        }
+      });
+    }
+    const Tensor bias = noise({c.weight[0]});
+    const Profiler profiler;
+    const Tensor y = conv2d(x, w, bias, c.options());
+    CHECK(profiler.rows()[0].flops < 2 * y.numel() * c.input[1] * 9 * 2 / 3);
+    CHECK(max(abs(y - reshape(bias, {-1, 1, 1}) - expected[0])).item<double>() < 1e-11);
+  }
+}
+
+TEST_CASE("a NaN in a wide 3 x 3 convolution reaches only the outputs that read it") {
+  const Tensor x = ones({1, 32, 16, 16});
+  x[0][5][6][9].assign(full({}, not_a_number));
+  const Tensor y = conv2d(x, ones({32, 32, 3, 3}))[0][0];
+  const Tensor expected = full({14, 14}, 32 * 9);
+  slice(slice(expected, 0, 4, 7), 1, 7, 10).assign(full({}, not_a_number));
+  CHECK_THAT(y, Near(expected, 0));
+}
+
 TEST_CASE("a convolution in bf16 rounds its factors and nothing else") {
   const PlainConvolution c{{2, 4, 5, 5}, {32, 4, 3, 3}};
   const Tensor x = cast(round(4 * noise(c.input)), DType::f32), w = cast(round(4 * noise(c.weight)), DType::f32);

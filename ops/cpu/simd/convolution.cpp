@@ -9,6 +9,7 @@
 #include <reel/ops/cpu/depthwise.h>
 #include <reel/ops/cpu/dots.h>
 #include <reel/ops/cpu/reduce.h>
+#include <reel/ops/cpu/winograd.h>
 
 #ifndef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "reel/ops/cpu/simd/convolution.cpp"
@@ -92,9 +93,8 @@ struct Unfolding {
     });
   }
 
-  /// The adjoint: adds the patches to the positions that they lie on.
-  void fold(Columns columns, const T* patches, T* x) const {
-    const int64_t channels = in;
+  /// The adjoint: adds the patches of the first `channels` to the positions that they lie on.
+  void fold(Columns columns, int64_t channels, const T* patches, T* x) const {
     const int64_t patch_step = window.taps() * pitch;
     const int64_t plane = window.inputs();
     const int64_t stride = window.width.stride;
@@ -130,38 +130,27 @@ struct Unfolding {
     });
   }
 
-  /// Into how many shares to cut the positions, in whole `units`.
-  int64_t shares(int64_t unit) const {
+  int64_t positions() const { return batch * window.outputs(); }
+  uint64_t flops() const { return 2 * positions() * groups * depth() * out; }
+
+  /// As `parallel_for` counts it.
+  int64_t cost_of_a_position() const {
     constexpr int64_t unfolding_as_channels = 8;  // the copy costs as much as this many more outputs
-    constexpr int64_t least_work = 1 << 18;       // multiply-adds that are worth a thread
-    const int64_t positions = batch * window.outputs();
-    const int64_t work = positions * groups * depth() * (out + unfolding_as_channels);
-    return std::max<int64_t>(std::min<int64_t>({num_threads(), positions / unit, work / least_work}), 1);
+    constexpr int64_t multiply_adds_per_addition = 16;
+    return groups * depth() * (out + unfolding_as_channels) / multiply_adds_per_addition + 1;
   }
 
-  /// Calls `body(columns, share, patches, rows)` for each block, with room for its patches and its results.
+  /// Calls `body(columns, patches, rows)` for each block of some positions, with room for its patches and its results.
   template <class Body>
-  void each_block(int64_t unit, const Body& body) const {
-    const int64_t positions = batch * window.outputs();
-    const int64_t units = (positions + unit - 1) / unit;
-    const int64_t count = shares(unit);
-    detail::work.flops += 2 * positions * groups * depth() * out;
-    const Tensor room = empty({count, depth() + out, pitch}, dtype_of<T>);
-    constexpr int64_t worth_a_thread = 1 << 20;
-    parallel_for(count, worth_a_thread, [&, first_room = writable<T>(room)](int64_t first_share, int64_t end_share) {
-      [[maybe_unused]] const WithoutSubnormals mode;
-      for (int64_t share = first_share; share < end_share; ++share) {
-        T* patches = first_room + share * (depth() + out) * pitch;
-        const int64_t begin = units * share / count * unit;
-        const int64_t end = std::min(units * (share + 1) / count * unit, positions);
-        for (int64_t group = 0; group < groups; ++group) {
-          for (int64_t first = begin; first < end; first += block_positions) {
-            body(Columns{group, first, std::min(block_positions, end - first)}, share, patches,
-                 patches + depth() * pitch);
-          }
-        }
+  void each_block(int64_t begin, int64_t end, const Body& body) const {
+    [[maybe_unused]] const WithoutSubnormals mode;
+    const Tensor room = empty({depth() + out, pitch}, dtype_of<T>);
+    T* patches = writable<T>(room);
+    for (int64_t group = 0; group < groups; ++group) {
+      for (int64_t first = begin; first < end; first += block_positions) {
+        body(Columns{group, first, std::min(block_positions, end - first)}, patches, patches + depth() * pitch);
       }
-    });
+    }
   }
 
   const PackedKernel<T>& kernel() const {
@@ -174,48 +163,82 @@ void to_output(const Convolution& c, const Tensor& x, const Tensor& weight, cons
   with_float(x.dtype(), [&]<class T>() {
     const Unfolding<T> conv{with_rows_joined(c.window), c.groups, x.size(0), weight.size(1), weight.size(0) / c.groups};
     const PackedKernel<T>& kernel = conv.kernel();
-    conv.each_block(least_share, [&, results = writable<T>(y)](Columns columns, int64_t, T* patches, T* rows) {
+    const auto convolve_block = [&, results = writable<T>(y)](Columns columns, T* patches, T* rows) {
       conv.unfold(columns, x.data<T>(), patches);
       const T* weights = weight.data<T>() + columns.group * conv.out * conv.depth();
       kernel.multiply(
           {conv.out, columns.count, conv.depth(), {weights, conv.depth()}, {patches, pitch}, {rows, pitch}, {}},
           nullptr);
       conv.write_results(columns, rows, bias.defined() ? bias.data<T>() : nullptr, results);
+    };
+    detail::work.flops += conv.flops();
+    const int64_t units = (conv.positions() + least_share - 1) / least_share;
+    parallel_for(units, least_share * conv.cost_of_a_position(), [&](int64_t begin, int64_t end) {
+      conv.each_block(begin * least_share, std::min(end * least_share, conv.positions()), convolve_block);
     });
   });
 }
 
-/// `turned` is the weight as [groups, depth, out]. Neighbouring patches overlap, so threads share out whole images.
+/// `turned` is the weight as [groups, depth, out]. Neighbouring patches overlap, so threads share out whole images or,
+/// where those are too few, parts of their channels.
 void to_input(const Convolution& c, const Tensor& y, const Tensor& turned, const Tensor& x) {
   with_float(x.dtype(), [&]<class T>() {
     const Unfolding<T> conv{with_rows_joined(c.window), c.groups, x.size(0), x.size(1) / c.groups, turned.size(2)};
+    if (conv.batch == 0) return;
     const PackedKernel<T>& kernel = conv.kernel();
-    conv.each_block(c.window.outputs(), [&, sums = writable<T>(x)](Columns columns, int64_t, T* patches, T* rows) {
-      conv.read_results(columns, y.data<T>(), rows);
-      const T* weights = turned.data<T>() + columns.group * conv.depth() * conv.out;
-      kernel.multiply({conv.depth(), columns.count, conv.out, {weights, conv.out}, {rows, pitch}, {patches, pitch}, {}},
-                      nullptr);
-      conv.fold(columns, patches, sums);
+    const int64_t parts = std::min((num_threads() + conv.batch - 1) / conv.batch, conv.in);
+    const int64_t image = conv.window.outputs();
+    T* sums = writable<T>(x);
+    const auto add_part = [&](int64_t part, int64_t first_image, int64_t end_image) {
+      const int64_t first = conv.in * part / parts;
+      const int64_t channels = conv.in * (part + 1) / parts - first;
+      const int64_t taps = conv.window.taps();
+      conv.each_block(first_image * image, end_image * image, [&](Columns columns, T* patches, T* rows) {
+        conv.read_results(columns, y.data<T>(), rows);
+        const T* weights = turned.data<T>() + (columns.group * conv.depth() + first * taps) * conv.out;
+        kernel.multiply(
+            {channels * taps, columns.count, conv.out, {weights, conv.out}, {rows, pitch}, {patches, pitch}, {}},
+            nullptr);
+        conv.fold(columns, channels, patches, sums + first * conv.window.inputs());
+      });
+    };
+    detail::work.flops += conv.flops();
+    parallel_for(parts * conv.batch, image * conv.cost_of_a_position() / parts, [&](int64_t begin, int64_t end) {
+      for (int64_t part = begin / conv.batch; part * conv.batch < end; ++part) {
+        add_part(part, std::max<int64_t>(begin - part * conv.batch, 0), std::min(end - part * conv.batch, conv.batch));
+      }
     });
   });
 }
 
 /// Gives each thread's own sum: [1, shares, groups * depth * out].
 Tensor to_weight(const Convolution& c, const Tensor& x, const Tensor& y) {
+  constexpr int64_t cost_of_a_share = 1 << 14;  // the least that is worth a sum of its own
   Tensor partial;
   with_float(x.dtype(), [&]<class T>() {
     const Unfolding<T> conv{with_rows_joined(c.window), c.groups, x.size(0), x.size(1) / c.groups,
                             y.size(1) / c.groups};
     const PackedKernel<T>& kernel = conv.kernel();
-    partial = zeros({1, conv.shares(least_share), c.groups * conv.depth() * conv.out}, x.type());
-    conv.each_block(least_share, [&, sums = writable<T>(partial)](Columns columns, int64_t share, T* patches, T* rows) {
-      conv.unfold(columns, x.data<T>(), patches);
-      conv.read_results(columns, y.data<T>(), rows);
-      T* sum = sums + (share * c.groups + columns.group) * conv.depth() * conv.out;
-      const Product<T> product{conv.depth(),        conv.out,        columns.count,  {patches, pitch},
-                               {rows, pitch, true}, {sum, conv.out}, {sum, conv.out}};
-      if (conv.out <= most_dot_columns) return multiply_by_dots(product);
-      kernel.multiply(product, nullptr);
+    const int64_t positions = conv.positions();
+    const int64_t affordable =
+        std::min(positions / least_share, positions * conv.cost_of_a_position() / cost_of_a_share);
+    const int64_t shares = std::clamp<int64_t>(affordable, 1, num_threads());
+    partial = zeros({1, shares, c.groups * conv.depth() * conv.out}, x.type());
+    const auto add_share = [&, sums = writable<T>(partial)](int64_t share) {
+      const int64_t begin = positions * share / shares;
+      conv.each_block(begin, positions * (share + 1) / shares, [&](Columns columns, T* patches, T* rows) {
+        conv.unfold(columns, x.data<T>(), patches);
+        conv.read_results(columns, y.data<T>(), rows);
+        T* sum = sums + (share * c.groups + columns.group) * conv.depth() * conv.out;
+        const Product<T> product{conv.depth(),        conv.out,        columns.count,  {patches, pitch},
+                                 {rows, pitch, true}, {sum, conv.out}, {sum, conv.out}};
+        if (conv.out <= most_dot_columns) return multiply_by_dots(product);
+        kernel.multiply(product, nullptr);
+      });
+    };
+    detail::work.flops += conv.flops();
+    parallel_for(shares, cost_of_a_share, [&](int64_t begin, int64_t end) {
+      for (int64_t share = begin; share < end; ++share) add_share(share);
     });
   });
   return partial;
@@ -232,6 +255,7 @@ Tensor convolution(const Convolution& c, const Tensor& x, const Tensor& weight, 
   if (depthwise::suits(c, x.size(0), weight.size(1), weight.size(0) / c.groups)) {
     return depthwise::to_output(c, x, weight, bias);
   }
+  if (winograd::suits(c, x.size(0), weight.size(1), weight.size(0))) return winograd::to_output(c, x, weight, bias);
   Tensor y = empty({x.size(0), weight.size(0), c.window.height.output, c.window.width.output}, x.type());
   REEL_DISPATCH(to_output)(c, dense(x), dense(weight), bias.defined() ? dense(bias) : bias, y);
   return y;
@@ -242,6 +266,7 @@ Tensor convolution_to_input(const Convolution& c, const Tensor& y, const Tensor&
   if (depthwise::suits(c, y.size(0), weight.size(1), weight.size(0) / c.groups)) {
     return depthwise::to_input(c, y, weight);
   }
+  if (winograd::suits(c, y.size(0), weight.size(1), weight.size(0))) return winograd::to_input(c, y, weight);
   Tensor x = zeros({y.size(0), weight.size(1) * c.groups, c.window.height.input, c.window.width.input}, y.type());
   const Tensor grouped =
       view::reshaped(weight, {c.groups, weight.size(0) / c.groups, weight.size(1) * c.window.taps()});
@@ -253,6 +278,7 @@ HWY_EXPORT(to_weight);
 Tensor convolution_to_weight(const Convolution& c, const Tensor& x, const Tensor& y) {
   const int64_t in = x.size(1) / c.groups;
   if (depthwise::suits(c, x.size(0), in, y.size(1) / c.groups)) return depthwise::to_weight(c, x, y);
+  if (winograd::suits(c, x.size(0), in, y.size(1))) return winograd::to_weight(c, x, y);
   const Tensor total = reduce(Reducer::sum, REEL_DISPATCH(to_weight)(c, dense(x), dense(y)), x.dtype());
   const Tensor turned = view::reshaped(total, {c.groups, in * c.window.taps(), y.size(1) / c.groups});
   return view::reshaped(view::transposed(turned), {y.size(1), in, c.window.height.kernel, c.window.width.kernel});
