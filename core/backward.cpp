@@ -11,8 +11,12 @@ using detail::TapeState;
 
 namespace {
 
-size_t position(const TapeState::Record& record, TapeState::Range range, const char* what, size_t index) {
-  if (index >= range.size) throw Error("{}: its derivative asks for {} {} of {}", record.name, what, index, range.size);
+[[noreturn, gnu::noinline]] void refuse_position(const char* op, const char* what, size_t index, size_t count) {
+  throw Error("{}: its derivative asks for {} {} of {}", op, what, index, count);
+}
+
+size_t position(const TapeState::Record& record, const TapeState::Range& range, const char* what, size_t index) {
+  if (index >= range.size) refuse_position(record.name, what, index, range.size);
   return range.first + index;
 }
 

@@ -35,6 +35,21 @@ Tensor full(const Shape& shape, detail::Number value, TensorType type) {
   return x;
 }
 
+template <Element T>
+Tensor tensor(const std::vector<T>& values, const Shape& shape) {
+  Tensor x = empty(shape, dtype_of<T>);
+  if (std::ssize(values) != x.numel()) {
+    throw Error("tensor: shape {} takes {} values, not {}", shape, x.numel(), values.size());
+  }
+  x.write<T>([&](T* out) { std::ranges::copy(values, out); });
+  return x;
+}
+
+template Tensor tensor(const std::vector<float>&, const Shape&);
+template Tensor tensor(const std::vector<double>&, const Shape&);
+template Tensor tensor(const std::vector<int64_t>&, const Shape&);
+template Tensor tensor(const std::vector<bool>&, const Shape&);
+
 Tensor eye(int64_t size, TensorType type) {
   Tensor x = zeros({size, size}, type);
   kernels::fill(view::strided(x, {size}, {size + 1}), 1);

@@ -51,16 +51,7 @@ Tensor arange(Numbers...) = delete;
 
 /// Copies `values`, which are in row-major order.
 template <Element T>
-Tensor tensor(const std::vector<T>& values, const Shape& shape) {
-  Tensor x = empty(shape, dtype_of<T>);
-  if (std::ssize(values) != x.numel()) {
-    throw Error("tensor: shape {} takes {} values, not {}", shape, x.numel(), values.size());
-  }
-  x.write<T>([&](T* out) {
-    for (T value : values) *out++ = value;
-  });
-  return x;
-}
+Tensor tensor(const std::vector<T>& values, const Shape& shape);
 
 /// Copies `values` into one dimension.
 template <Element T>

@@ -52,6 +52,13 @@ void Gradients::Entry::add(const Entry& other) {
   gradient = sum;
 }
 
+Gradients::Gradients() = default;
+Gradients::Gradients(const Gradients& other) = default;
+Gradients::Gradients(Gradients&& other) noexcept = default;
+Gradients& Gradients::operator=(const Gradients& other) = default;
+Gradients& Gradients::operator=(Gradients&& other) noexcept = default;
+Gradients::~Gradients() = default;
+
 Gradients::Gradients(std::vector<Entry> entries, std::shared_ptr<const Caveats> caveats)
     : entries_(std::move(entries)), caveats_(std::move(caveats)) {
   for (Entry& entry : entries_) entry.gradient = owned(std::move(entry.gradient));

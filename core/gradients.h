@@ -15,7 +15,13 @@ class RowGradient;
 /// It is a value: it outlives its tape, and `+=` or `*=` on one never changes a copy.
 class Gradients {
  public:
-  Gradients() = default;
+  // These are not inline, since every program would compile them.
+  Gradients();
+  Gradients(const Gradients& other);
+  Gradients(Gradients&& other) noexcept;
+  Gradients& operator=(const Gradients& other);
+  Gradients& operator=(Gradients&& other) noexcept;
+  ~Gradients();
 
   /// The gradient of `x`, or zeros if the output did not depend on it. Throws if `x` is neither a parameter nor watched
   /// by the tape, or if part of its gradient would have to pass through an outer tape or another thread.

@@ -98,8 +98,10 @@ bool observe(const char* name, TensorList inputs, std::span<Tensor> outputs) {
   return false;
 }
 
+void* room_on_tape(size_t size, size_t alignment) { return TapeState::innermost->derivatives.take(size, alignment); }
+
 void append(const char* name, TensorList inputs, std::span<Tensor> outputs, std::span<const Tensor* const> saved,
-            std::function<void(Backward&)> derivative) {
+            StoredDerivative derivative) {
   TapeState& tape = *TapeState::innermost;
   const size_t record = tape.records.size();
   const size_t first_input = tape.inputs.size();

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <functional>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -77,16 +78,29 @@ bool is_recorded(TensorList inputs);
 /// Tells whether the op is to be recorded. If not, its outputs become constants that remember where they came from.
 bool observe(const char* name, TensorList inputs, std::span<Tensor> outputs);
 
-void append(const char* name, TensorList inputs, std::span<Tensor> outputs, std::span<const Tensor* const> saved,
-            std::function<void(Backward&)> derivative);
+/// A derivative that lies in the recording tape's own memory, so that recording it allocates nothing.
+struct StoredDerivative {
+  std::unique_ptr<void, void (*)(void*)> object;  ///< its deleter only destroys it
+  void (*call)(const void* object, Backward& b);
+};
 
+void* room_on_tape(size_t size, size_t alignment);
+
+void append(const char* name, TensorList inputs, std::span<Tensor> outputs, std::span<const Tensor* const> saved,
+            StoredDerivative derivative);
+
+/// `I` number its saved tensors.
 template <class Derivative, size_t... I>
-auto with_saved(Derivative derivative, std::index_sequence<I...>) {
-  return [derivative = std::move(derivative)](Backward& b) {
-    static_assert(std::is_void_v<decltype(derivative(b, b.saved(I)...))>,
+StoredDerivative stored(Derivative derivative, std::index_sequence<I...>) {
+  const auto destroy = [](void* object) { static_cast<Derivative*>(object)->~Derivative(); };
+  const auto call = [](const void* object, Backward& b) {
+    const Derivative& f = *static_cast<const Derivative*>(object);
+    static_assert(std::is_void_v<decltype(f(b, b.saved(I)...))>,
                   "a derivative returns nothing: it calls b.add(input, gradient)");
-    derivative(b, b.saved(I)...);
+    f(b, b.saved(I)...);
   };
+  void* object = new (room_on_tape(sizeof(Derivative), alignof(Derivative))) Derivative(std::move(derivative));
+  return {{object, destroy}, call};
 }
 
 }  // namespace detail
@@ -100,7 +114,7 @@ template <size_t N, class Derivative>
 Tensor record(const char* name, TensorList inputs, Tensor output, const Saved<N>& saved, Derivative derivative) {
   if (detail::observe(name, inputs, {&output, 1})) {
     detail::append(name, inputs, {&output, 1}, saved,
-                   detail::with_saved(std::move(derivative), std::make_index_sequence<N>()));
+                   detail::stored(std::move(derivative), std::make_index_sequence<N>()));
   }
   return output;
 }
@@ -110,8 +124,7 @@ template <size_t N, class Derivative>
 std::vector<Tensor> record(const char* name, TensorList inputs, std::vector<Tensor> outputs, const Saved<N>& saved,
                            Derivative derivative) {
   if (detail::observe(name, inputs, outputs)) {
-    detail::append(name, inputs, outputs, saved,
-                   detail::with_saved(std::move(derivative), std::make_index_sequence<N>()));
+    detail::append(name, inputs, outputs, saved, detail::stored(std::move(derivative), std::make_index_sequence<N>()));
   }
   return outputs;
 }

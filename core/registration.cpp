@@ -37,7 +37,7 @@ std::optional<WeightBlock> WeightBlock::of(const Tensor& view) {
   const int64_t rows = view.size(is_turned ? 1 : 0);
   const int64_t columns = view.size(is_turned ? 0 : 1);
   if (left + columns > stored_columns) return std::nullopt;
-  if (registration.role == Role::transposed_linear) return WeightBlock{left, columns, top, rows, !is_turned};
+  if (registration.is_transposed()) return WeightBlock{left, columns, top, rows, !is_turned};
   return WeightBlock{top, rows, left, columns, is_turned};
 }
 

@@ -147,6 +147,10 @@ Tensor TensorFiles::read(const std::string& name) const { return at(name).tensor
 
 bool TensorFiles::are_equal(const std::string& a, const std::string& b) const { return at(a).has_same_values(at(b)); }
 
+bool TensorFiles::contains(const std::string& name) const { return tensors_.contains(name); }
+
+void TensorFiles::erase(const std::string& name) { tensors_.erase(name); }
+
 void TensorFiles::rename(const std::string& name, const std::string& new_name) {
   const auto entry = tensors_.extract(name);
   if (entry) tensors_[new_name] = entry.mapped();

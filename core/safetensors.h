@@ -46,14 +46,14 @@ class TensorFiles {
   explicit TensorFiles(const std::vector<std::string>& paths);
 
   std::vector<std::string> names() const;
-  bool contains(const std::string& name) const { return tensors_.contains(name); }
+  bool contains(const std::string& name) const;
   Shape shape(const std::string& name) const;
   Tensor read(const std::string& name) const;
   bool are_equal(const std::string& a, const std::string& b) const;
 
   // These change the list, and not the files. The first two do nothing if there is no such tensor.
   void rename(const std::string& name, const std::string& new_name);
-  void erase(const std::string& name) { tensors_.erase(name); }
+  void erase(const std::string& name);
   void set(const std::string& name, const Tensor& x);
 
  private:

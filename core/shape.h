@@ -41,7 +41,11 @@ class Shape {
     return product;
   }
 
-  bool operator==(const Shape&) const = default;
+  bool operator==(const Shape& other) const {
+    bool is_equal = size_ == other.size_;
+    for (int64_t i = 0; is_equal && i < size_; ++i) is_equal = values_[i] == other.values_[i];
+    return is_equal;
+  }
 
  private:
   int64_t position(int64_t i) const {

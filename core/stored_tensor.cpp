@@ -22,7 +22,7 @@ void widen(const char* bytes, Narrow narrow, const Tensor& values) {
   kernels::widen_integers(bytes, stored_size(DType::i64, narrow), is_signed, values);
 }
 
-bool is_held_transposed(const Tensor& x) { return Access::storage(x).registration->role == Role::transposed_linear; }
+bool is_held_transposed(const Tensor& x) { return Access::storage(x).registration->is_transposed(); }
 
 }  // namespace
 

@@ -2,11 +2,11 @@
 #include <reel/core/creation.h>
 #include <reel/core/internal/anomaly.h>
 #include <reel/core/internal/hidden_reads.h>
+#include <reel/core/internal/per_thread.h>
 #include <reel/core/internal/recomputation.h>
 #include <reel/core/internal/registration.h>
 #include <reel/core/internal/setting.h>
 #include <reel/core/internal/sweep.h>
-#include <reel/core/internal/view.h>
 
 #include <algorithm>
 
@@ -42,9 +42,24 @@ Sweep::Sweep(TapeState& tape, Mode mode, std::vector<size_t> wanted)
   if (detecting_anomalies) inspector = check_backward;
 }
 
+/// Its pages are left for the thread's next sweep.
+Sweep::~Sweep() {
+  SparePages* spare = PerThread<SparePages>::find();
+  for (std::unique_ptr<Page>& page : pages_) {
+    if (!page || !spare || spare->count == spare->pages.size()) continue;
+    for (Slot& slot : *page) {
+      Access::release(slot.gradient);
+      slot.deferred = nullptr;
+      slot.wanted = slot.needed = slot.owned = false;
+    }
+    spare->pages[spare->count++] = std::move(page);
+  }
+}
+
 Sweep::Page& Sweep::add_page(size_t page) {
   if (page >= pages_.size()) pages_.resize(page + 1);
-  pages_[page] = std::make_unique<Page>();
+  SparePages& spare = PerThread<SparePages>::get();
+  pages_[page] = spare.count > 0 ? std::move(spare.pages[--spare.count]) : std::make_unique<Page>();
   return *pages_[page];
 }
 
@@ -118,25 +133,28 @@ void Sweep::visit(size_t record) {
     }
   }
   for (size_t node = first; node < first + size; ++node) {
-    if (!slot(node).wanted) slot(node).gradient = {};
+    if (!slot(node).wanted) Access::release(slot(node).gradient);
   }
 }
 
 void Sweep::differentiate(size_t index) {
   TapeState::Record& record = tape_.records[index];
-  if (!record.derivative) {
+  if (!record.derivative.object) {
     throw Error("{}: an earlier backward has freed this record; tape.grad keeps the records", record.name);
   }
   const Profiled profiled(record.name, true);
   const PrecisionGuard guard(record.precision);
   // Taken out of the list, which moves if the derivative is recorded.
-  const auto derivative = mode_ == Mode::consume ? std::exchange(record.derivative, nullptr) : record.derivative;
+  const void* derivative = record.derivative.object.get();
+  const auto call = record.derivative.call;
+  decltype(record.derivative.object) consumed(nullptr, nullptr);
+  if (mode_ == Mode::consume) consumed = std::move(record.derivative.object);
   const auto [first, size] = record.saved;
   const Setting differentiating(tape_.differentiating, index);
-  std::optional<HiddenReads> hidden_reads;
-  if (mode_ == Mode::record && !tape_.trusts_derivatives) hidden_reads.emplace(tape_, index);
+  std::unique_ptr<HiddenReads> hidden_reads;
+  if (mode_ == Mode::record && !tape_.trusts_derivatives) hidden_reads = std::make_unique<HiddenReads>(tape_, index);
   Backward backward(*this, index);
-  derivative(backward);
+  call(derivative, backward);
 
   // `Tape::backward` frees what the record saved.
   if (mode_ != Mode::consume) return;
@@ -239,18 +257,20 @@ void Sweep::defer(size_t record, size_t node, const Tensor& left, const Tensor& 
   if (inspector) return multiply({left}, {right}, destination(node));
   node = receiver(node);
   // A transpose that is taken afresh at each step would otherwise keep the steps apart.
-  if (can_bypass(node)) {
-    return defer(record, tape_.nodes[node].view_of, view::transposed(right), view::transposed(left), multiply);
-  }
+  // NOLINTNEXTLINE(readability-suspicious-call-argument): (a^T b)^T is b^T a
+  if (can_bypass(node)) return defer(record, tape_.nodes[node].view_of, right, left, multiply);
   std::unique_ptr<Deferred>& deferred = slot(node).deferred;
   if (deferred && deferred->precision != precision()) flush(node);
   if (!deferred) {
     deferred = std::make_unique<Deferred>(Deferred{tape_.records[record].name, precision(), multiply});
+    constexpr size_t usual_count = 32;
+    deferred->lefts.reserve(usual_count);
+    deferred->rights.reserve(usual_count);
     deferring_.push_back(node);
   }
   deferred->lefts.push_back(left);
   deferred->rights.push_back(right);
-  deferred->depth += left.size(-1);
+  deferred->depth += left.size(-2);
   deferred->versions += version_of(left) + version_of(right);
   if (deferred->depth >= deep_enough || record == tape_.nodes[node].first_use) flush(node);
 }

@@ -1,6 +1,7 @@
 #include <reel/core/creation.h>
 #include <reel/core/internal/access.h>
 #include <reel/core/internal/caveats.h>
+#include <reel/core/internal/per_thread.h>
 #include <reel/core/internal/sweep.h>
 #include <reel/core/tape.h>
 
@@ -39,32 +40,41 @@ Tensor checked_upstream(const char* op, const Tensor& y, const Tensor& upstream)
   return upstream;
 }
 
-/// The sizes that this thread's last tape reached. The next one reserves as much, and so never moves its lists.
-struct TapeSizes {
-  size_t nodes;
-  size_t records;
-  size_t inputs;
-  size_t saved;
-};
-thread_local TapeSizes last_sizes;
+/// The emptied lists of this thread's last tape. The next one takes them over, so a steady step allocates none.
+using SpareLists = detail::PerThread<TapeState>;
+
+void swap_lists(TapeState& a, TapeState& b) {
+  std::swap(a.derivatives, b.derivatives);
+  std::swap(a.nodes, b.nodes);
+  std::swap(a.records, b.records);
+  std::swap(a.inputs, b.inputs);
+  std::swap(a.saved, b.saved);
+}
+
+void recycle_lists(TapeState& tape) {
+  if (tape.nodes.size() > TapeState::most_recycled_nodes) return;
+  tape.nodes.clear();
+  tape.records.clear();
+  tape.inputs.clear();
+  tape.saved.clear();
+  tape.derivatives.rewind();
+  if (TapeState* spare = SpareLists::find()) swap_lists(tape, *spare);
+}
 
 }  // namespace
 
 Tape::Tape() : state_(std::make_unique<TapeState>()) {
   state_->id = TapeState::newest_id.fetch_add(1) + 1;
-  state_->nodes.reserve(last_sizes.nodes);
-  state_->records.reserve(last_sizes.records);
-  state_->inputs.reserve(last_sizes.inputs);
-  state_->saved.reserve(last_sizes.saved);
+  swap_lists(*state_, SpareLists::get());
   state_->outer = std::exchange(TapeState::innermost, state_.get());
 }
 
 Tape::~Tape() {
-  last_sizes = {state_->nodes.size(), state_->records.size(), state_->inputs.size(), state_->saved.size()};
   // Tapes held by pointer may end in any order.
   TapeState** link = &TapeState::innermost;
   while (*link && *link != state_.get()) link = &(*link)->outer;
   if (*link) *link = state_->outer;
+  recycle_lists(*state_);
 }
 
 Tensor Tape::watch(const Tensor& x) {

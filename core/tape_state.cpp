@@ -43,18 +43,16 @@ size_t TapeState::node_of(const char* op, const Tensor& x) {
 }
 
 size_t TapeState::add_node(const Tensor& x) {
-  nodes.push_back({.shape = x.shape(), .type = x.type(), .storage = x.defined() ? Access::storage(x).id : 0});
+  nodes.emplace_back(x);
   return nodes.size() - 1;
 }
 
 void TapeState::track(Tensor& x) { Access::set_origin(x, origin_of(add_node(x))); }
 
 void TapeState::save(const Tensor& x, Origin origin) {
-  SavedTensor& entry = saved.emplace_back();
+  SavedTensor& entry = saved.emplace_back(x.defined() ? Access::alias(x, origin) : Tensor());
   if (!x.defined()) return;
   const Storage& storage = Access::elements(x);
-  entry.tensor = x;
-  Access::set_origin(entry.tensor, origin);
   entry.version = storage.version;
   if (storage.is_exposed) entry.fingerprint = kernels::fingerprint(x);
 }
@@ -78,6 +76,7 @@ std::vector<size_t> TapeState::records_behind(std::span<const size_t> ends, size
 
   // Take the highest bit each time: a record's inputs can only set lower ones.
   std::vector<size_t> found;
+  found.reserve(records.size() - first_record);
   for (size_t word = pending.size(); word-- > 0;) {
     while (pending[word] != 0) {
       const size_t bit = std::bit_width(pending[word]) - 1;

@@ -47,34 +47,26 @@ void note_read(const Tensor& x) {
 
 Tensor Access::allocate(const Shape& shape, TensorType type) {
   if (type.dtype == DType::f32 && is_widening()) type.dtype = DType::f64;
-  Tensor x;
-  x.storage_ = StorageRef(detail::allocate(checked_numel(shape) * element_size(type.dtype)));
-  x.shape_ = shape;
-  x.strides_ = contiguous_strides(shape);
-  x.type_ = type;
+  Tensor x(StorageRef(detail::allocate(checked_numel(shape) * element_size(type.dtype))), 0, shape, shape, type);
+  for (int64_t d = shape.size() - 1, stride = 1; d >= 0; --d) {
+    x.strides_[d] = stride;
+    stride *= shape[d];
+  }
   return x;
 }
 
 Tensor Access::elsewhere(const Shape& shape, TensorType type, void* elements) {
   const int64_t size = checked_numel(shape) * element_size(type.dtype);
-  Tensor x;
-  x.storage_ = StorageRef(detail::allocate(sizeof(Owner)));
+  Tensor x(StorageRef(detail::allocate(sizeof(Owner))), 0, shape, contiguous_strides(shape), type);
   x.storage_.get()->elements = static_cast<std::byte*>(elements);
   x.storage_.get()->size = size;
-  x.shape_ = shape;
-  x.strides_ = contiguous_strides(shape);
-  x.type_ = type;
   return x;
 }
 
 Tensor Access::view(const Tensor& x, const Shape& shape, const Shape& strides, int64_t offset) {
   storage(x);  // throws if `x` is undefined
-  Tensor y;
-  y.storage_ = StorageRef(x.storage_, Holder::other);
-  y.offset_ = x.offset_ + (shape.numel() > 0 ? offset : 0);
-  y.shape_ = shape;
-  y.strides_ = strides;
-  y.type_ = x.type_;
+  Tensor y(StorageRef(x.storage_, Holder::other), x.offset_ + (shape.numel() > 0 ? offset : 0), shape, strides,
+           x.type_);
   // Such a view follows the parameter's values, yet no tape could lead its gradient back, so tapes refuse it.
   if (aliases_parameter(x.origin_) && !TapeState::innermost) {
     y.origin_ = {.kind = Origin::untaped_view, .number = x.origin_.number};
@@ -97,11 +89,16 @@ std::byte* Access::mutable_bytes(const Tensor& x) {
 
 int64_t Tensor::size(int64_t dim) const { return shape_[resolve_dim("size", dim, shape_)]; }
 
+void Tensor::check_rank(int64_t rank) const {
+  if (dim() != rank) throw Error("sizes: shape {} does not have {} dimensions", shape_, rank);
+}
+
 bool Tensor::is_contiguous() const {
   int64_t stride = 1;
   for (int64_t d = dim() - 1; d >= 0; --d) {
-    if (shape_[d] != 1 && strides_[d] != stride) return numel() == 0;
-    stride *= shape_[d];
+    const int64_t size = shape_.begin()[d];
+    if (size != 1 && strides_.begin()[d] != stride) return numel() == 0;
+    stride *= size;
   }
   return true;
 }

@@ -115,7 +115,7 @@ class Tensor {
   /// The sizes of a tensor that must have N dimensions, as in `auto [batch, time, width] = x.sizes<3>();`
   template <size_t N>
   std::array<int64_t, N> sizes() const {
-    if (dim() != int64_t{N}) throw Error("sizes: shape {} does not have {} dimensions", shape_, N);
+    check_rank(N);
     std::array<int64_t, N> all{};
     for (size_t d = 0; d < N; ++d) all[d] = shape_.begin()[d];
     return all;
@@ -160,8 +160,13 @@ class Tensor {
  private:
   friend struct detail::Access;
 
+  Tensor(detail::StorageRef storage, int64_t offset, const Shape& shape, const Shape& strides, TensorType type)
+      : storage_(std::move(storage)), offset_(offset), shape_(shape), strides_(strides), type_(type) {}
+
   template <Element T>
   T* begin_write() const;
+
+  void check_rank(int64_t rank) const;
 
   detail::StorageRef storage_;
   int64_t offset_ = 0;  // in elements

@@ -108,7 +108,7 @@ class LoRA::Adapter {
   }
 
  private:
-  bool is_transposed() const { return registration_of(weight_).role == Role::transposed_linear; }
+  bool is_transposed() const { return registration_of(weight_).is_transposed(); }
 
   Tensor weight_;
   std::shared_ptr<const Adaptation> adaptation_;

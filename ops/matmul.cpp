@@ -35,6 +35,9 @@ const Tensor& kept_for(const Tensor& other, const Tensor& factor) {
   return other.is_tracked() ? factor : nothing;  // NOLINT(bugprone-return-const-ref-from-parameter)
 }
 
+/// In a derivative that nothing records, a bare view will do.
+Tensor transposed_in(const Backward& b, const Tensor& x) { return b.recording() ? transposed(x) : view::transposed(x); }
+
 /// The operands have the same leading dimensions.
 Tensor product(const Tensor& left, const Tensor& right) {
   const Profiled profiled("matmul");
@@ -42,31 +45,25 @@ Tensor product(const Tensor& left, const Tensor& right) {
                 saving(kept_for(right, left), kept_for(left, right)),
                 [](Backward& b, const Tensor& left, const Tensor& right) {
                   const Tensor g = b.grad();
-                  if (b.needs(0)) add_product(b, 0, g, transposed(right));
-                  if (b.needs(1)) add_product(b, 1, transposed(left), g);
+                  if (b.needs(0)) add_product(b, 0, g, transposed_in(b, right));
+                  if (b.needs(1)) add_product(b, 1, transposed_in(b, left), g);
                 });
 }
 
 /// Joins [..., k, n] along k.
-Tensor joined(const std::vector<Tensor>& parts, bool transpose_each) {
-  const auto oriented = [&](const Tensor& x) { return transpose_each ? view::transposed(x) : x; };
-  const Tensor first = oriented(parts[0]);
-  if (parts.size() == 1) return first;
-  const int64_t dim = first.dim() - 2;
+Tensor joined(const std::vector<Tensor>& parts) {
+  if (parts.size() == 1) return parts[0];
+  const int64_t dim = parts[0].dim() - 2;
   int64_t size = 0;
-  for (const Tensor& part : parts) size += part.shape()[transpose_each ? dim + 1 : dim];
-  Tensor all = empty(resized(first.shape(), dim, size), first.type());
-  for (int64_t at = 0; const Tensor& part : parts) {
-    const Tensor rows = oriented(part);
-    kernels::copy(rows, view::sliced(all, dim, at, rows.shape()[dim]));
-    at += rows.shape()[dim];
-  }
+  for (const Tensor& part : parts) size += part.shape()[dim];
+  Tensor all = empty(resized(parts[0].shape(), dim, size), parts[0].type());
+  kernels::concatenate(parts, dim, all);
   return all;
 }
 
-/// The sum of lefts[i] @ rights[i], as one product.
+/// The sum of lefts[i]^T @ rights[i], as one product.
 void sum_products(const std::vector<Tensor>& lefts, const std::vector<Tensor>& rights, const Destination& to) {
-  kernels::gemm(view::transposed(joined(lefts, true)), joined(rights, false), to.tensor, to.accumulate);
+  kernels::gemm(view::transposed(joined(lefts)), joined(rights), to.tensor, to.accumulate);
 }
 
 /// y = x weight^T + bias + hidden up^T. Both are undefined without an adapter.
@@ -90,7 +87,7 @@ AdapterFactors adapter_factors(const Tensor& rows, const Tensor& weight) {
 void add_linear_gradients(Backward& b, const Tensor& rows, const Tensor& weight) {
   const Tensor g = b.grad();
   add_product(b, 0, g, weight);
-  if (b.needs(1)) add_product(b, 1, transposed(g), rows);
+  if (b.needs(1)) add_product(b, 1, transposed_in(b, g), rows);
   add_broadcast(b, 2, [&] { return b.grad(); });
 }
 
@@ -98,7 +95,7 @@ void add_adapted_gradients(Backward& b, const Tensor& rows, const Tensor& weight
                            const Tensor& up) {
   add_linear_gradients(b, rows, weight);
   add_product(b, 3, b.grad(), up);
-  add_product(b, 4, transposed(b.grad()), hidden);
+  add_product(b, 4, transposed_in(b, b.grad()), hidden);
 }
 
 }  // namespace
@@ -116,7 +113,7 @@ void add_product(Backward& b, size_t input, const Tensor& left, const Tensor& ri
   const int64_t n = right.size(-1);
   const int64_t least_inner = m * n > largest_cached_result ? least_inner_beyond_cache : least_inner_in_cache;
   if (k < std::min({m, n, least_inner}) && !detail::Access::is_weight(right)) {
-    return detail::Sweep::defer_product(b, input, left, right, sum_products);
+    return detail::Sweep::defer_product(b, input, view::transposed(left), right, sum_products);
   }
   const Destination to = b.destination(input);
   kernels::gemm(left, right, to.tensor, to.accumulate);

@@ -107,9 +107,7 @@ Tensor cat(TensorList tensors, int64_t dim) {
   }
   const Profiled profiled("cat");
   const Tensor y = empty(resized(first.shape(), dim, starts.back()), first.type());
-  for (size_t i = 0; i < tensors.size(); ++i) {
-    kernels::copy(tensors[i], view::sliced(y, dim, starts[i], starts[i + 1] - starts[i]));
-  }
+  kernels::concatenate(tensors, dim, y);
   return record("cat", tensors, y, saving(), [dim, starts = std::move(starts)](Backward& b) {
     for (size_t i = 0; i + 1 < starts.size(); ++i) {
       if (b.needs(i)) b.add(i, slice(b.grad(), dim, starts[i], starts[i + 1]));

@@ -21,6 +21,9 @@ void fill_range(const Tensor& out, int64_t start, int64_t step);
 /// Broadcasts, and converts between dtypes.
 void copy(const Tensor& x, const Tensor& out);
 
+/// Joins `parts` along `dim`. `out` is contiguous, and of their dtype.
+void concatenate(TensorList parts, int64_t dim, const Tensor& out);
+
 /// Fills a contiguous f32 `out` from 16-bit floats: bfloat16, or else IEEE's.
 void widen_halves(const char* bytes, bool is_bf16, const Tensor& out);
 

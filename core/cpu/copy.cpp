@@ -2,6 +2,7 @@
 #include <reel/core/cpu/loops.h>
 #include <reel/core/creation.h>
 #include <reel/core/internal/hash.h>
+#include <reel/core/internal/view.h>
 
 #include <algorithm>
 #include <bit>
@@ -69,6 +70,54 @@ void copy(const Tensor& x, const Tensor& out) {
         });
       }
     });
+  });
+}
+
+void concatenate(TensorList parts, int64_t dim, const Tensor& out) {
+  if (out.numel() == 0) return;
+  const auto [rows, joined_size, inner] = Around(out.shape(), dim);
+  bool are_contiguous = true;
+  for (size_t i = 0; i < parts.size(); ++i) are_contiguous &= parts[i].is_contiguous();
+  if (!are_contiguous) {
+    for (int64_t i = 0, at = 0; i < static_cast<int64_t>(parts.size()); ++i) {
+      copy(parts[i], view::sliced(out, dim, at, parts[i].shape()[dim]));
+      at += parts[i].shape()[dim];
+    }
+    return;
+  }
+
+  // `out` is written in order, a tile at a time: a few whole rows, or a stretch of one.
+  const int64_t size = element_size(out.dtype());
+  const int64_t width = joined_size * inner;
+  const int64_t tile_width = std::min(width, Patches::max_bytes / size);
+  const int64_t tile_height = std::min(rows, Patches::max_bytes / size / tile_width);
+  const int64_t across = (width + tile_width - 1) / tile_width;
+  const int64_t down = (rows + tile_height - 1) / tile_height;
+  std::byte* to = detail::Access::mutable_bytes(out);
+  parallel_for(down * across, tile_height * tile_width, [&, rows = rows, inner = inner](int64_t begin, int64_t end) {
+    size_t part = 0;
+    int64_t part_start = 0;
+    for (int64_t tile = begin; tile < end; ++tile) {
+      const int64_t top = tile / across * tile_height;
+      const int64_t left = tile % across * tile_width;
+      if (left == 0) {
+        part = 0;
+        part_start = 0;
+      }
+      for (int64_t at = left, right = std::min(left + tile_width, width); at < right;) {
+        const int64_t part_width = parts[part].shape()[dim] * inner;
+        const int64_t columns = std::min(right, part_start + part_width) - at;
+        if (columns <= 0) {
+          part_start += part_width;
+          ++part;
+          continue;
+        }
+        const std::byte* from = detail::Access::bytes(parts[part]) + (top * part_width + at - part_start) * size;
+        copy_patch(Patch::of(from, part_width, 1), Patch::of(to + (top * width + at) * size, width, 1),
+                   std::min(tile_height, rows - top), columns, size);
+        at += columns;
+      }
+    }
   });
 }
 

@@ -56,29 +56,39 @@ void EncodedMatrix::encode(const Tensor& rows, int64_t first) {
   });
 }
 
-Tensor EncodedMatrix::decode(int64_t count, const std::function<int64_t(int64_t)>& output_at) const {
+void EncodedMatrix::unpack(int64_t first, int64_t count, std::byte* out, DType dtype) const {
+  std::vector<float> narrow(dtype == DType::f64 ? count * inputs_ : 0);
+  float* rows = dtype == DType::f64 ? narrow.data() : reinterpret_cast<float*>(out);
+  kernel_.unpack(panel(first), inputs_, first % kernel_.panel_columns, count, rows);
+  if (dtype == DType::f64) convert_all(rows, count * inputs_, reinterpret_cast<double*>(out));
+}
+
+Tensor EncodedMatrix::decode(int64_t first, int64_t count) const {
   Tensor rows = empty({count, inputs_});
   std::byte* out = Access::mutable_bytes(rows);
-  const bool is_wide = rows.dtype() == DType::f64;
-  parallel_for(count, 4 * inputs_, [&](int64_t begin, int64_t end) {
-    std::vector<float> narrow(is_wide ? inputs_ : 0);
-    for (int64_t i = begin; i < end; ++i) {
-      const int64_t output = output_at(i);
-      float* row = is_wide ? narrow.data() : reinterpret_cast<float*>(out) + i * inputs_;
-      kernel_.unpack(panel(output), inputs_, output % kernel_.panel_columns, row);
-      if (is_wide) convert_all(row, inputs_, reinterpret_cast<double*>(out) + i * inputs_);
+  const int64_t width = kernel_.panel_columns;
+  const int64_t first_panel = first / width;
+  const int64_t panels = (first + count + width - 1) / width - first_panel;
+  parallel_for(panels, 2 * width * inputs_, [&](int64_t begin, int64_t end) {
+    for (int64_t panel = first_panel + begin; panel < first_panel + end; ++panel) {
+      const int64_t from = std::max(panel * width, first);
+      const int64_t to = std::min((panel + 1) * width, first + count);
+      unpack(from, to - from, out + (from - first) * inputs_ * element_size(rows.dtype()), rows.dtype());
     }
   });
   return rows;
 }
 
-Tensor EncodedMatrix::decode(int64_t first, int64_t count) const {
-  return decode(count, [=](int64_t i) { return first + i; });
-}
-
 Tensor EncodedMatrix::decode(const Tensor& ids) const {
   const Tensor values = dense(ids);
-  return decode(ids.numel(), [id = values.data<int64_t>()](int64_t i) { return id[i]; });
+  const auto* id = values.data<int64_t>();
+  Tensor rows = empty({ids.numel(), inputs_});
+  std::byte* out = Access::mutable_bytes(rows);
+  parallel_for(ids.numel(), 4 * inputs_, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i)
+      unpack(id[i], 1, out + i * inputs_ * element_size(rows.dtype()), rows.dtype());
+  });
+  return rows;
 }
 
 void encode_into(const Tensor& source, const Tensor& parameter) {
@@ -108,7 +118,7 @@ Tensor decoded_view(const Tensor& view) {
     return block->is_transposed ? view::transposed(part) : part;
   }
   const Tensor all = matrix.decode(0, matrix.outputs());
-  const bool is_turned = Access::storage(view).registration->role == Role::transposed_linear;
+  const bool is_turned = Access::storage(view).registration->is_transposed();
   return view::strided(is_turned ? clone(view::transposed(all)) : all, view.shape(), view.strides(),
                        Access::offset(view));
 }

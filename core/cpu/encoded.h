@@ -4,7 +4,6 @@
 #include <reel/core/internal/access.h>
 #include <reel/core/internal/registration.h>
 
-#include <functional>
 #include <span>
 
 namespace reel::kernels {
@@ -58,7 +57,8 @@ class EncodedMatrix {
   Tensor decode(const Tensor& ids) const;
 
  private:
-  Tensor decode(int64_t count, const std::function<int64_t(int64_t)>& output_at) const;
+  /// Writes some outputs of one panel, as [count, inputs].
+  void unpack(int64_t first, int64_t count, std::byte* out, DType dtype) const;
 
   Precision precision_;
   int64_t outputs_, inputs_;

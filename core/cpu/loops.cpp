@@ -100,6 +100,20 @@ class Stager {
   std::array<Buffer, Patches::max_operands> buffers_;
 };
 
+/// The shortest way, for small tensors that are all alike. Tells whether they were.
+bool run_at_once(const Tensor& out, TensorList inputs, RunBody body) {
+  constexpr int64_t most_elements = 256;
+  Run all{.size = out.numel(), .data = {}};
+  if (all.size == 0 || all.size > most_elements || !out.is_contiguous()) return false;
+  for (size_t k = 0; k < inputs.size(); ++k) {
+    if (inputs[k].shape() != out.shape() || inputs[k].strides() != out.strides()) return false;
+    all.data[k + 1] = Access::bytes(inputs[k]);
+  }
+  all.data[0] = Access::mutable_bytes(out);
+  body(all);
+  return true;
+}
+
 /// The short way, for tensors that are one run each. Tells whether they were.
 bool run_plainly(const Tensor& out, TensorList inputs, int64_t cost, bool heeds_masks, RunBody body) {
   if (!out.is_contiguous()) return false;
@@ -126,13 +140,17 @@ bool run_plainly(const Tensor& out, TensorList inputs, int64_t cost, bool heeds_
   return true;
 }
 
-void cover_with_runs(const Tensor& out, TensorList inputs, int64_t cost, bool heeds_masks, RunBody body) {
-  if (run_plainly(out, inputs, cost, heeds_masks, body)) return;
+void run_by_tiles(const Tensor& out, TensorList inputs, int64_t cost, bool heeds_masks, RunBody body) {
   const Tiling tiling(out, inputs);
   parallel_for(tiling.count(), cost * tiling.tile_size(), [&](int64_t begin, int64_t end) {
     Stager stager(tiling, heeds_masks, body);
     for (int64_t i = begin; i < end; ++i) stager.run(tiling[i]);
   });
+}
+
+void cover_with_runs(const Tensor& out, TensorList inputs, int64_t cost, bool heeds_masks, RunBody body) {
+  if (run_at_once(out, inputs, body) || run_plainly(out, inputs, cost, heeds_masks, body)) return;
+  run_by_tiles(out, inputs, cost, heeds_masks, body);
 }
 
 }  // namespace

@@ -25,8 +25,8 @@ struct PackedKernel {
   /// `panels` hold `p.b`, or, in f32 and bf16, are null to have it packed on the way.
   void (*multiply)(const Product<T>& p, const T* panels);
 
-  /// Gives one column of a panel back, as out [k].
-  void (*unpack)(const T* panel, int64_t k, int64_t column, T* out);
+  /// Gives `count` columns of a panel back, from `first` on, as out [count, k].
+  void (*unpack)(const T* panel, int64_t k, int64_t first, int64_t count, T* out);
 };
 
 /// For the instruction set in use. In f64 the precision makes no difference.

@@ -28,12 +28,7 @@ struct Access {
 
   /// Another handle on the elements of `x`.
   static Tensor alias(const Tensor& x, Origin origin, Holder holder = Holder::other) {
-    Tensor y;
-    y.storage_ = StorageRef(x.storage_, holder);
-    y.offset_ = x.offset_;
-    y.shape_ = x.shape_;
-    y.strides_ = x.strides_;
-    y.type_ = x.type_;
+    Tensor y(StorageRef(x.storage_, holder), x.offset_, x.shape_, x.strides_, x.type_);
     y.origin_ = origin;
     return y;
   }

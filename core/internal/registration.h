@@ -48,6 +48,9 @@ struct Registration {
 
   /// `Origin::tape` of the latest result that an op computed from it with no tape, or 0 if there is none.
   std::atomic<uint64_t> last_untaped_use = 0;
+
+  /// Whether it is a weight [inputs, outputs].
+  bool is_transposed() const { return role == Role::transposed_linear; }
 };
 
 /// A matrix that is a view of whole rows and columns of a weight, which counts as [outputs, inputs] whatever its role.

@@ -22,6 +22,9 @@ class Sweep {
 
   /// `wanted` are the nodes whose gradients the caller will take.
   Sweep(TapeState& tape, Mode mode, std::vector<size_t> wanted);
+  Sweep(const Sweep&) = delete;
+  Sweep& operator=(const Sweep&) = delete;
+  ~Sweep();
 
   /// Gives a node a gradient to start from.
   void seed(size_t node, const Tensor& upstream);
@@ -45,10 +48,10 @@ class Sweep {
   /// Whether a node is wanted, or computed from one that is.
   bool is_needed(size_t node) { return node != TapeState::no_node && slot(node).needed; }
 
-  /// Leaves the sum of `lefts[i]` @ `rights[i]` in a destination.
+  /// Leaves the sum of `lefts[i]`^T @ `rights[i]` in a destination.
   using Multiply = void (*)(const std::vector<Tensor>& lefts, const std::vector<Tensor>& rights, const Destination& to);
 
-  /// Adds `left` @ `right` to an input's gradient, as late as possible, so that the small products of many time
+  /// Adds `left`^T @ `right` to an input's gradient, as late as possible, so that the small products of many time
   /// steps can run as one large product.
   static void defer_product(Backward& b, size_t input, const Tensor& left, const Tensor& right, Multiply multiply);
 
@@ -87,6 +90,11 @@ class Sweep {
 
   static constexpr size_t page_size = 16;
   using Page = std::array<Slot, page_size>;
+
+  struct SparePages {
+    std::array<std::unique_ptr<Page>, TapeState::most_recycled_nodes / page_size> pages;
+    size_t count = 0;
+  };
 
   Slot& slot(size_t node) {
     const size_t index = node / page_size;

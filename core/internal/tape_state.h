@@ -1,5 +1,7 @@
 #pragma once
 
+#include <reel/core/internal/access.h>
+#include <reel/core/internal/arena.h>
 #include <reel/core/internal/call_site.h>
 #include <reel/core/internal/modes.h>
 #include <reel/core/record.h>
@@ -18,12 +20,18 @@ struct TapeState {
   static constexpr size_t no_node = SIZE_MAX;
   static constexpr size_t none = SIZE_MAX;  ///< stands for "no index" in the other lists
 
+  /// A thread keeps the memory of a tape up to this size, some 20 MiB, for its next.
+  static constexpr size_t most_recycled_nodes = 1 << 15;
+
   /// A tracked tensor, without its elements.
   struct Node {
+    explicit Node(const Tensor& x)
+        : shape(x.shape()), type(x.type()), storage(x.defined() ? Access::storage(x).id : 0) {}
+
     Shape shape;
     TensorType type;
     bool is_transposed = false;  ///< it is `view_of` with the last two dimensions swapped
-    uint64_t storage = 0;        ///< the id of the storage that holds the elements
+    uint64_t storage;            ///< the id of the storage that holds the elements
     size_t producer = none;      ///< the record that it is an output of
     size_t first_use = none;     ///< the earliest record that reads it
     size_t view_of = no_node;    ///< the node that it is a view of in full, as is or transposed
@@ -45,13 +53,15 @@ struct TapeState {
   struct Record {
     const char* name;
     Precision precision;
-    Range inputs;                               ///< in `inputs`
-    Range outputs;                              ///< in `nodes`
-    Range saved;                                ///< in `saved`
-    std::function<void(Backward&)> derivative;  ///< empty once freed
+    Range inputs;                 ///< in `inputs`
+    Range outputs;                ///< in `nodes`
+    Range saved;                  ///< in `saved`
+    StoredDerivative derivative;  ///< its object is null once freed
   };
 
   struct SavedTensor {
+    explicit SavedTensor(Tensor x = {}) : tensor(std::move(x)) {}
+
     Tensor tensor;
     uint64_t version = 0;
     std::optional<uint64_t> fingerprint{};  ///< a hash of the elements, where `version` could miss a change
@@ -148,6 +158,7 @@ struct TapeState {
   uint64_t id = 0;
   TapeState* outer = nullptr;
   bool paused = false;
+  Arena derivatives;
   std::vector<Node> nodes;
   std::vector<Record> records;
   std::vector<size_t> inputs;

@@ -27,10 +27,11 @@ using detail::Access;
 // Which kernel gets a product [m, k] x [k, n].
 constexpr int64_t longest_tiny_side = 4;  // as of rotations and poses, which come in large batches
 constexpr int64_t least_large = 1 << 18;  // m * n * k. Below this, neither OpenBLAS nor bf16 repays its setup
-constexpr int64_t widest_thin = 32;       // on a product this thin, OpenBLAS is well behind Reel's tiles
+constexpr int64_t widest_thin = 128;      // on a product this thin, OpenBLAS is behind Reel's tiles
 
 // A product by a weight is shared out by rows if the weight is small, and each thread gets enough of them.
-constexpr int64_t least_large_weight = 1 << 20;  // elements
+constexpr int64_t most_for_one_thread = 1 << 12;  // m * n * k
+constexpr int64_t least_large_weight = 1 << 20;   // elements
 constexpr int64_t least_rows_per_thread = 12;
 
 /// The matrices of a tensor [..., rows, columns], in a layout that the kernels take. Any other layout is copied.
@@ -132,17 +133,11 @@ void share_out(int64_t count, const ProductAt& product_at, Strip strip, const Mu
   });
 }
 
+/// What a product is added to.
 template <class T>
-void multiply_by_panels(const Product<T>& product, const PackedKernel<T>& kernel, const T* panels) {
-  // The ops around a product share out rows, so doing the same leaves each row in one core's cache.
-  const bool prefer_rows =
-      product.n * product.k < least_large_weight && product.m >= least_rows_per_thread * num_threads();
-  const auto by_panels = [&](const Product<T>& p, int64_t column) {
-    const int64_t skipped = column == 0 ? 0 : column / kernel.panel_columns * kernel.panel_size(p.k);
-    kernel.multiply(p, panels + skipped);
-  };
-  const auto only_product = [&](int64_t) { return product; };
-  share_out<T>(1, only_product, {kernel.tile_rows, kernel.panel_columns, prefer_rows}, by_panels);
+Matrix<const T> start_of(Matrix<T> c, bool accumulate, const Tensor& bias) {
+  if (accumulate) return {c.data, c.leading};
+  return {bias.defined() ? bias.data<T>() : nullptr, 0};
 }
 
 /// Plain loops, for a product too small to fill a vector. K is its inner size.
@@ -180,43 +175,81 @@ bool suits_blas(const Product<T>& p) {
   return is_large(p) && (is_vector || is_wide) && fits_32_bits && blas::is_fit();
 }
 
+/// Each chunk of rows would otherwise pack the whole right factor again.
+template <class T>
+bool suits_packing_once(const Product<T>& p) {
+  constexpr int64_t least_side = 64;
+  constexpr int64_t largest_right = 1 << 20;  // elements; the copy should stay in the cache
+  return num_threads() > 1 && 2 * p.m > p.n && std::min({p.m, p.n, p.k}) >= least_side && p.k * p.n <= largest_right;
+}
+
 template <class T>
 bool suits_dots(const Product<T>& p) {
   return !p.a.transposed && p.b.transposed && (p.m <= most_dot_rows || p.n <= most_dot_columns);
 }
 
-/// A `b` that `is_decoded` is a part of a weight, and is packed once for all threads as a weight is.
+/// out [m, n] = a [m, k] @ the matrix that `panels` hold, plus a bias or what was there.
 template <class T>
-void multiply(const Tensor& a, const Tensor& b, const Tensor& out, bool accumulate, const Tensor& bias,
-              bool is_decoded = false) {
+void multiply_by_panels(const Tensor& a, const PackedKernel<T>& kernel, const T* panels, const Tensor& out,
+                        bool accumulate, const Tensor& bias) {
+  const int64_t rank = out.dim();
+  const Matrices<const T> left(a, false);
+  const Matrix<T> c = Matrices<T>(out, false)[0];
+  const Product<T> product{.m = out.shape()[rank - 2],
+                           .n = out.shape()[rank - 1],
+                           .k = a.shape()[rank - 1],
+                           .a = left[0],
+                           .b = {nullptr, 0},
+                           .c = c,
+                           .start = start_of(c, accumulate, bias)};
+  detail::work.flops += 2 * product.m * product.n * product.k;
+
+  if (product.m * product.n * product.k <= most_for_one_thread) {
+    [[maybe_unused]] const WithoutSubnormals mode;
+    return kernel.multiply(product, panels);
+  }
+
+  // The ops around a product share out rows, so doing the same leaves each row in one core's cache.
+  const bool prefer_rows =
+      product.n * product.k < least_large_weight && product.m >= least_rows_per_thread * num_threads();
+  const auto by_panels = [&](const Product<T>& p, int64_t column) {
+    const int64_t skipped = column == 0 ? 0 : column / kernel.panel_columns * kernel.panel_size(p.k);
+    kernel.multiply(p, panels + skipped);
+  };
+  const auto only_product = [&](int64_t) { return product; };
+  share_out<T>(1, only_product, {kernel.tile_rows, kernel.panel_columns, prefer_rows}, by_panels);
+}
+
+template <class T>
+void multiply(const Tensor& a, const Tensor& b, const Tensor& out, bool accumulate, const Tensor& bias) {
   const int64_t rank = out.dim();
   const int64_t m = out.shape()[rank - 2];
   const int64_t n = out.shape()[rank - 1];
   const int64_t k = a.shape()[rank - 1];
   const int64_t count = rank == 2 ? 1 : out.numel() / (m * n);
-  detail::work.flops += 2 * count * m * n * k;
-
   const Matrices<const T> right(b, n == 1);
-  const bool is_weight = count == 1 && n >= narrowest_weight && right.is_weight();
+  if (count == 1 && n >= narrowest_weight && right.is_weight()) {
+    const PackedKernel<T>& kernel = packed_kernel<T>(precision_for_weight(precision(), n, k));
+    const Tensor panels = panels_of(b, right[0], k, n, kernel);
+    return multiply_by_panels(a, kernel, panels.data<T>(), out, accumulate, bias);
+  }
+
   const Matrices<const T> left(a, false);
   const Matrices<T> results(out, false);
-  const Matrix<const T> start{bias.defined() ? bias.data<T>() : nullptr, 0};
   const auto product_at = [&](int64_t i) {
     const Matrix<T> c = results[i];
-    return Product<T>{m, n, k, left[i], right[i], c, accumulate ? Matrix<const T>{c.data, c.leading} : start};
+    return Product<T>{m, n, k, left[i], right[i], c, start_of(c, accumulate, bias)};
   };
-
   const Product<T> first = product_at(0);
-  if (is_weight) {
-    const PackedKernel<T>& kernel = packed_kernel<T>(precision_for_weight(precision(), n, k));
-    const Tensor panels = panels_of(b, first.b, k, n, kernel);
-    return multiply_by_panels(first, kernel, panels.data<T>());
-  }
-  if (is_decoded) {
-    const PackedKernel<T>& kernel = packed_kernel<T>(precision() == Precision::bf16 ? Precision::bf16 : Precision::f32);
+  const bool in_bf16 = suits_bf16(first) && precision() == Precision::bf16;
+  const bool goes_to_blas = !in_bf16 && suits_blas(first);
+  const PackedKernel<T>& kernel = packed_kernel<T>(in_bf16 ? Precision::bf16 : Precision::f32);
+  if (count == 1 && !goes_to_blas && suits_packing_once(first)) {
     const Tensor panels = packed(first.b, k, n, kernel);
-    return multiply_by_panels(first, kernel, panels.data<T>());
+    return multiply_by_panels(a, kernel, panels.data<T>(), out, accumulate, bias);
   }
+
+  detail::work.flops += 2 * count * m * n * k;
   if (std::max({m, n, k}) <= longest_tiny_side) {
     constexpr std::array by_depth{multiply_tiny<1, T>, multiply_tiny<2, T>, multiply_tiny<3, T>, multiply_tiny<4, T>};
     return parallel_for(count, 64, [&, multiply = by_depth[k - 1]](int64_t begin, int64_t end) {
@@ -224,8 +257,7 @@ void multiply(const Tensor& a, const Tensor& b, const Tensor& out, bool accumula
       for (int64_t i = begin; i < end; ++i) multiply(product_at(i));
     });
   }
-  const bool in_bf16 = suits_bf16(first) && precision() == Precision::bf16;
-  if (!in_bf16 && suits_blas(first)) {
+  if (goes_to_blas) {
     const auto by_blas = [](const Product<T>& p, int64_t) { blas::multiply(p); };
     return share_out<T>(count, product_at, {.rows = 16, .columns = 16}, by_blas);
   }
@@ -233,7 +265,6 @@ void multiply(const Tensor& a, const Tensor& b, const Tensor& out, bool accumula
     const auto by_dots = [](const Product<T>& p, int64_t) { multiply_by_dots(p); };
     return share_out<T>(count, product_at, {.rows = 4, .columns = 4}, by_dots);
   }
-  const PackedKernel<T>& kernel = packed_kernel<T>(in_bf16 ? Precision::bf16 : Precision::f32);
   const auto by_tiles = [&](const Product<T>& p, int64_t) { kernel.multiply(p, nullptr); };
   share_out<T>(count, product_at, {kernel.tile_rows, kernel.panel_columns}, by_tiles);
 }
@@ -245,6 +276,16 @@ bool can_read_panels(const EncodedMatrix& matrix, const detail::WeightBlock& blo
       matrix.precision() == precision() || (is_quantized(matrix.precision()) && is_quantized(precision()));
   const bool may_round = matrix.precision() == Precision::f32 || is_asked || !detail::TapeState::innermost;
   return may_round && !detail::is_widening() && block.is_transposed && block.inputs == matrix.inputs();
+}
+
+/// `b` is a part of an encoded weight. It is decoded, and packed once for all threads.
+void multiply_by_decoded(const Tensor& a, const Tensor& b, const Tensor& out, bool accumulate, const Tensor& bias) {
+  with_float(out.dtype(), [&]<class T>() {
+    const PackedKernel<T>& kernel = packed_kernel<T>(precision() == Precision::bf16 ? Precision::bf16 : Precision::f32);
+    const Tensor values = decoded_view(b);
+    const Tensor panels = packed(Matrices<const T>(values, false)[0], b.size(0), b.size(1), kernel);
+    multiply_by_panels(a, kernel, panels.data<T>(), out, accumulate, bias);
+  });
 }
 
 void multiply_by_encoded(const Tensor& a, const Tensor& b, const Tensor& out, bool accumulate, const Tensor& bias) {
@@ -259,18 +300,7 @@ void multiply_by_encoded(const Tensor& a, const Tensor& b, const Tensor& out, bo
     return add(own, accumulate ? out : bias, out);
   }
   if (can_read_panels(matrix, *block)) {
-    const Matrices<const float> left(a, false);
-    const Matrix<float> c = Matrices<float>(out, false)[0];
-    const Matrix<const float> start{bias.defined() ? bias.data<float>() : nullptr, 0};
-    const Product<float> product{a.size(0),
-                                 block->outputs,
-                                 block->inputs,
-                                 left[0],
-                                 {nullptr, 0},
-                                 c,
-                                 accumulate ? Matrix<const float>{c.data, c.leading} : start};
-    detail::work.flops += 2 * product.m * product.n * product.k;
-    return multiply_by_panels<float>(product, matrix.kernel(), matrix.panel(block->first_output));
+    return multiply_by_panels<float>(a, matrix.kernel(), matrix.panel(block->first_output), out, accumulate, bias);
   }
 
   // Otherwise some of its outputs at a time are decoded. They are columns of the result, or else of `a`.
@@ -281,12 +311,11 @@ void multiply_by_encoded(const Tensor& a, const Tensor& b, const Tensor& out, bo
     const auto slab = [&](const Tensor& x, int64_t dim) {
       return x.defined() ? view::sliced(x, dim, first, std::min(size, block->outputs - first)) : x;
     };
-    with_float(out.dtype(), [&]<class T>() {
-      if (block->is_transposed) {
-        return multiply<T>(a, decoded_view(slab(b, 1)), slab(out, 1), accumulate, slab(bias, 0), true);
-      }
-      multiply<T>(slab(a, 1), decoded_view(slab(b, 0)), out, accumulate || first > 0, bias, true);
-    });
+    if (block->is_transposed) {
+      multiply_by_decoded(a, slab(b, 1), slab(out, 1), accumulate, slab(bias, 0));
+    } else {
+      multiply_by_decoded(slab(a, 1), slab(b, 0), out, accumulate || first > 0, bias);
+    }
   }
 }
 

@@ -50,13 +50,14 @@ void fold_narrow_columns(Fold fold, const Tensor& x, int64_t first, int64_t n, i
 /// Runs down strips of columns, whose totals stay in the first-level cache.
 Tensor fold_columns(Fold fold, const Tensor& x) {
   constexpr int64_t strip = most_folded_columns;
-  constexpr int64_t piece = 1 << 17;  // elements
+  constexpr int64_t piece = 1 << 14;   // elements
+  constexpr int64_t fewest_rows = 64;  // in a piece, so that merging the pieces costs little
   const int64_t outer = x.size(0);
   const int64_t n = x.size(1);
   const int64_t inner = x.size(2);
   const int64_t width = std::clamp<int64_t>(inner, 1, strip);
   const int64_t strips = (inner + strip - 1) / strip;
-  const int64_t height = piece / width;
+  const int64_t height = std::max(piece / width, fewest_rows);
   const int64_t pieces = std::max<int64_t>((n + height - 1) / height, 1);
   Tensor y = empty({outer, pieces, inner}, DType::f64);
   auto* out = writable<double>(y);

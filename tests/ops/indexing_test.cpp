@@ -135,3 +135,31 @@ TEST_CASE("a list of one size is a list to split") {
   CHECK(split(ones({6}), {6}).size() == 1);
   CHECK_THROWS_WITH(split(ones({6}), {2}), Says("split", "6"));
 }
+
+TEST_CASE("cat puts back what split took apart whatever the widths", "[threads]") {
+  const Threads threads(3);
+  for (const int64_t rows : {1, 3, 700}) {
+    for (const Ids& widths : {Ids{1, 0, 7, 130}, Ids{5000, 0, 1, 9001}, Ids(300, 31)}) {
+      const int64_t width = sum(tensor(widths)).item<int64_t>();
+      if (rows * width > 1 << 20) continue;
+      for (const DType dtype : {DType::f32, DType::i64, DType::boolean}) {
+        const Tensor whole = cast(reshape(remainder(arange(rows * width), 1009), {rows, width}), dtype);
+        std::vector<Tensor> parts = split(whole, widths, 1);
+        for (Tensor& part : parts) part = clone(part);
+        CHECK(all(cat(parts, 1) == whole).item<bool>());
+      }
+    }
+  }
+}
+
+TEST_CASE("the top of a long row is the start of its stable sort among ties and NaNs and infinities") {
+  const Tensor rows = cast(noise({5, 3001}), DType::f32);
+  rows[1].assign(round(rows[1]));
+  rows[2].assign(where(rows[2] > 0, 0, -inf));
+  rows[3].assign(where(remainder(arange(3001), 700) == 3, not_a_number, rows[3]));
+  rows[4].assign(where(remainder(arange(3001), 1000) == 999, inf, -inf));
+  const Tensor order = argsort(rows, 1, true);
+  on_each_instruction_set([&] {
+    for (const int64_t k : {2, 10, 32}) CHECK_THAT(topk(rows, k).indices, Near(slice(order, 1, 0, k), 0));
+  });
+}

@@ -69,13 +69,14 @@ class Plant {
 
  private:
   static void scale(TapeState::Record& record, double factor) {
-    record.derivative = [factor, outputs = record.outputs, right = record.derivative](Backward& b) {
+    auto wrong = [factor, outputs = record.outputs, right = std::move(record.derivative)](Backward& b) {
       for (size_t node = outputs.first; node < outputs.first + outputs.size; ++node) {
         Tensor& gradient = detail::Sweep::of(b).gradient(node);
         if (gradient.defined()) gradient = gradient * factor;
       }
-      right(b);
+      right.call(right.object.get(), b);
     };
+    record.derivative = detail::stored(std::move(wrong), std::index_sequence<>());
   }
 
   Fault fault_;

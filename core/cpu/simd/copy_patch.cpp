@@ -66,10 +66,9 @@ void copy_short_rows(const Patch from, const Patch to, int64_t rows, int64_t col
 /// Rows of at least one vector, to a patch whose rows are contiguous. The last vector of each overlaps the one before.
 template <class T, class Load>
 HWY_INLINE void copy_by_vectors(const Patch from, const Patch to, int64_t rows, int64_t columns, const Load& load) {
-  const int64_t last = columns - lanes<T>;
   copy_each_row<T>(from, to, rows, [&](const T* in, T* out) {
-    for (int64_t c = 0; c < last; c += lanes<T>) hn::StoreU(load(in, c), Tag<T>(), out + c);
-    hn::StoreU(load(in, last), Tag<T>(), out + last);
+    each_overlapping_block<T>(columns,
+                              [&](Block<T> block) { hn::StoreU(load(in, block.at), Tag<T>(), out + block.at); });
   });
 }
 

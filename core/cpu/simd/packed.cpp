@@ -1,9 +1,11 @@
 #include <reel/core/cpu/packed.h>
+#include <reel/core/internal/per_thread.h>
 #include <reel/core/internal/precision.h>
 
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstring>
 #include <utility>
 
 #ifndef HWY_TARGET_INCLUDE
@@ -130,15 +132,7 @@ struct Scratch {
     return {unencoded.data(), width};
   }
 
-  static Scratch& mine() {
-    // A static's destructor may multiply after the thread's own objects have gone, and then gets new room.
-    thread_local Scratch* instance = nullptr;
-    thread_local const struct Owner {
-      ~Owner() { delete std::exchange(instance, nullptr); }
-    } owner;
-    if (!instance) instance = new Scratch;
-    return *instance;
-  }
+  static Scratch& mine() { return detail::PerThread<Scratch>::get(); }
 };
 
 /// How many of k go in one block: the blocks are as equal as whole words allow.
@@ -176,14 +170,25 @@ void pack(Matrix<const T> b, int64_t k, int64_t n, T* panels) {
 
 /// The strips of a panel follow each other with no gap.
 template <class F, class T = typename F::T>
-void unpack(const T* panel, int64_t k, int64_t column, T* out) {
-  if constexpr (F::depth == 1) {
-    for (int64_t i = 0; i < k; ++i) out[i] = panel[i * panel_columns<T> + column];
-  } else {
-    for (int64_t i = 0; i < k; i += 2) {
-      const auto pair = std::bit_cast<uint32_t>(panel[i / 2 * panel_columns<T> + column]);
-      out[i] = std::bit_cast<float>(pair << 16);
-      if (i + 1 < k) out[i + 1] = std::bit_cast<float>(pair & 0xFFFF0000);
+void unpack(const T* panel, int64_t k, int64_t first, int64_t count, T* out) {
+  constexpr int64_t width = panel_columns<T>;
+  T* turned = Scratch<T>::mine().unencoded.data();
+  for (int64_t at = 0; at < k; at += F::depth * block_words) {
+    const int64_t size = std::min(F::depth * block_words, k - at);
+    const Matrix<const T> columns{panel + at / F::depth * width + first, width, true};
+    copy_strip(columns, count, divide_up(size, F::depth), block_words, turned);
+    for (int64_t column = 0; column < count; ++column) {
+      const T* words = turned + column * block_words;
+      T* row = out + column * k + at;
+      if constexpr (F::depth == 1) {
+        std::copy_n(words, size, row);
+      } else {
+        for (int64_t i = 0; i < size; ++i) {
+          uint16_t half = 0;
+          std::memcpy(&half, reinterpret_cast<const std::byte*>(words) + i * sizeof half, sizeof half);
+          row[i] = std::bit_cast<float>(uint32_t{half} << 16);
+        }
+      }
     }
   }
 }
@@ -221,7 +226,7 @@ void multiply_block(const Product<T>& p, const T* strips, int64_t strip_stride, 
   static constexpr std::array<T, width> zeros{};
   const Matrix<const T> left = left_block<F>(p.a, p.m, p.k);
   const int64_t words = divide_up(p.k, F::depth);
-  const int64_t share = divide_up(width, divide_up(p.m, tile_rows));
+  const int64_t share = p.m <= tile_rows ? width : divide_up(width, divide_up(p.m, tile_rows));
   for (int64_t column = 0; column < p.n; column += width) {
     const T* b = strips ? strips + column / width * strip_stride : p.b.data + column;
     // The tiles of one strip share out the fetching of the next.
@@ -321,7 +326,9 @@ void multiply(const Product<T>& p, const T* panels) {
       }
 
       // A shallow product's time goes to writing its result, which is quickest along the rows.
-      const int64_t height = F::depth == 1 && p.k <= shallow && p.n >= block_columns ? tile_rows : block_rows;
+      const int64_t even_height =
+          p.m <= block_rows ? p.m : divide_up(divide_up(p.m, tile_rows), divide_up(p.m, block_rows)) * tile_rows;
+      const int64_t height = F::depth == 1 && p.k <= shallow && p.n >= block_columns ? tile_rows : even_height;
       for (int64_t row = 0; row < p.m; row += height) {
         multiply_block<F>(slab.part(row, std::min(height, p.m - row), 0, slab.n), strips, strip_stride, next_block);
       }

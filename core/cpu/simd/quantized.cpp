@@ -199,9 +199,11 @@ void pack(Matrix<const float> b, int64_t k, int64_t n, float* panels) {
 }
 
 template <int Bits>
-void unpack(const float* panel, int64_t k, int64_t column, float* out) {
+void unpack(const float* panel, int64_t k, int64_t first, int64_t count, float* out) {
   for (int64_t at = 0; at < k; at += group_size) {
-    decode_group<Bits>(panel + at / group_size * Layout<Bits>::group_words + column, k - at, out + at);
+    const float* group = panel + at / group_size * Layout<Bits>::group_words + first;
+    for (int64_t column = 0; column < count; ++column)
+      decode_group<Bits>(group + column, k - at, out + column * k + at);
   }
 }
 

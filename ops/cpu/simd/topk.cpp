@@ -15,6 +15,36 @@
 HWY_BEFORE_NAMESPACE();
 namespace reel::kernels::HWY_NAMESPACE {
 
+/// A value that at least k elements exceed: just under the kth greatest of the maxima of some groups of them. Few
+/// others exceed it too.
+template <class T>
+T below_the_top(const T* x, int64_t n, int64_t k) {
+  if constexpr (std::is_floating_point_v<T>) {
+    constexpr int64_t vectors = 4;
+    constexpr int64_t groups = vectors * lanes<T>;
+    constexpr int64_t smallest_group = 16;
+    if (k == 1 || k > groups || n < smallest_group * groups) return -infinity<T>;
+    std::array<Vec<T>, vectors> best;
+    best.fill(splat<T>(-infinity<T>));
+    for (int64_t at = 0; at + groups <= n; at += groups) {
+#pragma GCC unroll 4
+      for (int64_t v = 0; v < vectors; ++v) {
+        const Vec<T> next = hn::LoadU(Tag<T>(), x + at + v * lanes<T>);
+        best[v] = hn::IfThenElse(next > best[v], next, best[v]);  // which passes over a NaN
+      }
+    }
+    std::array<T, groups> maxima;
+    for (int64_t v = 0; v < vectors; ++v) hn::StoreU(best[v], Tag<T>(), &maxima[v * lanes<T>]);
+    std::nth_element(maxima.begin(), maxima.end() - k, maxima.end());
+    const T kth = maxima[groups - k];
+    // Not the very next value, which near 0 is a subnormal that a caller's mode may flush.
+    if (!std::isfinite(kth)) return -infinity<T>;
+    return kth - std::max(std::abs(kth) * 2 * std::numeric_limits<T>::epsilon(), std::numeric_limits<T>::min());
+  } else {
+    return std::numeric_limits<T>::lowest();
+  }
+}
+
 /// Keeps a heap with the worst of the best k on top. Most blocks hold nothing better, and cost one comparison.
 template <class T>
 void top_of_row(const T* x, int64_t n, int64_t* best, int64_t k) {
@@ -34,7 +64,8 @@ void top_of_row(const T* x, int64_t n, int64_t* best, int64_t k) {
   }
   std::iota(best, best + k, 0);
   std::make_heap(best, best + k, better);
-  T bar = x[best[0]];
+  const T lowest_bar = below_the_top(x, n, k);
+  T bar = std::max(x[best[0]], lowest_bar);
   for (auto block : Blocks<T>(n - k)) {
     if constexpr (std::is_floating_point_v<T>) {
       if (hn::AllTrue(Tag<T>(), block.load(x + k, -infinity<T>) <= hn::Set(Tag<T>(), bar))) continue;
@@ -44,7 +75,7 @@ void top_of_row(const T* x, int64_t n, int64_t* best, int64_t k) {
       std::pop_heap(best, best + k, better);
       best[k - 1] = i;
       std::push_heap(best, best + k, better);
-      bar = x[best[0]];
+      bar = std::max(x[best[0]], lowest_bar);
     }
   }
   std::sort_heap(best, best + k, better);
