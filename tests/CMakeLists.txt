@@ -6,7 +6,7 @@ add_library(reel-workloads OBJECT bench/workloads.cpp)
 target_include_directories(reel-workloads PUBLIC bench)
 target_link_libraries(reel-workloads PUBLIC reel::models)
 
-add_executable(reel-bench bench/main.cpp bench/language_model.cpp bench/peak.cpp)
+add_executable(reel-bench bench/main.cpp bench/language_model.cpp bench/peak.cpp bench/regions.cpp)
 target_compile_definitions(reel-bench PRIVATE $<TARGET_PROPERTY:reel_settings,INTERFACE_COMPILE_DEFINITIONS>)
 set_source_files_properties(bench/main.cpp PROPERTIES COMPILE_OPTIONS -O0)  # it is mostly CLI11, and is not timed
 reel_optimize(reel-bench -O3)

@@ -6,13 +6,13 @@ import re
 import subprocess
 import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-from language_models import language_models
+from critical_path import cores
+from language_models import LLAMA_BENCH_FLAGS, language_models
 from rounds import Figures, Run, alternately, figures, header, middle, ratio, row
 
 
@@ -29,6 +29,7 @@ WORKLOADS = {
     "train-handwritten": Workload("tokens/s", 20.6, ("fused",)),
     "train-small": Workload("tokens/s", 2.14, ("PyTorch", "JAX")),
     "train-transformer": Workload("tokens/s", 45.9),
+    "train-resnet": Workload("images/s", 10650),
     "decode-one": Workload("sentences/s", 491),
     "decode-batch": Workload("sentences/s", 491),
     "small-ops": Workload("steps/s", 0.0205, ("PyTorch", "JAX")),
@@ -65,26 +66,23 @@ def against_peers(args: argparse.Namespace) -> None:
             f"{rate * workload.megaflops / 1000 / peak:.0%}", "; ".join(ratios))
 
 
-def slower_of_two(run: Run) -> Figures:
-    with ThreadPoolExecutor() as pool:
-        return min(pool.map(lambda each: each(), [run, run]), key=lambda result: result["rate"])
+def sizes(args: argparse.Namespace) -> None:
+    """A tenfold size gives the growth of time, of memory and of the products' arithmetic."""
+    kinds = ("batch", "length", "vocab")
+    header("Workload", *(f"10x {kind}" for kind in kinds))
+    for name in args.workloads:
+        usual = partial(figures, args.program, name, "--precision", args.precision, "--threads", args.threads)
+        growths = []
+        for kind in kinds:
+            pair = alternately({"usual": usual, "large": partial(usual, f"--{kind}-times", 10)}, args.rounds)
+            time, memory, rate = (ratio(pair, "large", "usual", key) for key in ("seconds", "peak_mib", "gflops"))
+            growths.append(f"{time:.1f}, {memory:.1f}, {time * rate:.1f}")
+        row(f"`{name}`", *growths)
 
 
 def scaling(args: argparse.Namespace) -> None:
-    """Reel against itself. A tenfold size gives the growth of time, of memory and of the products' arithmetic."""
-    sizes = ("batch", "length", "vocab")
-    header("Workload", f"{args.threads} threads against 1", "Two runs at once", *(f"10x {size}" for size in sizes))
-    for name in args.workloads:
-        alone = partial(figures, args.program, name, "--precision", args.precision, "--threads")
-        usual = partial(alone, args.threads)
-        runs: dict[str, Run] = {"usual": usual, "one": partial(alone, 1), "two": partial(slower_of_two, usual)}
-        rounds = alternately(runs, args.rounds)
-        growths = []
-        for size in sizes:
-            pair = alternately({"usual": usual, "large": partial(usual, f"--{size}-times", 10)}, args.rounds)
-            time, memory, rate = (ratio(pair, "large", "usual", key) for key in ("seconds", "peak_mib", "gflops"))
-            growths.append(f"{time:.1f}, {memory:.1f}, {time * rate:.1f}")
-        row(f"`{name}`", f"{ratio(rounds, 'usual', 'one'):.2f}x", f"{ratio(rounds, 'two', 'usual'):.0%}", *growths)
+    cores(args)
+    sizes(args)
 
 
 def cnn(args: argparse.Namespace) -> None:
@@ -182,7 +180,8 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--avx2", action="store_true", help="hold every program to AVX2")
     for suite, purpose in (
-        (scaling, "vary the threads and the sizes, without the peers"),
+        (cores, "vary the threads, and estimate the speed on 8 and 16, without the peers"),
+        (scaling, "the same, and vary the sizes too"),
         (cnn, "time the CNN example instead, on every CPU"),
         (checkpointing, "measure what activation checkpointing saves instead"),
     ):
@@ -195,13 +194,13 @@ def main() -> None:
     args = parser.parse_intermixed_args()
     if args.llama_bench and not (args.model and args.gguf):
         parser.error("--llama-bench needs --model and --gguf")
-    if args.model:
+    if args.model and args.suite is not cores:
         args.suite = language_models
     if args.workloads == ["ops"]:
         args.suite, args.workloads = ops, []
     args.threads = args.threads or (1 if args.suite is ops else len(os.sched_getaffinity(0)))
     args.workloads = args.workloads or list(WORKLOADS)
-    if unknown := set(args.workloads) - set(WORKLOADS):
+    if unknown := set(args.workloads) - {*WORKLOADS, *(LLAMA_BENCH_FLAGS if args.model else ())}:
         parser.error(f"no such workload: {', '.join(sorted(unknown))}")
     if args.avx2:
         os.environ.update(HELD_TO_AVX2)

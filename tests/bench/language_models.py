@@ -40,21 +40,23 @@ def compare(args: argparse.Namespace, workload: str, precision: str, peers: dict
     if not re.search(args.only, f"{workload} {precision}"):
         return
     command = [args.program, "--model", args.model, "--precision", precision, "--threads", args.threads, "--seconds", 1]
-    rounds = alternately({"Reel": partial(figures, *command, workload, *flags)} | peers, args.rounds)
+    runs: dict[str, Run] = {"Reel": partial(figures, *command, workload, *flags)}
+    rounds = alternately(runs | {"machine": partial(figures, args.program, "--peak", "--threads", args.threads)} | peers, args.rounds)
     cells = [
         f"{name} {middle(rounds, name):,.0f} in {middle(rounds, name, 'peak_mib'):,.0f} MiB: **{ratio(rounds, 'Reel', name):.2f}x**"
         for name in peers
     ]
     ours = f"{middle(rounds, 'Reel'):,.0f}", f"{middle(rounds, 'Reel', 'peak_mib'):,.0f}"
-    row(" ".join([f"`{workload}`", *flags]), precision, *ours, "; ".join(cells))
+    limits = f"{middle(rounds, 'Reel', 'gflops'):.0f} of {middle(rounds, 'machine', 'peak_gflops'):.0f}"
+    bandwidth = f"{middle(rounds, 'machine', 'bandwidth'):.1f}"
+    row(" ".join([f"`{workload}`", *flags]), precision, *ours, limits, bandwidth, "; ".join(cells))
 
 
 def language_models(args: argparse.Namespace) -> None:
     def in_python(workload: str) -> Run:
         return partial(figures, sys.executable, "-m", "peer.language_model", args.model, workload, args.threads)
 
-    print(f"The memory gives {figures(args.program, '--peak', '--threads', args.threads)['bandwidth']} GB/s")
-    header("Workload", "Precision", "Tokens/s", "Peak MiB", "Peers, and Reel's ratio to each")
+    header("Workload", "Precision", "Tokens/s", "Peak MiB", "GFLOP/s", "The memory's GB/s", "Peers, and Reel's ratio to each")
     for workload in LLAMA_BENCH_FLAGS:
         for precision, gguf_type in GGUF_TYPES.items():
             peers: dict[str, Run] = {}

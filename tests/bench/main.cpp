@@ -1,4 +1,5 @@
 // reel-bench: times the workloads, and prints a JSON line for each.
+#include <reel/models/seq2seq/names.h>
 #include <sys/resource.h>
 
 #include <CLI/CLI.hpp>
@@ -11,6 +12,7 @@
 
 #include "language_model.h"
 #include "peak.h"
+#include "regions.h"
 #include "workloads.h"
 
 namespace {
@@ -52,6 +54,20 @@ void profile(const bench::Work& work, int repetitions, const std::string& trace)
   profiler.save_trace(trace);
 }
 
+/// A line for each repetition after the first.
+void print_regions(const bench::Work& work, double budget) {
+  using Clock = std::chrono::steady_clock;
+  constexpr size_t most_repetitions = 20;
+  const auto repetition = [&] { work.repetition(); };
+  bench::time_regions(repetition);
+  std::vector<nlohmann::json> lines;
+  const auto end = Clock::now() + std::chrono::duration<double>(budget);
+  while (lines.empty() || (Clock::now() < end && lines.size() < most_repetitions)) {
+    lines.push_back(bench::time_regions(repetition));
+  }
+  for (const nlohmann::json& line : lines) std::cout << line << '\n';
+}
+
 double rounded(double x) { return std::round(x * 10) / 10; }
 
 }  // namespace
@@ -60,11 +76,11 @@ int main(int argc, char** argv) try {
   const std::vector<bench::Workload> workloads = bench::workloads();
   std::vector<std::string> names(workloads.size());
   std::ranges::transform(workloads, names.begin(), &bench::Workload::name);
-  using enum reel::Precision;
-  const std::map<std::string, reel::Precision> precisions{{"f32", f32}, {"bf16", bf16}, {"int8", int8}, {"int4", int4}};
+  const std::map<std::string, reel::Precision>& precisions = reel::seq2seq::precision_names();
   std::string precision = "f32", trace;
   double seconds = 2;
   bool peak = false;
+  bool regions = false;
   bench::Variation variation;
   std::string model;
   std::string text;
@@ -89,6 +105,7 @@ int main(int argc, char** argv) try {
   app.add_option("--vocab-times", variation.vocab, "Multiplies the vocabulary")->check(CLI::Range(1, 100));
   app.add_option("--profile", trace, "Profile some more repetitions: a table, and a trace in this file");
   app.add_flag("--peak", peak, "Measure the CPU's limit in f32 and the memory's in GB/s, in place of any workload");
+  app.add_flag("--regions", regions, "On one core, time each chunk of the work as it is cut up for --threads");
   CLI11_PARSE(app, argc, argv);
 
   std::cerr << reel::describe_machine() << '\n';
@@ -111,7 +128,12 @@ int main(int argc, char** argv) try {
     if (is_language && model.empty()) throw reel::Error("{} needs --model", name);
     const bench::Work work =
         is_language ? bench::language_work(name, model, precisions.at(precision), step) : found->prepare(variation);
-    const double each = median_seconds([&] { work.repetition(); }, seconds, is_language);
+    if (regions) {
+      print_regions(work, seconds);
+      continue;
+    }
+    const bool is_long = is_language || name == "train-resnet";
+    const double each = median_seconds([&] { work.repetition(); }, seconds, is_long);
     const int64_t mib = peak_mib();
     std::cout << nlohmann::ordered_json{{"workload", name},
                                         {"precision", precision},
@@ -122,7 +144,7 @@ int main(int argc, char** argv) try {
                                         {"seconds", each},
                                         {"gflops", rounded(gigaflops_of(work) / each)}}
               << std::endl;
-    if (!trace.empty()) profile(work, is_language ? 1 : 10, trace);
+    if (!trace.empty()) profile(work, is_long ? 1 : 10, trace);
   }
   return 0;
 } catch (const std::exception& error) {

@@ -9,6 +9,7 @@
 #include <memory>
 
 #include "handwritten.h"
+#include "resnet.h"
 
 namespace bench {
 namespace {
@@ -61,6 +62,24 @@ Work training(const auto& preset, int64_t shortest, int64_t longest, const Varia
     return loss;
   };
   return {step, tokens, "target tokens/s", params, {{"source", source.ids}, {"target", target.ids}}};
+}
+
+/// A step of SGD with momentum on 16 images.
+Work image_training(const Variation& v) {
+  const auto params = std::make_shared<ParameterStore>();
+  const ResNet model(params->root());
+  const auto sgd = std::make_shared<optim::SGD>(*params, optim::SGDOptions{.lr = 1e-4, .momentum = 0.9});
+  Generator generator;
+  const Tensor images = randn({16 * v.batch, 3, 224, 224}, generator);
+  const Tensor labels = randint(0, 1000, {images.size(0)}, generator);
+  const auto step = [=]() mutable {
+    const Training training(generator);
+    Tape tape;
+    const Tensor loss = cross_entropy(model(images), labels);
+    sgd->step(tape.backward(loss));
+    return loss;
+  };
+  return {step, images.size(0), "images/s", params, {{"source", images}, {"target", labels}}};
 }
 
 Work decoding(int64_t sentences, const Variation& v) {
@@ -120,6 +139,7 @@ std::vector<Workload> workloads() {
                                                  .max_positions = 256 * v.length};
          return training<seq2seq::Transformer>(sized(config, 8000, 0.1), 12, 19, v);
        }},
+      {"train-resnet", image_training},
       {"decode-one", [](auto& v) { return decoding(1, v); }},
       {"decode-batch", [](auto& v) { return decoding(32, v); }},
       {"small-ops", small_ops},

@@ -26,7 +26,7 @@ from parity.optimizers import optimizers
 from parity.pretrained import pretrained
 from parity.results import Result, compare
 from parity.tokenizers import tokenizers
-from peer import models, speed
+from peer import models, resnet, speed
 
 VOCAB, HIDDEN, ROWS = 500, 64, 16
 PRESETS: dict[str, Callable[[], nn.Module]] = {
@@ -81,7 +81,7 @@ def seq2seq(programs: Path) -> Iterator[Result]:
 
 def workloads(programs: Path) -> Iterator[Result]:
     """From Reel's weights and inputs, without dropout, the peer must reach what reel-bench's work reaches."""
-    for name in [*speed.MODELS, "small-ops"]:
+    for name in [*speed.MODELS, "train-resnet", "small-ops"]:
         with tempfile.TemporaryDirectory() as folder:
             subprocess.run([programs / "reel-parity", name, folder], check=True)
             weights, work = (load_file(f"{folder}/{file}.safetensors") for file in ("weights", "work"))
@@ -90,10 +90,14 @@ def workloads(programs: Path) -> Iterator[Result]:
             total = speed.gated_cell([weights[key] for key in "0123"], work["source"].unbind())
             yield compare(f"{name}: the result", {"sum": ours}, {"sum": total}, 1e-4, 1e-7)
             continue
-        model = speed.MODELS[name]().eval()
+        model = resnet.ResNet() if name == "train-resnet" else speed.MODELS[name]().eval()
         for key, parameter in model.named_parameters():  # which names a tied weight once, as Reel's file does
             parameter.data.copy_(weights[key])
-        if name.startswith("train"):
+        if name == "train-resnet":
+            step = resnet.training_step(model, work["source"], work["target"])
+            *_, tenth = (step() for _ in range(10))
+            yield compare(f"{name}: the tenth loss", {"loss": ours}, {"loss": tenth}, 1e-4, 1e-7)
+        elif name.startswith("train"):
             _, tenth = train(model, work["source"], work["target"], 1e-4, 10)
             yield compare(f"{name}: the tenth loss", {"loss": ours}, {"loss": tenth}, 1e-4, 1e-7)
         else:
