@@ -153,7 +153,7 @@ class Allocator {
     if (stats_.cached_bytes > limit_) evict_down_to(limit_, returns);
   }
 
-  MemoryStats stats() const {
+  MemoryStats stats() {
     const std::lock_guard lock(allocator_lock);
     MemoryStats all = stats_;
     for (const ThreadCache* cache = thread_caches_; cache; cache = cache->next) {
@@ -161,7 +161,8 @@ class Allocator {
       all.live_bytes -= held;
       all.cached_bytes += held;
     }
-    all.peak_bytes = std::max(all.peak_bytes, all.live_bytes);
+    stats_.peak_bytes = std::max(stats_.peak_bytes, all.live_bytes);
+    all.peak_bytes = stats_.peak_bytes;
     return all;
   }
 
@@ -294,12 +295,12 @@ void ThreadCache::give_all_back() {
 }
 
 void free_block(Storage* block) {
-  ThreadCache* own = OwnCache::find();
-  if (own && block->capacity <= ThreadCache::largest_block && do_threads_cache.load(std::memory_order_relaxed)) {
-    own->keep(block);
-  } else {
-    allocator.free(block);
+  if (ThreadCache* own = OwnCache::find()) {
+    const bool may_keep = do_threads_cache.load(std::memory_order_relaxed);
+    if (may_keep && block->capacity <= ThreadCache::largest_block) return own->keep(block);
+    if (!may_keep && own->held() > 0) own->give_all_back();
   }
+  allocator.free(block);
 }
 
 }  // namespace

@@ -15,6 +15,7 @@ struct MemoryStats {
 MemoryStats memory_stats();
 
 /// Empties the cache, and limits it to `bytes` from now on. With no limit, the cache's size follows recent memory use.
+/// Another thread gives up its own small blocks, 512 KiB at most, when it next frees a tensor.
 void set_memory_cache_limit(int64_t bytes);
 
 }  // namespace reel

@@ -43,6 +43,15 @@ Tensor checked_upstream(const char* op, const Tensor& y, const Tensor& upstream)
 /// The emptied lists of this thread's last tape. The next one takes them over, so a steady step allocates none.
 using SpareLists = detail::PerThread<TapeState>;
 
+/// The sizes that they reached. Lists that were too long to keep are reserved anew, and so never move.
+struct TapeSizes {
+  size_t nodes;
+  size_t records;
+  size_t inputs;
+  size_t saved;
+};
+thread_local TapeSizes last_sizes;
+
 void swap_lists(TapeState& a, TapeState& b) {
   std::swap(a.derivatives, b.derivatives);
   std::swap(a.nodes, b.nodes);
@@ -52,6 +61,7 @@ void swap_lists(TapeState& a, TapeState& b) {
 }
 
 void recycle_lists(TapeState& tape) {
+  last_sizes = {tape.nodes.size(), tape.records.size(), tape.inputs.size(), tape.saved.size()};
   if (tape.nodes.size() > TapeState::most_recycled_nodes) return;
   tape.nodes.clear();
   tape.records.clear();
@@ -66,6 +76,10 @@ void recycle_lists(TapeState& tape) {
 Tape::Tape() : state_(std::make_unique<TapeState>()) {
   state_->id = TapeState::newest_id.fetch_add(1) + 1;
   swap_lists(*state_, SpareLists::get());
+  state_->nodes.reserve(last_sizes.nodes);
+  state_->records.reserve(last_sizes.records);
+  state_->inputs.reserve(last_sizes.inputs);
+  state_->saved.reserve(last_sizes.saved);
   state_->outer = std::exchange(TapeState::innermost, state_.get());
 }
 

@@ -48,6 +48,7 @@ void note_read(const Tensor& x) {
 Tensor Access::allocate(const Shape& shape, TensorType type) {
   if (type.dtype == DType::f32 && is_widening()) type.dtype = DType::f64;
   Tensor x(StorageRef(detail::allocate(checked_numel(shape) * element_size(type.dtype))), 0, shape, shape, type);
+  // In place, since a small op would notice the copy that `contiguous_strides` returns.
   for (int64_t d = shape.size() - 1, stride = 1; d >= 0; --d) {
     x.strides_[d] = stride;
     stride *= shape[d];

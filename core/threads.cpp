@@ -127,17 +127,17 @@ class Pool {
     }
   }
 
-  /// Claims and runs the chunks of a share until none is left. If that was of a long job, returns its number of shares.
-  int clear_desk(int share) {
+  /// Claims and runs the chunks of a share until none is left. Tells whether they were of a long job.
+  bool clear_desk(int share) {
     Desk& desk = desks_[share];
-    int long_shares = 0;
+    bool was_long = false;
     for (int left = desk.unclaimed; left > 0; left = desk.unclaimed) {
       if (!desk.unclaimed.compare_exchange_weak(left, left - 1)) continue;
-      long_shares = desk.job->is_long ? desk.job->shares : 0;
+      was_long = desk.job->is_long;
       desk.job->run(share, desk.job->chunks_in_a_share() - left);
       --desk.unfinished;
     }
-    return long_shares;
+    return was_long;
   }
 
   void help_others(int own, int shares) {
@@ -151,12 +151,10 @@ class Pool {
     Desk& desk = desks_[own];
     for (;;) {
       for (auto idle_since = Clock::now(); Clock::now() - idle_since < spin_time;) {
-        if (poll([&] { return desk.unclaimed > 0; })) {
-          help_others(own, clear_desk(own));
-          idle_since = Clock::now();
-        } else {
-          help_others(own, threads);
-        }
+        const bool has_work = poll([&] { return desk.unclaimed > 0; });
+        const bool was_long = has_work && clear_desk(own);
+        if (was_long || !has_work) help_others(own, threads);
+        if (has_work) idle_since = Clock::now();
       }
       desk.sleep_until_offered();
     }

@@ -1,3 +1,4 @@
+#include <reel/core/cpu/basic.h>
 #include <reel/core/internal/access.h>
 #include <reel/ops/arithmetic.h>
 #include <reel/ops/cpu/elementwise.h>
@@ -91,7 +92,15 @@ Tensor operator/(const Operand& a, const Operand& b) {
   });
 }
 
-Tensor operator-(const Tensor& x) { return x * -1; }
+Tensor operator-(const Tensor& x) {
+  if (!is_floating(x.dtype())) return x * -1;
+  const OpCall call(x);
+  detail::Access::storage(x);  // throws if `x` is undefined
+  const Profiled profiled("negate");
+  const Tensor y = kernels::empty_beside(x.shape(), x.type(), {x});
+  kernels::scale(x, -1, y);
+  return record("negate", {x}, y, saving(), [](Backward& b) { b.add(0, -b.grad()); });
+}
 
 Tensor& operator+=(Tensor& a, const Operand& b) { return rebind("+=", a, a + b); }
 Tensor& operator-=(Tensor& a, const Operand& b) { return rebind("-=", a, a - b); }

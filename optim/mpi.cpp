@@ -59,7 +59,8 @@ void divide_cpus() {
   double share = 1e-6;  // so that three thirds make one
   for (size_t cpu = 0; cpu < own.size(); ++cpu) share += own[cpu] == 1 ? 1.0 / users[cpu] : 0;
   const int quota = within_cpu_quota(INT_MAX) / ask(MPI_Comm_size, host);
-  set_num_threads(std::max(1, std::min(static_cast<int>(share), quota)));
+  const char* chosen = std::getenv("REEL_NUM_THREADS");  // NOLINT(concurrency-mt-unsafe)
+  if (!chosen || !*chosen) set_num_threads(std::max(1, std::min(static_cast<int>(share), quota)));
   check(MPI_Comm_free(&host));
 }
 

@@ -18,15 +18,19 @@ class Arena {
     return taken;
   }
 
-  /// Starts again, on the blocks that it has.
+  /// Starts again, on up to 4 MiB of the blocks that it has.
   void rewind() {
+    constexpr size_t most_kept = 256;
+    std::erase_if(blocks_, [](const std::vector<std::byte>& block) { return block.size() > usual_size; });
+    blocks_.resize(std::min(blocks_.size(), most_kept));
     opened_ = 0;
     left_ = 0;
   }
 
  private:
+  static constexpr size_t usual_size = 16384;
+
   void open_block(size_t least_size) {
-    constexpr size_t usual_size = 16384;
     if (opened_ == blocks_.size()) blocks_.emplace_back(std::max(least_size, usual_size));
     next_ = blocks_[opened_].data();
     left_ = blocks_[opened_].size();

@@ -1,7 +1,6 @@
-#include <reel/models/seq2seq/names.h>
-
 // What the verbs' flags share.
 #include <reel/core/threads.h>
+#include <reel/models/seq2seq/names.h>
 #include <reel/ops/machine.h>
 
 #include <algorithm>

@@ -188,22 +188,8 @@ bool suits_dots(const Product<T>& p) {
   return !p.a.transposed && p.b.transposed && (p.m <= most_dot_rows || p.n <= most_dot_columns);
 }
 
-/// out [m, n] = a [m, k] @ the matrix that `panels` hold, plus a bias or what was there.
 template <class T>
-void multiply_by_panels(const Tensor& a, const PackedKernel<T>& kernel, const T* panels, const Tensor& out,
-                        bool accumulate, const Tensor& bias) {
-  const int64_t rank = out.dim();
-  const Matrices<const T> left(a, false);
-  const Matrix<T> c = Matrices<T>(out, false)[0];
-  const Product<T> product{.m = out.shape()[rank - 2],
-                           .n = out.shape()[rank - 1],
-                           .k = a.shape()[rank - 1],
-                           .a = left[0],
-                           .b = {nullptr, 0},
-                           .c = c,
-                           .start = start_of(c, accumulate, bias)};
-  detail::work.flops += 2 * product.m * product.n * product.k;
-
+void multiply_by_panels(const Product<T>& product, const PackedKernel<T>& kernel, const T* panels) {
   if (product.m * product.n * product.k <= most_for_one_thread) {
     [[maybe_unused]] const WithoutSubnormals mode;
     return kernel.multiply(product, panels);
@@ -220,6 +206,24 @@ void multiply_by_panels(const Tensor& a, const PackedKernel<T>& kernel, const T*
   share_out<T>(1, only_product, {kernel.tile_rows, kernel.panel_columns, prefer_rows}, by_panels);
 }
 
+/// out [m, n] = a [m, k] @ the weight that `panels` hold, plus a bias or what was there.
+template <class T>
+void multiply_by_weight(const Tensor& a, const PackedKernel<T>& kernel, const T* panels, const Tensor& out,
+                        bool accumulate, const Tensor& bias) {
+  const int64_t rank = out.dim();
+  const Matrices<const T> left(a, false);
+  const Matrix<T> c = Matrices<T>(out, false)[0];
+  const Product<T> product{.m = out.shape()[rank - 2],
+                           .n = out.shape()[rank - 1],
+                           .k = a.shape()[rank - 1],
+                           .a = left[0],
+                           .b = {nullptr, 0},
+                           .c = c,
+                           .start = start_of(c, accumulate, bias)};
+  detail::work.flops += 2 * product.m * product.n * product.k;
+  multiply_by_panels(product, kernel, panels);
+}
+
 template <class T>
 void multiply(const Tensor& a, const Tensor& b, const Tensor& out, bool accumulate, const Tensor& bias) {
   const int64_t rank = out.dim();
@@ -231,9 +235,10 @@ void multiply(const Tensor& a, const Tensor& b, const Tensor& out, bool accumula
   if (count == 1 && n >= narrowest_weight && right.is_weight()) {
     const PackedKernel<T>& kernel = packed_kernel<T>(precision_for_weight(precision(), n, k));
     const Tensor panels = panels_of(b, right[0], k, n, kernel);
-    return multiply_by_panels(a, kernel, panels.data<T>(), out, accumulate, bias);
+    return multiply_by_weight(a, kernel, panels.data<T>(), out, accumulate, bias);
   }
 
+  detail::work.flops += 2 * count * m * n * k;
   const Matrices<const T> left(a, false);
   const Matrices<T> results(out, false);
   const auto product_at = [&](int64_t i) {
@@ -246,10 +251,8 @@ void multiply(const Tensor& a, const Tensor& b, const Tensor& out, bool accumula
   const PackedKernel<T>& kernel = packed_kernel<T>(in_bf16 ? Precision::bf16 : Precision::f32);
   if (count == 1 && !goes_to_blas && suits_packing_once(first)) {
     const Tensor panels = packed(first.b, k, n, kernel);
-    return multiply_by_panels(a, kernel, panels.data<T>(), out, accumulate, bias);
+    return multiply_by_panels(first, kernel, panels.data<T>());
   }
-
-  detail::work.flops += 2 * count * m * n * k;
   if (std::max({m, n, k}) <= longest_tiny_side) {
     constexpr std::array by_depth{multiply_tiny<1, T>, multiply_tiny<2, T>, multiply_tiny<3, T>, multiply_tiny<4, T>};
     return parallel_for(count, 64, [&, multiply = by_depth[k - 1]](int64_t begin, int64_t end) {
@@ -284,7 +287,7 @@ void multiply_by_decoded(const Tensor& a, const Tensor& b, const Tensor& out, bo
     const PackedKernel<T>& kernel = packed_kernel<T>(precision() == Precision::bf16 ? Precision::bf16 : Precision::f32);
     const Tensor values = decoded_view(b);
     const Tensor panels = packed(Matrices<const T>(values, false)[0], b.size(0), b.size(1), kernel);
-    multiply_by_panels(a, kernel, panels.data<T>(), out, accumulate, bias);
+    multiply_by_weight(a, kernel, panels.data<T>(), out, accumulate, bias);
   });
 }
 
@@ -300,7 +303,7 @@ void multiply_by_encoded(const Tensor& a, const Tensor& b, const Tensor& out, bo
     return add(own, accumulate ? out : bias, out);
   }
   if (can_read_panels(matrix, *block)) {
-    return multiply_by_panels<float>(a, matrix.kernel(), matrix.panel(block->first_output), out, accumulate, bias);
+    return multiply_by_weight<float>(a, matrix.kernel(), matrix.panel(block->first_output), out, accumulate, bias);
   }
 
   // Otherwise some of its outputs at a time are decoded. They are columns of the result, or else of `a`.

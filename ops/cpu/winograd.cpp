@@ -6,10 +6,12 @@
 #include <reel/core/precision.h>
 #include <reel/core/threads.h>
 #include <reel/ops/cpu/gemm.h>
+#include <reel/ops/cpu/reduce.h>
 #include <reel/ops/cpu/winograd.h>
 #include <reel/ops/cpu/winograd_transforms.h>
 
 #include <algorithm>
+#include <cmath>
 #include <vector>
 
 namespace reel::kernels::winograd {
@@ -164,6 +166,11 @@ bool suits(const Convolution& c, int64_t batch, int64_t in, int64_t out) {
   return c.groups == 1 && fits(c.window.height) && fits(c.window.width) && std::min(in, out) >= fewest_channels &&
          Tiles(batch, c.window.height.output, c.window.width.output).count >= fewest_tiles &&
          precision() != Precision::bf16;
+}
+
+bool is_sound(const Tensor& result) {
+  return std::isfinite(
+      *reduce(Reducer::sum, view::reshaped(result, {1, result.numel(), 1}), DType::f64).data<double>());
 }
 
 Tensor to_output(const Convolution& c, const Tensor& x, const Tensor& weight, const Tensor& bias) {

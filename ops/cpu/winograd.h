@@ -13,4 +13,7 @@ Tensor to_output(const Convolution& c, const Tensor& x, const Tensor& weight, co
 Tensor to_input(const Convolution& c, const Tensor& y, const Tensor& weight);
 Tensor to_weight(const Convolution& c, const Tensor& x, const Tensor& y);
 
+/// Whether a result is finite. The transforms turn an infinity into NaN, so any other must be computed the plain way.
+bool is_sound(const Tensor& result);
+
 }  // namespace reel::kernels::winograd

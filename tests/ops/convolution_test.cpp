@@ -74,13 +74,23 @@ TEST_CASE("a wide 3 x 3 convolution takes fewer multiplications and is the sum o
   }
 }
 
-TEST_CASE("a NaN in a wide 3 x 3 convolution reaches only the outputs that read it") {
-  const Tensor x = ones({1, 32, 16, 16});
-  x[0][5][6][9].assign(full({}, not_a_number));
-  const Tensor y = conv2d(x, ones({32, 32, 3, 3}))[0][0];
-  const Tensor expected = full({14, 14}, 32 * 9);
-  slice(slice(expected, 0, 4, 7), 1, 7, 10).assign(full({}, not_a_number));
-  CHECK_THAT(y, Near(expected, 0));
+TEST_CASE("a NaN or an infinity in a wide 3 x 3 convolution reaches only the outputs that read it") {
+  for (const double odd : {not_a_number, inf}) {
+    const Tensor x = ones({1, 32, 16, 16});
+    x[0][5][6][9].assign(full({}, odd));
+    const Tensor expected = full({14, 14}, 32 * 9);
+    slice(slice(expected, 0, 4, 7), 1, 7, 10).assign(full({}, odd));
+    CHECK_THAT(conv2d(x, ones({32, 32, 3, 3}))[0][0], Near(expected, 0));
+  }
+}
+
+TEST_CASE("a transposed convolution by single pixels pads each row of its output") {
+  const auto padded = [](const Tensor& x) {
+    return conv_transpose2d(x, ones({1, 1, 1, 1}), {}, {.dilation = 2, .output_padding = 1});
+  };
+  CHECK_THAT(padded(f32({1, 2, 3, 4}, {1, 1, 2, 2})), Near({1, 2, 0, 3, 4, 0, 0, 0, 0}));
+  const Tensor places = reshape(arange(9), {3, 3});
+  CHECK_THAT(gradient([&](const Tensor& x) { return padded(x) * places; }, ones({1, 1, 2, 2})), Near({0, 1, 3, 4}));
 }
 
 TEST_CASE("a convolution in bf16 rounds its factors and nothing else") {

@@ -176,7 +176,12 @@ void unpack(const T* panel, int64_t k, int64_t first, int64_t count, T* out) {
   for (int64_t at = 0; at < k; at += F::depth * block_words) {
     const int64_t size = std::min(F::depth * block_words, k - at);
     const Matrix<const T> columns{panel + at / F::depth * width + first, width, true};
-    copy_strip(columns, count, divide_up(size, F::depth), block_words, turned);
+    const int64_t words_in_a_column = divide_up(size, F::depth);
+    if (count == 1) {  // as for a row of an embedding
+      for (int64_t i = 0; i < words_in_a_column; ++i) turned[i] = columns.data[i * width];
+    } else {
+      copy_strip(columns, count, words_in_a_column, block_words, turned);
+    }
     for (int64_t column = 0; column < count; ++column) {
       const T* words = turned + column * block_words;
       T* row = out + column * k + at;

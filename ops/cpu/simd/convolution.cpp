@@ -31,7 +31,9 @@ struct Columns {
 
 /// A window of single pixels reads each image as one long row.
 Window with_rows_joined(const Window& window) {
-  const auto is_single = [](const Axis& axis) { return axis.kernel == 1 && axis.stride == 1 && axis.padding == 0; };
+  const auto is_single = [](const Axis& axis) {
+    return axis.kernel == 1 && axis.stride == 1 && axis.padding == 0 && axis.input == axis.output;
+  };
   if (!is_single(window.height) || !is_single(window.width)) return window;
   return {.height = {}, .width = {.input = window.inputs(), .output = window.outputs()}};
 }
@@ -255,7 +257,9 @@ Tensor convolution(const Convolution& c, const Tensor& x, const Tensor& weight, 
   if (depthwise::suits(c, x.size(0), weight.size(1), weight.size(0) / c.groups)) {
     return depthwise::to_output(c, x, weight, bias);
   }
-  if (winograd::suits(c, x.size(0), weight.size(1), weight.size(0))) return winograd::to_output(c, x, weight, bias);
+  if (winograd::suits(c, x.size(0), weight.size(1), weight.size(0))) {
+    if (Tensor y = winograd::to_output(c, x, weight, bias); winograd::is_sound(y)) return y;
+  }
   Tensor y = empty({x.size(0), weight.size(0), c.window.height.output, c.window.width.output}, x.type());
   REEL_DISPATCH(to_output)(c, dense(x), dense(weight), bias.defined() ? dense(bias) : bias, y);
   return y;
@@ -266,7 +270,9 @@ Tensor convolution_to_input(const Convolution& c, const Tensor& y, const Tensor&
   if (depthwise::suits(c, y.size(0), weight.size(1), weight.size(0) / c.groups)) {
     return depthwise::to_input(c, y, weight);
   }
-  if (winograd::suits(c, y.size(0), weight.size(1), weight.size(0))) return winograd::to_input(c, y, weight);
+  if (winograd::suits(c, y.size(0), weight.size(1), weight.size(0))) {
+    if (Tensor x = winograd::to_input(c, y, weight); winograd::is_sound(x)) return x;
+  }
   Tensor x = zeros({y.size(0), weight.size(1) * c.groups, c.window.height.input, c.window.width.input}, y.type());
   const Tensor grouped =
       view::reshaped(weight, {c.groups, weight.size(0) / c.groups, weight.size(1) * c.window.taps()});
@@ -278,7 +284,9 @@ HWY_EXPORT(to_weight);
 Tensor convolution_to_weight(const Convolution& c, const Tensor& x, const Tensor& y) {
   const int64_t in = x.size(1) / c.groups;
   if (depthwise::suits(c, x.size(0), in, y.size(1) / c.groups)) return depthwise::to_weight(c, x, y);
-  if (winograd::suits(c, x.size(0), in, y.size(1))) return winograd::to_weight(c, x, y);
+  if (winograd::suits(c, x.size(0), in, y.size(1))) {
+    if (Tensor weight = winograd::to_weight(c, x, y); winograd::is_sound(weight)) return weight;
+  }
   const Tensor total = reduce(Reducer::sum, REEL_DISPATCH(to_weight)(c, dense(x), dense(y)), x.dtype());
   const Tensor turned = view::reshaped(total, {c.groups, in * c.window.taps(), y.size(1) / c.groups});
   return view::reshaped(view::transposed(turned), {y.size(1), in, c.window.height.kernel, c.window.width.kernel});
