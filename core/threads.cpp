@@ -22,7 +22,8 @@ using detail::Job;
 
 constexpr int most_threads = 1024;
 constexpr int64_t least_cost_of_a_range = 4096;  // about a microsecond, to outweigh the hand-over
-constexpr int64_t cost_of_a_long_share = 1 << 18;
+constexpr int64_t cost_of_a_long_share = 1
+                                         << 20;  // a shorter one loses more by starting again than it gains in balance
 constexpr int spins_before_yielding = 1024;
 constexpr auto spin_time = std::chrono::milliseconds(5);  // a virtual CPU that has gone idle can take as long to wake
 
