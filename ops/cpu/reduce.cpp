@@ -147,7 +147,12 @@ Tensor reduce_integers(Reducer op, const Tensor& x) {
 template <class T>
 int64_t count_in_row(const T* x, int64_t n) {
   constexpr int64_t stretch = 240;
+  constexpr int64_t short_row = 8;  // a loop with so low a bound is unrolled, and needs no setting up
   int64_t total = 0;
+  if (n <= short_row) {
+    for (int64_t i = 0; i < short_row && i < n; ++i) total += x[i] != 0;
+    return total;
+  }
   int64_t at = 0;
   for (; at + stretch <= n; at += stretch) {
     uint8_t count = 0;
