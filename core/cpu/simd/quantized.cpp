@@ -243,6 +243,8 @@ void multiply(const Product<float>& p, const float* panels) {
   const int64_t block_rows = divide_up(tiles, blocks) * tile_rows;
   // NOLINTNEXTLINE(modernize-avoid-c-arrays): a vector would set its elements
   const auto left = std::make_unique_for_overwrite<LeftGroup[]>(block_rows * groups);
+  constexpr int64_t head_start = 1024;  // words that the memory can deliver while the first rows are encoded
+  for (int64_t at = 0; at < head_start; at += width) __builtin_prefetch(panels + at, 0, 2);
   for (int64_t top = 0; top < p.m; top += block_rows) {
     const int64_t rows = std::min(block_rows, p.m - top);
     encode_left(p.a.from(top, 0), rows, p.k, left.get());

@@ -27,14 +27,46 @@ struct HeadRows {
   int64_t size;
 };
 
+/// Brings the next block of positions into the cache while one is worked on. It goes in the order of the memory, a
+/// little for each query, so that the memory is never idle.
+class ReadAhead {
+ public:
+  ReadAhead(const HeadRows& x, int64_t heads, int64_t queries_of_a_head, int64_t block)
+      : x_(x), heads_(heads), block_(block), pieces_at_once_((block + queries_of_a_head - 1) / queries_of_a_head) {}
+
+  HWY_INLINE void follow(int64_t example, int64_t position) {
+    row_ = x_.at(example, 0, position + block_);
+    head_ = 0;
+    positions_left_ = block_;
+  }
+
+  HWY_INLINE void fetch_some() {
+    constexpr int64_t line = 16;
+    for (int64_t piece = 0; piece < pieces_at_once_ && positions_left_ > 0; ++piece) {
+      for (int64_t i = 0; i < x_.size; i += line) __builtin_prefetch(row_ + head_ * x_.head + i, 0, 2);
+      if (++head_ < heads_) continue;
+      head_ = 0;
+      row_ += x_.row;
+      --positions_left_;
+    }
+  }
+
+ private:
+  HeadRows x_;
+  int64_t heads_, block_;
+  int64_t pieces_at_once_;  // each is one head at one position
+  const float* row_ = nullptr;
+  int64_t head_ = 0;
+  int64_t positions_left_ = 0;
+};
+
 /// Attends to one stretch of the positions of one example. Each query's result is its weighted sum of the values, then
 /// what was subtracted from its scores, and then the sum of its weights.
 class Stretch {
  public:
   static constexpr int64_t n = lanes<float>;
   static constexpr int64_t longest = 512;
-  static constexpr int64_t values_at_once = 8;  // positions, as is the next
-  static constexpr int64_t reading_ahead = 16;
+  static constexpr int64_t values_at_once = 8;  // positions
 
   Stretch(const AttentionInputs& x, double scale)
       : query_(x.query),
@@ -48,9 +80,11 @@ class Stretch {
 
   /// `weights` is room for [heads * rows, longest].
   void attend(int64_t example, int64_t first, int64_t count, float* weights, float* results) const {
+    ReadAhead next_keys(keys_, heads_, rows_, n);
     for (auto block : Blocks<float>(count)) {
+      next_keys.follow(example, first + block.at);
       for (int64_t head = 0; head < heads_; ++head) {
-        score(example, head, first + block.at, block.count, weights + block.at);
+        score(example, head, first + block.at, block.count, weights + block.at, next_keys);
       }
     }
     for (int64_t i = 0; i < heads_ * rows_; ++i) {
@@ -65,20 +99,23 @@ class Stretch {
         return weight;
       }));
     }
+    ReadAhead next_values(values_, heads_, rows_, values_at_once);
     for (int64_t at = 0; at < count; at += values_at_once) {
+      next_values.follow(example, first + at);
       for (int64_t head = 0; head < heads_; ++head) {
-        add_values(example, head, first + at, std::min(values_at_once, count - at), weights + at, results);
+        add_values(example, head, first + at, std::min(values_at_once, count - at), weights + at, results, next_values);
       }
     }
   }
 
  private:
   /// Of up to a vector of positions. Lanes past `count` repeat the last.
-  HWY_INLINE void score(int64_t example, int64_t head, int64_t first, int64_t count, float* scores) const {
+  HWY_INLINE void score(int64_t example, int64_t head, int64_t first, int64_t count, float* scores,
+                        ReadAhead& next) const {
     const Tag<float> tag;
     const float* keys = keys_.at(example, head, first);
     for (int64_t r = 0; r < rows_; ++r) {
-      prefetch(keys, keys_, n, r);
+      next.fetch_some();
       const float* query = query_.at(example, head, r);
       Square<float> sums;
       sums.fill(splat<float>(0));
@@ -97,11 +134,11 @@ class Stretch {
   }
 
   HWY_INLINE void add_values(int64_t example, int64_t head, int64_t first, int64_t count, const float* weights,
-                             float* results) const {
+                             float* results, ReadAhead& next) const {
     constexpr int64_t wide = 4;
     const float* values = values_.at(example, head, first);
     for (int64_t i = head * rows_; i < (head + 1) * rows_; ++i) {
-      prefetch(values, values_, values_at_once, i - head * rows_);
+      next.fetch_some();
       float* sums = results + i * result_size();
       int64_t at = 0;
       for (; at + wide * n <= values_.size; at += wide * n) {
@@ -125,14 +162,6 @@ class Stretch {
     }
 #pragma GCC unroll 4
     for (int64_t v = 0; v < Vectors; ++v) hn::StoreU(sums[v] + hn::LoadU(tag, out + v * n), tag, out + v * n);
-  }
-
-  /// Each query of a head asks for its share of a later `count` positions, so that the memory is never idle.
-  HWY_INLINE void prefetch(const float* first, const HeadRows& x, int64_t count, int64_t query) const {
-    constexpr int64_t line = 16;
-    for (int64_t j = reading_ahead + query; j < reading_ahead + count; j += rows_) {
-      for (int64_t i = 0; i < x.size; i += line) __builtin_prefetch(first + j * x.row + i);
-    }
   }
 
   HeadRows query_, keys_, values_;
