@@ -98,15 +98,27 @@ Tensor panels_of(const Tensor& weight, Matrix<const T> b, int64_t k, int64_t n, 
 struct Strip {
   int64_t rows;     ///< if the product is cut by rows
   int64_t columns;  ///< if it is cut by columns
-  bool prefer_rows = false;
+  bool by_rows;
 };
+
+/// Such a product is cut by rows.
+template <class T>
+bool is_tall(const Product<T>& p) {
+  return 2 * p.m > p.n;
+}
+
+/// Whether equal threads would wait for a tenth of their time or more.
+bool is_uneven(int64_t strips) {
+  const int64_t threads = num_threads();
+  return 10 * ((strips + threads - 1) / threads * threads) >= 11 * strips;
+}
 
 /// Cuts each of `count` products into strips, and shares those among the threads. A thread's neighbouring strips go in
 /// one call of `multiply(part, its first column)`, since they share a factor.
 template <class T, class ProductAt, class Multiply>
 void share_out(int64_t count, const ProductAt& product_at, Strip strip, const Multiply& multiply) {
   const Product<T> first = product_at(0);
-  const bool by_rows = strip.prefer_rows || 2 * first.m > first.n;
+  const bool by_rows = strip.by_rows;
   const int64_t cut_side = by_rows ? first.m : first.n;
   const int64_t whole_side = by_rows ? first.n : first.m;
   const int64_t width = by_rows ? strip.rows : strip.columns;
@@ -127,7 +139,7 @@ void share_out(int64_t count, const ProductAt& product_at, Strip strip, const Mu
       if (by_rows) {
         multiply(whole.part(at, size, 0, whole_side), 0);
       } else {
-        multiply(whole.part(0, whole_side, at, size), at);
+        multiply(whole.part(0, whole.m, at, size), at);
       }
     }
   });
@@ -180,7 +192,7 @@ template <class T>
 bool suits_packing_once(const Product<T>& p) {
   constexpr int64_t least_side = 64;
   constexpr int64_t largest_right = 1 << 20;  // elements; the copy should stay in the cache
-  return num_threads() > 1 && 2 * p.m > p.n && std::min({p.m, p.n, p.k}) >= least_side && p.k * p.n <= largest_right;
+  return num_threads() > 1 && is_tall(p) && std::min({p.m, p.n, p.k}) >= least_side && p.k * p.n <= largest_right;
 }
 
 template <class T>
@@ -202,8 +214,22 @@ void multiply_by_panels(const Product<T>& product, const PackedKernel<T>& kernel
     const int64_t skipped = column == 0 ? 0 : column / kernel.panel_columns * kernel.panel_size(p.k);
     kernel.multiply(p, panels + skipped);
   };
-  const auto only_product = [&](int64_t) { return product; };
-  share_out<T>(1, only_product, {kernel.tile_rows, kernel.panel_columns, prefer_rows}, by_panels);
+  const bool by_rows = prefer_rows || is_tall(product);
+  const int64_t tiles = (product.m + kernel.tile_rows - 1) / kernel.tile_rows;
+  const int64_t columns = (product.n + kernel.panel_columns - 1) / kernel.panel_columns;
+  if (num_threads() <= 2 || !is_uneven(by_rows ? tiles : columns)) {
+    const auto only_product = [&](int64_t) { return product; };
+    return share_out<T>(1, only_product, {kernel.tile_rows, kernel.panel_columns, by_rows}, by_panels);
+  }
+
+  // One side has too few strips for so many threads. So bands of rows are each cut by columns.
+  int64_t bands = 1;
+  while (is_uneven(bands * columns) && 2 * (bands + 1) <= tiles) ++bands;
+  const auto band = [&](int64_t i) {
+    const int64_t top = product.m * i / bands;
+    return product.part(top, product.m * (i + 1) / bands - top, 0, product.n);
+  };
+  share_out<T>(bands, band, {kernel.tile_rows, kernel.panel_columns, false}, by_panels);
 }
 
 /// out [m, n] = a [m, k] @ the weight that `panels` hold, plus a bias or what was there.
@@ -262,14 +288,14 @@ void multiply(const Tensor& a, const Tensor& b, const Tensor& out, bool accumula
   }
   if (goes_to_blas) {
     const auto by_blas = [](const Product<T>& p, int64_t) { blas::multiply(p); };
-    return share_out<T>(count, product_at, {.rows = 16, .columns = 16}, by_blas);
+    return share_out<T>(count, product_at, {.rows = 16, .columns = 16, .by_rows = is_tall(first)}, by_blas);
   }
   if (suits_dots(first)) {
     const auto by_dots = [](const Product<T>& p, int64_t) { multiply_by_dots(p); };
-    return share_out<T>(count, product_at, {.rows = 4, .columns = 4}, by_dots);
+    return share_out<T>(count, product_at, {.rows = 4, .columns = 4, .by_rows = is_tall(first)}, by_dots);
   }
   const auto by_tiles = [&](const Product<T>& p, int64_t) { kernel.multiply(p, nullptr); };
-  share_out<T>(count, product_at, {kernel.tile_rows, kernel.panel_columns}, by_tiles);
+  share_out<T>(count, product_at, {kernel.tile_rows, kernel.panel_columns, is_tall(first)}, by_tiles);
 }
 
 /// A weight's kernel rounds the other factor too. Under a tape it runs only where this thread's precision asks for

@@ -28,10 +28,14 @@ def region_seconds(shares: list[list[float]]) -> float:
     return max(free)[0] + HAND_OVER_SECONDS
 
 
-def estimate(*command: object) -> Figures:
+def estimate(*command: object) -> float:
+    """The speed-up over one thread. Each chunk counts with its median time, or one interrupt would hold up a whole region."""
     lines = subprocess.check_output([*map(str, command), "--regions"], text=True, stderr=subprocess.DEVNULL).splitlines()
-    repetitions = map(json.loads, lines)
-    return {"seconds": median(each["serial"] + sum(map(region_seconds, each["regions"])) for each in repetitions)}
+    repetitions = [json.loads(line) for line in lines]
+    path = median(each["serial"] for each in repetitions)
+    for region in zip(*(each["regions"] for each in repetitions), strict=True):
+        path += region_seconds([[median(times) for times in zip(*share, strict=True)] for share in zip(*region, strict=True)])
+    return median(each["one_thread"] for each in repetitions) / path
 
 
 def slower_of_two(run: Run) -> Figures:
@@ -44,11 +48,11 @@ def cores(args: argparse.Namespace) -> None:
     own = args.threads
     header("Workload", f"{own} threads", "Two runs at once", *(f"Estimate for {count}" for count in (own, *MORE_THREADS)))
     for name in args.workloads:
-        command = [args.program, name, "--precision", args.precision, "--seconds", 0.5]
+        command = [args.program, name, "--precision", args.precision, "--seconds", 1]
         command += [*(["--model", args.model] if args.model else []), "--threads"]
         usual = partial(figures, *command, own)
-        runs: dict[str, Run] = {"one": partial(figures, *command, 1), "usual": usual}
-        runs |= {str(count): partial(estimate, *command, count) for count in (own, *MORE_THREADS)}
-        rounds = alternately(runs | {"two": partial(slower_of_two, usual)}, args.rounds)
-        measured, *estimates = (f"{ratio(rounds, 'one', run, 'seconds'):.2f}x" for run in list(runs)[1:])
-        row(f"`{name}`", measured, f"{ratio(rounds, 'usual', 'two', 'seconds'):.0%}", *estimates)
+        runs: dict[str, Run] = {"one": partial(figures, *command, 1), "usual": usual, "two": partial(slower_of_two, usual)}
+        rounds = alternately(runs, args.rounds)
+        measured, kept = ratio(rounds, "one", "usual", "seconds"), ratio(rounds, "usual", "two", "seconds")
+        estimates = (f"{estimate(*command, count):.2f}x" for count in (own, *MORE_THREADS))
+        row(f"`{name}`", f"{measured:.2f}x", f"{kept:.0%}", *estimates)

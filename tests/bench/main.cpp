@@ -18,9 +18,9 @@
 namespace {
 
 /// Work that `is_long` takes a second or so each time, and needs fewer repetitions.
-double median_seconds(const std::function<void()>& repetition, double budget, bool is_long) {
+double median_seconds(const std::function<void()>& repetition, double budget, bool is_long, int warm_ups) {
   using Clock = std::chrono::steady_clock;
-  for (int i = 0; i < (is_long ? 1 : 3); ++i) repetition();
+  for (int i = 0; i < warm_ups; ++i) repetition();
   std::vector<double> times;
   double spent = 0;
   while (spent < budget || times.size() < (is_long ? 1 : 5)) {
@@ -54,16 +54,21 @@ void profile(const bench::Work& work, int repetitions, const std::string& trace)
   profiler.save_trace(trace);
 }
 
-/// A line for each repetition after the first.
+/// A line for each repetition. Each also has the time of one more that is not cut up at all, since the machine drifts.
 void print_regions(const bench::Work& work, double budget) {
   using Clock = std::chrono::steady_clock;
-  constexpr size_t most_repetitions = 20;
+  constexpr size_t fewest_repetitions = 3;
+  constexpr size_t most_repetitions = 21;
   const auto repetition = [&] { work.repetition(); };
+  const int threads = reel::num_threads();
   bench::time_regions(repetition);
   std::vector<nlohmann::json> lines;
   const auto end = Clock::now() + std::chrono::duration<double>(budget);
-  while (lines.empty() || (Clock::now() < end && lines.size() < most_repetitions)) {
+  while (lines.size() < fewest_repetitions || (Clock::now() < end && lines.size() < most_repetitions)) {
     lines.push_back(bench::time_regions(repetition));
+    reel::set_num_threads(1);
+    lines.back()["one_thread"] = bench::time_regions(repetition)["serial"];
+    reel::set_num_threads(threads);
   }
   for (const nlohmann::json& line : lines) std::cout << line << '\n';
 }
@@ -133,7 +138,8 @@ int main(int argc, char** argv) try {
       continue;
     }
     const bool is_long = is_language || name == "train-resnet";
-    const double each = median_seconds([&] { work.repetition(); }, seconds, is_long);
+    const int warm_ups = is_language ? 1 : (is_long ? 2 : 3);  // as many as the peers have
+    const double each = median_seconds([&] { work.repetition(); }, seconds, is_long, warm_ups);
     const int64_t mib = peak_mib();
     std::cout << nlohmann::ordered_json{{"workload", name},
                                         {"precision", precision},

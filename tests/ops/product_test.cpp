@@ -182,3 +182,18 @@ TEST_CASE("topk_log_softmax of long rows agrees with its parts") {
     CHECK_THAT(fused.indices, Near(parts.indices, 0));
   });
 }
+
+TEST_CASE("a product by a weight has the same bits however many threads cut it up", "[threads]") {
+  const ParameterStore params;
+  const nn::Linear layer(params.root(), 300, 83);
+  for (const int64_t rows : {7, 65, 249}) {
+    const Tensor x = cast(noise({rows, 300}), DType::f32);
+    const auto on_threads = [&](int count) {
+      const Threads threads(count);
+      return layer(x);
+    };
+    const Tensor exact = linear(cast(x, DType::f64), cast(layer.weight, DType::f64), cast(layer.bias, DType::f64));
+    CHECK_THAT(on_threads(1), Near(exact, 1e-5));
+    for (const int count : {3, 7, 16}) CHECK_THAT(on_threads(count), Near(on_threads(1), 0));
+  }
+}
