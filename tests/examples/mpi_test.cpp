@@ -126,8 +126,10 @@ TEST_CASE_METHOD(Cluster, "an error on one rank ends them all with its message")
 }
 
 TEST_CASE_METHOD(Cluster, "ranks divide their host's CPUs and report as one") {
-  const int cpus = num_threads();
-  const Outcome outcome = run(mpirun(2) + training("--steps 3 --dropout 0 --precision f32 --dev-metric per"));
+  const std::string version = run("REEL_NUM_THREADS= reel --version").out;
+  const int cpus = std::stoi(version.substr(version.rfind(", ") + 2));
+  const Outcome outcome =
+      run("REEL_NUM_THREADS= " + mpirun(2) + training("--steps 3 --dropout 0 --precision f32 --dev-metric per"));
   CHECK_THAT(outcome.err,
              Says(fmt::format("2 ranks share each batch; the first has --threads {}\n", std::max(cpus / 2, 1))));
   const auto last_line = [](const std::string& text) { return text.substr(text.find("epoch 1/1  step 3")); };
@@ -139,6 +141,7 @@ TEST_CASE_METHOD(Cluster, "ranks divide their host's CPUs and report as one") {
   REQUIRE(run(training("--steps 3 --overwrite")).status == 0);
   CHECK(run(mpirun(1) + other_threads).err.find("the run had --threads") == std::string::npos);
   CHECK_THAT(run(mpirun(2) + other_threads + " --threads 3").err, Says("the first has --threads 3", "ranks was 1"));
+  CHECK_THAT(run("REEL_NUM_THREADS=5 " + mpirun(2) + other_threads).err, Says("the first has --threads 5"));
 }
 
 TEST_CASE_METHOD(Cluster, "the launcher of another MPI is refused") {
