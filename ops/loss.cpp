@@ -8,6 +8,7 @@
 #include <reel/ops/internal/losses.h>
 #include <reel/ops/logic.h>
 #include <reel/ops/loss.h>
+#include <reel/ops/math.h>
 #include <reel/ops/reduce.h>
 #include <reel/ops/shape.h>
 #include <reel/ops/softmax.h>
@@ -98,6 +99,22 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& targets, const CrossEnt
   const Tensor weights = weights_of(rows, options);
   const Tensor y = reduce_weighted(is_weighted ? times_or_zero(weights, losses) : losses, weights, options.reduction);
   return options.reduction == Reduction::none ? reshape(y, targets.shape()) : y;
+}
+
+Tensor consistency_loss(const Tensor& first, const Tensor& second, const Tensor& targets,
+                        const ConsistencyOptions& options) {
+  const OpCall call(first, second, targets);
+  constexpr auto op = "consistency_loss";
+  const CrossEntropyOptions of_each{options.label_smoothing, options.ignore_index};
+  check_passes(op, first, second, options);
+  check_targets(op, "logits [..., classes]", first, first.dim() == 0 ? 0 : first.size(-1), targets, of_each);
+  const Tensor ignored = targets == options.ignore_index;
+  const Tensor log_p = log_softmax(where(unsqueeze(ignored, -1), 0, first), -1);
+  const Tensor log_q = log_softmax(where(unsqueeze(ignored, -1), 0, second), -1);
+  const Tensor log_ratio = where(isinf(log_p) & isinf(log_q), 0, log_p - log_q);  // both may rule a class out
+  const Tensor divergences = sum((exp(log_p) - exp(log_q)) * log_ratio, -1);
+  const Tensor cross_entropies = cross_entropy(first, targets, of_each) + cross_entropy(second, targets, of_each);
+  return cross_entropies / 2 + options.alpha / 4 * reduce_weighted(divergences, ~ignored, Reduction::mean);
 }
 
 Tensor nll_loss(const Tensor& log_probs, const Tensor& targets, const CrossEntropyOptions& options) {

@@ -23,6 +23,22 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& targets, const CrossEnt
 Tensor linear_cross_entropy(const Tensor& x, const Tensor& weight, const Tensor& bias, const Tensor& targets,
                             const CrossEntropyOptions& options = {});
 
+struct ConsistencyOptions {
+  double alpha = 5;  ///< the weight of the divergence, as in the paper
+  double label_smoothing = 0;
+  int64_t ignore_index = -100;
+};
+
+/// R-Drop (Liang et al. 2021), for two passes of one batch through a model with dropout. It is the mean over the
+/// targets of (CE(p) + CE(q)) / 2 + alpha / 4 * (KL(p, q) + KL(q, p)), where p and q are the two passes' softmax.
+/// first and second [..., classes], targets [...]
+Tensor consistency_loss(const Tensor& first, const Tensor& second, const Tensor& targets,
+                        const ConsistencyOptions& options = {});
+
+/// consistency_loss after a linear layer, computed in blocks as linear_cross_entropy is. first and second [..., in]
+Tensor linear_consistency_loss(const Tensor& first, const Tensor& second, const Tensor& weight, const Tensor& bias,
+                               const Tensor& targets, const ConsistencyOptions& options = {});
+
 /// cross_entropy, for inputs that are log-probabilities already.
 Tensor nll_loss(const Tensor& log_probs, const Tensor& targets, const CrossEntropyOptions& options = {});
 

@@ -42,4 +42,9 @@ Tensor cross_entropy_gradient(const Tensor& g, const Tensor& logits, const Tenso
 void cross_entropy_in_place(const Tensor& logits, const Tensor& targets, const Tensor& g, double smoothing,
                             const Tensor& losses);
 
+/// The same for `consistency_loss`. Rows 2i and 2i + 1 are the two passes of one target, and have the same g. Each
+/// row's loss is its cross-entropy plus alpha / 4 times the pair's two divergences.
+void consistency_in_place(const Tensor& logits, const Tensor& targets, const Tensor& g, double smoothing, double alpha,
+                          const Tensor& losses);
+
 }  // namespace reel::kernels

@@ -23,4 +23,10 @@ inline void check_targets(const char* op, const char* role, const Tensor& x, int
   }
 }
 
+inline void check_passes(const char* op, const Tensor& first, const Tensor& second, const ConsistencyOptions& options) {
+  check_floats(op, {first, second});
+  check_shape(op, "the second pass", second, first.shape());
+  if (!(options.alpha >= 0)) throw Error("{}: alpha must be 0 or more, not {}", op, options.alpha);
+}
+
 }  // namespace reel

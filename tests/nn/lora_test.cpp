@@ -58,6 +58,10 @@ TEST_CASE("gradcheck passes through adapters over a base in any precision") {
   const auto loss = [&] { return linear_cross_entropy(states(), head.weight, {}, ids); };
   CHECK_THAT(loss(), Near(cross_entropy(head(states()), ids), 1e-5));
   CHECK_THAT(gradcheck(loss, lora.params()), Passes());
+
+  const auto of_two = [&] { return linear_consistency_loss(states(), sin(states()), head.weight, {}, ids); };
+  CHECK_THAT(of_two(), Near(consistency_loss(head(states()), head(sin(states())), ids), 1e-5));
+  CHECK_THAT(gradcheck(of_two, lora.params()), Passes());
 }
 
 TEST_CASE("no op leaves an adapter out in silence") {

@@ -21,6 +21,32 @@ double weighted_loss(const All& x) {
   return sum / weights;
 }
 
+/// Of two passes' logits, with an alpha of 3, a smoothing of 0.2, and class 1 ignored
+double consistency(const Values& first, const Values& second, const Values& targets) {
+  double sum = 0;
+  double counted = 0;
+  for (int64_t row = 0; row < batch; ++row) {
+    if (targets.id({row}) == 1) continue;
+    for (const auto& [own, other] : {std::pair(&first, &second), std::pair(&second, &first)}) {
+      const auto log_p = [&, own = own](int64_t k) { return log_share(*own, row, k); };
+      const auto log_q = [&, other = other](int64_t k) { return log_share(*other, row, k); };
+      sum -= (0.8 * log_p(targets.id({row})) + 0.2 * total(wide, log_p) / wide) / 2;
+      sum += 0.75 * total(wide, TERM(std::exp(log_p(k)) * (log_p(k) - log_q(k))));
+    }
+    ++counted;
+  }
+  return sum / counted;
+}
+
+/// x[pass] [batch, 4] through the layer x[3] and x[4]
+Values logits_of(const All& x, size_t pass) {
+  std::vector<double> logits;
+  each_index({batch, wide}, [&](const Shape& i) {
+    logits.push_back(x[4][{i[1]}] + total(4, TERM((x[pass][{i[0], k}] * x[3][{i[1], k}]))));
+  });
+  return Values(reshape(tensor(logits), {batch, wide}));
+}
+
 double huber(double error) { return std::abs(error) < 0.5 ? error * error / 2 : 0.5 * (std::abs(error) - 0.25); }
 
 double binary_loss(double p, double target, double weight = 1) {
@@ -74,6 +100,10 @@ std::vector<OpRecord> loss_records() {
        OP(cross_entropy(x[0], x[1], {.label_smoothing = 0.2, .ignore_index = 1, .weight = x[2]})), {}, ORACLE(weighted_loss(x))},
       {"cross_entropy against probabilities", {logits, shares / wide}, OP(cross_entropy(x[0], x[1], {.label_smoothing = 0.2})), {},
        ORACLE(-total(batch * wide, TERM((0.8 * x[1][{k / wide, k % wide}] + 0.2 / wide) * log_share(x[0], k / wide, k % wide))) / batch)},
+      {"consistency_loss", {logits, shares, classes}, OP(consistency_loss(x[0], x[1], x[2], {3, 0.2, 1})), {},
+       ORACLE(consistency(x[0], x[1], x[2]))},
+      {"linear_consistency_loss", {noise({batch, 4}), positive({batch, 4}), classes, noise({wide, 4}), noise({wide})},
+       OP(linear_consistency_loss(x[0], x[1], x[3], x[4], x[2], {3, 0.2, 1})), {}, ORACLE(consistency(logits_of(x, 0), logits_of(x, 1), x[2]))},
       {"nll_loss", {logits, classes}, OP(nll_loss(x[0], x[1], {.ignore_index = 1})), {}, ORACLE((-(x[0][{0, 18}] + x[0][{2, 0}]) / 2))},
       {"kl_div", {logits, shares}, OP(kl_div(x[0], x[1], Reduction::none)), s, ORACLE(x[1][i] * (std::log(x[1][i]) - x[0][i]))},
       {"mse_loss", pair, OP(mse_loss(x[0], x[1])), {},

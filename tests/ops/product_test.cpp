@@ -173,6 +173,27 @@ TEST_CASE("linear_cross_entropy in several blocks agrees with its parts and keep
   for (size_t i = 0; i < fused.size(); ++i) CHECK_THAT(fused[i], Near(parts[i], 1e-11));
 }
 
+TEST_CASE("linear_consistency_loss in several blocks agrees with its parts, where a class is ruled out too") {
+  Generator generator;
+  const Tensor targets = randint(1, 5000, {301}, generator);
+  const Inputs inputs{noise({301, 3}), cos(noise({301, 3})), noise({5000, 3}),
+                      where(arange(5000) == 0, -inf, noise({5000}))};
+  const auto results = [&](bool fused) {
+    Tape tape;
+    Inputs x;
+    for (const Tensor& input : inputs) x.push_back(tape.watch(input));
+    const ConsistencyOptions options{.alpha = 2, .ignore_index = targets.to_vector<int64_t>()[7]};
+    const Tensor loss = fused ? linear_consistency_loss(x[0], x[1], x[2], x[3], targets, options)
+                              : consistency_loss(linear(x[0], x[2], x[3]), linear(x[1], x[2], x[3]), targets, options);
+    CHECK(std::isfinite(loss.item<double>()));
+    const Gradients gradients = tape.backward(loss * 3);
+    return Inputs{detach(loss), gradients[x[0]], gradients[x[1]], gradients[x[2]], gradients[x[3]]};
+  };
+  const Inputs fused = results(true);
+  const Inputs parts = results(false);
+  for (size_t i = 0; i < fused.size(); ++i) CHECK_THAT(fused[i], Near(parts[i], 1e-11));
+}
+
 TEST_CASE("topk_log_softmax of long rows agrees with its parts") {
   const Tensor rising = cast(arange(0, 3000), DType::f32) / 10, masked = full({3000}, -inf);
   const Tensor x = stack({noise32({3000}) * 30, rising, -rising, zeros({3000}), where(rising > 299.7, rising, masked)});

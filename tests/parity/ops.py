@@ -63,6 +63,13 @@ def entropy(smoothing: float, reduction: str) -> Op:
     return op
 
 
+def consistency(first: Tensor, second: Tensor, targets: Tensor, *layer: Tensor) -> Tensor:
+    p, q = ((f.linear(x, *layer) if layer else x).log_softmax(-1) for x in (first, second))
+    entropies = [f.cross_entropy(x, targets, ignore_index=1, label_smoothing=0.2) for x in (p, q)]
+    divergences = f.kl_div(p, q, reduction="none", log_target=True) + f.kl_div(q, p, reduction="none", log_target=True)
+    return (entropies[0] + entropies[1]) / 2 + 0.75 * divergences.sum(-1)[targets != 1].mean()
+
+
 def ctc(reduction: str) -> Op:
     return lambda x, *rest: f.ctc_loss(x.log_softmax(-1).transpose(0, 1), *rest, reduction=reduction)
 
@@ -292,6 +299,7 @@ OPS: dict[str, Op] = {
     **dict.fromkeys(["cross_entropy", "linear_cross_entropy"], entropy(0.1, "mean")),
     **dict.fromkeys(["cross_entropy summed", "linear_cross_entropy summed"], entropy(0, "sum")),
     "cross_entropy of each row": entropy(1, "none"),
+    **dict.fromkeys(["consistency_loss", "linear_consistency_loss"], consistency),
     "linear_cross_entropy of each row": entropy(0.5, "none"),
     # And here it gives the class weights none.
     "cross_entropy with class weights": lambda x, t, w: f.cross_entropy(x, t, w.detach(), None, 1, label_smoothing=0.2),

@@ -122,6 +122,24 @@ void cross_entropy(const Tensor& logits, const Tensor& targets, CrossEntropy opt
   });
 }
 
+struct Exponentiated {
+  double total;  ///< of the row's new values
+  double cross_entropy;
+};
+
+/// Turns a row of logits into its probabilities times their total.
+template <class T>
+HWY_INLINE Exponentiated exponentiate(T* x, int64_t n, int64_t target, double smoothing) {
+  const T shift = shift_of(x, n);
+  const double expected = expected_logit(x, n, shift, target, smoothing);
+  const double total = sum_over<T>(n, [=](Block<T> block) {
+    const auto e = shifted_exp<T>(block, x, shift);
+    block.store(x, e);
+    return e;
+  });
+  return {total, std::log(nonzero(total)) - expected};
+}
+
 void cross_entropy_in_place(const Tensor& logits, const Tensor& targets, const Tensor& upstream, double smoothing,
                             const Tensor& output) {
   with_float(logits.dtype(), [&]<class T>() {
@@ -129,20 +147,66 @@ void cross_entropy_in_place(const Tensor& logits, const Tensor& targets, const T
     T* losses = writable<T>(output);
     each_row(logits, 8, [&, n = logits.size(1), target = targets.data<int64_t>()](int64_t row) {
       T* x = rows + row * n;
-      T shift = shift_of(x, n);
-      const double expected = expected_logit(x, n, shift, target[row], smoothing);
-      const double total = sum_over<T>(n, [=](Block<T> block) {
-        const auto e = shifted_exp<T>(block, x, shift);
-        block.store(x, e);
-        return e;
-      });
-      losses[row] = static_cast<T>(std::log(nonzero(total)) - expected);
+      const auto [total, loss] = exponentiate(x, n, target[row], smoothing);
+      losses[row] = static_cast<T>(loss);
       if (!upstream.defined() || total == 0) return;
       const double g = upstream.data<T>()[row];
       const auto scale = splat<T>(g / total);
       const auto uniform = splat<T>(g * smoothing / static_cast<double>(n));
       for (auto block : Blocks<T>(n)) block.store(x, scale * block.load(x) - uniform);
       x[target[row]] -= static_cast<T>(g * (1 - smoothing));
+    });
+  });
+}
+
+/// With p = softmax(x), q = softmax(y) and d = x - y, the two divergences sum to D = E_p[d] - E_q[d]. Its gradient is
+/// p (d - E_p[d]) + (p - q) for x, and the negative of q (d - E_q[d]) + (p - q) for y.
+template <class T>
+HWY_INLINE void consistency_of_pair(T* x, int64_t n, int64_t target, const T* g, double smoothing, double alpha, T* d,
+                                    T* losses) {
+  T* y = x + n;
+  for (auto block : Blocks<T>(n)) {
+    const auto is_same = block.load(x) == block.load(y);  // as two -inf are
+    block.store(d, hn::IfThenZeroElse(is_same, block.load(x) - block.load(y)));
+  }
+  const Exponentiated first = exponentiate(x, n, target, smoothing);
+  const Exponentiated second = exponentiate(y, n, target, smoothing);
+  const auto mean_of_d = [=](const T* weights, double total) {
+    return sum_over<T>(n, [=](Block<T> block) { return block.load(weights) * block.load(d); }) / nonzero(total);
+  };
+  const double under_p = mean_of_d(x, first.total);
+  const double under_q = mean_of_d(y, second.total);
+  losses[0] = static_cast<T>(first.cross_entropy + alpha / 4 * (under_p - under_q));
+  losses[1] = static_cast<T>(second.cross_entropy + alpha / 4 * (under_p - under_q));
+  if (!g || first.total == 0 || second.total == 0) return;
+
+  const auto of_entropy = splat<T>(*g);
+  const auto of_divergence = splat<T>(*g * alpha / 2);  // both rows' losses have it
+  const auto uniform = splat<T>(*g * smoothing / static_cast<double>(n));
+  for (auto block : Blocks<T>(n)) {
+    const auto p = block.load(x) * splat<T>(1 / first.total);
+    const auto q = block.load(y) * splat<T>(1 / second.total);
+    block.store(x, of_entropy * p - uniform + of_divergence * (p * (block.load(d) - splat<T>(under_p)) + (p - q)));
+    block.store(y, of_entropy * q - uniform - of_divergence * (q * (block.load(d) - splat<T>(under_q)) + (p - q)));
+  }
+  x[target] -= static_cast<T>(*g * (1 - smoothing));
+  y[target] -= static_cast<T>(*g * (1 - smoothing));
+}
+
+void consistency_in_place(const Tensor& logits, const Tensor& targets, const Tensor& upstream, double smoothing,
+                          double alpha, const Tensor& output) {
+  with_float(logits.dtype(), [&]<class T>() {
+    constexpr int64_t cost_of_a_class = 24;
+    const int64_t n = logits.size(1);
+    T* rows = writable<T>(logits);
+    T* losses = writable<T>(output);
+    parallel_for(logits.size(0) / 2, cost_of_a_class * n, [&](int64_t begin, int64_t end) {
+      std::vector<T> differences(n);
+      for (int64_t row = 2 * begin; row < 2 * end; row += 2) {
+        const T* g = upstream.defined() ? upstream.data<T>() + row : nullptr;
+        consistency_of_pair(rows + row * n, n, targets.data<int64_t>()[row], g, smoothing, alpha, differences.data(),
+                            losses + row);
+      }
     });
   });
 }
@@ -228,6 +292,12 @@ HWY_EXPORT(cross_entropy_in_place);
 void cross_entropy_in_place(const Tensor& logits, const Tensor& targets, const Tensor& g, double smoothing,
                             const Tensor& losses) {
   REEL_DISPATCH(cross_entropy_in_place)(logits, targets, g, smoothing, losses);
+}
+
+HWY_EXPORT(consistency_in_place);
+void consistency_in_place(const Tensor& logits, const Tensor& targets, const Tensor& g, double smoothing, double alpha,
+                          const Tensor& losses) {
+  REEL_DISPATCH(consistency_in_place)(logits, targets, g, smoothing, alpha, losses);
 }
 
 HWY_EXPORT(cross_entropy_gradient);
