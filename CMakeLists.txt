@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(reel VERSION 0.1.0 DESCRIPTION "A small deep-learning framework" LANGUAGES CXX)
+project(reel VERSION 0.2.0 DESCRIPTION "A small deep-learning framework" LANGUAGES CXX)
 
 option(REEL_MODELS "Build reel::models" ${PROJECT_IS_TOP_LEVEL})
 option(REEL_COMMAND "With REEL_MODELS, build reel::command and the reel-seq2seq command" ${PROJECT_IS_TOP_LEVEL})

@@ -19,6 +19,7 @@
 #include <reel/core/record.h>
 #include <reel/core/safetensors.h>
 #include <reel/core/shape.h>
+#include <reel/core/stated.h>
 #include <reel/core/tape.h>
 #include <reel/core/tensor.h>
 #include <reel/core/threads.h>

@@ -1,8 +1,9 @@
 #pragma once
 
-namespace reel::detail {
+namespace reel {
 
-/// An option that knows whether anyone has set it. It is written and read as a plain T.
+/// An option that knows whether anyone has set it, so that its default can depend on the model. It is written and read
+/// as a plain T.
 template <class T>
 struct Stated {
   Stated() = default;
@@ -25,4 +26,4 @@ struct Stated {
   bool is_stated = false;
 };
 
-}  // namespace reel::detail
+}  // namespace reel

@@ -30,7 +30,7 @@ struct GradcheckOptions {
 
   /// True checks whole tensors along random directions, and narrows a failure down to an element. False checks each
   /// element. Left out, it is true where checking each element would take more than a few seconds.
-  detail::Stated<bool> fast{};
+  Stated<bool> fast{};
 };
 
 /// An element whose gradient is wrong: the worst of its tensor or, in fast mode, the first found.

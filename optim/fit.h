@@ -33,8 +33,8 @@ struct Task {
   /// Runs outside training mode. Every rank runs it, and the first rank's figures are used. Without it, later weights
   /// count as better.
   std::function<Figures()> validate{};
-  std::string metric = "loss";            ///< the figure that decides which weights are best
-  reel::detail::Stated<bool> maximize{};  ///< true or false. Only a metric with "loss" in its name may leave it out
+  std::string metric = "loss";  ///< the figure that decides which weights are best
+  Stated<bool> maximize{};      ///< true or false. Only a metric with "loss" in its name may leave it out
 
   /// Saves the model. It runs after each checkpoint, on the first rank only. During the call, the parameters hold the
   /// weights that the run would end with if it stopped now.

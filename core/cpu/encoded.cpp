@@ -85,8 +85,9 @@ Tensor EncodedMatrix::decode(const Tensor& ids) const {
   Tensor rows = empty({ids.numel(), inputs_});
   std::byte* out = Access::mutable_bytes(rows);
   parallel_for(ids.numel(), 4 * inputs_, [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i)
+    for (int64_t i = begin; i < end; ++i) {
       unpack(id[i], 1, out + i * inputs_ * element_size(rows.dtype()), rows.dtype());
+    }
   });
   return rows;
 }

@@ -31,7 +31,7 @@ constexpr std::array verbs{
     Verb{"translate", "Translate standard input, line by line", command::translate},
     Verb{"chat", "Talk with a language model", command::chat},
     Verb{"score", "Score standard input against references", command::score},
-    Verb{"export", "Write a model as a folder for transformers", command::export_model},
+    Verb{"export", "Write a model for transformers or PEFT, or in fewer bits", command::export_model},
 };
 
 /// If a standard stream is closed, the next file to be opened would take its descriptor, and get what was meant for the
@@ -45,6 +45,7 @@ void occupy_closed_streams() {
 int run_verb(const std::string& program, const Verb& verb, int argc, char** argv, const command::Families& families) {
   CLI::App app(verb.summary, fmt::format("{} {}", program, verb.name));
   try {
+    command::use_plain_help(app);
     verb.declare(app, families);
     command::parse(app, {argv + 1, argv + argc});
     return 0;

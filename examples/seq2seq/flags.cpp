@@ -88,6 +88,10 @@ void command::add_model_flags(CLI::App& app, std::string& folder, reel::seq2seq:
   app.add_option("--model", folder, "The folder that train made, or a Hugging Face or PEFT folder")
       ->required()
       ->type_name("DIR");
+  add_loading_flags(app, options);
+}
+
+void command::add_loading_flags(CLI::App& app, reel::seq2seq::Translator::LoadOptions& options) {
   app.add_option("--base", options.base, "The model under a folder of adapters, if it is not where that says")
       ->type_name("DIR");
   app.add_flag_callback(
@@ -103,24 +107,24 @@ reel::seq2seq::Translator command::load_to_run(const std::string& folder,
 }
 
 std::vector<CLI::Option*> command::add_sampling_flags(CLI::App& app, reel::search::Options& search,
-                                                      reel::search::Choice<bool>& sample, uint64_t& seed) {
-  add_choice(app, "--no-repeat-ngram", search.no_repeat_ngram, "Allow no run of so many tokens twice; 0 allows any")
+                                                      reel::Stated<bool>& sample, uint64_t& seed) {
+  add_stated(app, "--no-repeat-ngram", search.no_repeat_ngram, "Allow no run of so many tokens twice; 0 allows any")
       ->check(CLI::Range(0, 512));
-  add_choice(app, "--repetition-penalty", search.repetition_penalty,
+  add_stated(app, "--repetition-penalty", search.repetition_penalty,
              "Above 1, tokens that have come before are less likely")
       ->check(positive());
 
   app.option_defaults()->group("Sampling");
   const std::vector<CLI::Option*> flags{
       app.add_flag("--sample")->description("Draw the output at random; each of the next three flags implies it"),
-      add_choice(app, "--temperature", search.temperature, "Lower is tamer")->check(positive()),
-      add_choice(app, "--top-k", search.top_k, "Draw among so many likeliest tokens; 0 for all")
+      add_stated(app, "--temperature", search.temperature, "Lower is tamer")->check(positive()),
+      add_stated(app, "--top-k", search.top_k, "Draw among so many likeliest tokens; 0 for all")
           ->check(CLI::Range(int64_t{0}, reel::text::max_vocab)),
-      add_choice(app, "--top-p", search.top_p, "Draw among the likeliest that have this much probability")
+      add_stated(app, "--top-p", search.top_p, "Draw among the likeliest that have this much probability")
           ->check(CLI::Range(0.0, 1.0))
           ->check(positive())};
   for (CLI::Option* flag : flags) flag->each([&sample](const std::string&) { sample = true; });
-  app.add_option("--seed", seed)->capture_default_str();
+  app.add_option("--seed", seed, "Of the draws")->capture_default_str();
   return flags;
 }
 

@@ -19,7 +19,8 @@ namespace {
 using namespace reel;
 
 struct TrainFlags {
-  std::vector<std::string> train, dev;
+  std::vector<std::string> train;
+  std::vector<std::string> dev;
   text::TableOptions table;
   std::string separator;
   std::string arch = "luong";
@@ -28,7 +29,7 @@ struct TrainFlags {
   std::string source_tokens;
   std::string target_tokens;
   std::vector<std::string> settings;  // --set
-  search::Choice<int64_t> hidden = search::Choice<int64_t>::by_default(256);
+  Stated<int64_t> hidden = Stated<int64_t>::by_default(256);
   int64_t layers = 0;
   int64_t window = 0;
   seq2seq::TransformerConfig transformer;
@@ -164,10 +165,9 @@ optim::Ending run_training(const TrainFlags& flags, bool has_threads) {
 #ifdef REEL_MPI
   const optim::MPIGuard mpi;
 #else
-  if (std::getenv("OMPI_COMM_WORLD_SIZE")) {  // NOLINT(concurrency-mt-unsafe) {
+  if (std::getenv("OMPI_COMM_WORLD_SIZE")) {  // NOLINT(concurrency-mt-unsafe)
     throw Error("this build has no MPI; make one with -DREEL_MPI=ON");
   }
-}
 #endif
   if (has_threads) set_num_threads(threads);
   return train_as_one_rank(flags);
@@ -233,19 +233,19 @@ void declare_model(CLI::App& app, TrainFlags& flags) {
   std::vector<std::string> architectures{"luong", "dot", "bahdanau", "transformer"};
   for (const seq2seq::Family& family : options.families) architectures.push_back(family.name);
   if (!options.families.empty()) flags.arch = options.families[0].name;
-  app.add_option("--arch", flags.arch, "The preset")
+  app.add_option("--arch", flags.arch, "The architecture")
       ->transform(CLI::IsMember(architectures, CLI::ignore_case))
       ->capture_default_str();
-  command::add_choice(app, "--hidden", flags.hidden, "The size of the states")->check(from_1_to(65536));
-  app.add_option("--layers", flags.layers, "Of the encoder, and of the decoder; by default the preset's")
+  command::add_stated(app, "--hidden", flags.hidden, "The size of the states")->check(from_1_to(65536));
+  app.add_option("--layers", flags.layers, "Of the encoder, and of the decoder; by default the architecture's")
       ->check(from_1_to(1024));
   app.add_option("--set", flags.settings, "Any setting of the model, as its config.json names it")
       ->type_name("NAME=VALUE")
       ->check(
           [](const std::string& text) { return text.find('=') == std::string::npos ? "it must be NAME=VALUE" : ""; });
-  app.add_option("--src-tokens", flags.source_tokens, "By default they follow the corpus")
+  app.add_option("--src-tokens", flags.source_tokens, "The source's tokens; by default they follow the corpus")
       ->transform(CLI::IsMember(seq2seq::token_names(), CLI::ignore_case));
-  app.add_option("--tgt-tokens", flags.target_tokens, "By default they follow the corpus")
+  app.add_option("--tgt-tokens", flags.target_tokens, "The target's tokens; by default they follow the corpus")
       ->transform(CLI::IsMember(seq2seq::token_names(), CLI::ignore_case));
   app.add_option("--vocab", options.vocab, "The most tokens on each side; by default it follows the corpus")
       ->check(from_1_to(text::max_vocab));
@@ -256,17 +256,19 @@ void declare_model(CLI::App& app, TrainFlags& flags) {
   app.add_flag("--reverse-source", options.reverse_source, "Read the source from its last token to its first");
 
   app.option_defaults()->group(lstm_group);
-  app.add_option("--attention", flags.attention, "The score; by default the preset's")
+  app.add_option("--attention", flags.attention, "The score; by default the architecture's")
       ->transform(CLI::IsMember(seq2seq::attention_names(), CLI::ignore_case));
   app.add_option("--window", flags.window, "Local attention, within this many tokens of a predicted position")
       ->check(from_1_to(seq2seq::max_tokens));
 
   app.option_defaults()->group(transformer_group);
   seq2seq::TransformerConfig& transformer = flags.transformer;
-  app.add_option("--heads", transformer.heads)->check(from_1_to(1024))->capture_default_str();
+  app.add_option("--heads", transformer.heads, "Of each attention layer")
+      ->check(from_1_to(1024))
+      ->capture_default_str();
   app.add_option("--feed-forward", transformer.feed_forward, "Its size; by default four times --hidden")
       ->check(from_1_to(1'000'000));
-  app.add_option("--positions", flags.positions)
+  app.add_option("--positions", flags.positions, "How attention learns the order of the tokens")
       ->transform(CLI::IsMember(seq2seq::position_names(), CLI::ignore_case))
       ->capture_default_str();
   app.add_option("--inner-dropout", transformer.inner_dropout, "Of the attention weights and the feed-forward units")
@@ -307,9 +309,13 @@ void declare_training(CLI::App& app, TrainFlags& flags) {
   app.add_option("--dev-metric", options.metric, "What makes weights the best")
       ->transform(CLI::IsMember({"loss", "bleu", "chrf", "wer", "per"}, CLI::ignore_case));
   app.add_option("--average", fit.average, "End with the mean of so many best weights")->check(from_1_to(1000));
-  command::add_choice(app, "--label-smoothing", options.label_smoothing, "A pretrained language model has 0")
+  command::add_stated(app, "--label-smoothing", options.label_smoothing,
+                      "The share of each target that is spread over all tokens; 0 for a pretrained language model")
       ->check(share);
-  app.add_option("--seed", fit.seed);
+  app.add_option("--consistency", options.consistency,
+                 "Run each batch twice, and penalise the passes' divergence by this weight (R-Drop)")
+      ->check(CLI::Range(0.0, 100.0));
+  app.add_option("--seed", fit.seed, "Of the first weights, the batches and dropout");
   app.option_defaults()->always_capture_default(false);
   command::add_machine_flags(app, flags.precision);
   app.add_flag("--checkpoint-layers", options.checkpoint_layers,

@@ -1,3 +1,4 @@
+#include <reel/models/seq2seq/ensemble.h>
 #include <reel/models/text/lines.h>
 #include <unistd.h>
 
@@ -10,12 +11,14 @@
 namespace {
 
 using namespace reel;
+using seq2seq::Ensemble;
 using seq2seq::Translation;
 using seq2seq::Translator;
 using Lines = std::vector<std::string>;
 
 struct TranslateFlags {
-  std::string model, targets;
+  std::vector<std::string> models;
+  std::string targets;
   Translator::LoadOptions loading;
   OutputFlags output;
   seq2seq::TranslateOptions options;
@@ -23,13 +26,19 @@ struct TranslateFlags {
 
 /// How many lines to take at once. With more, a batch has less padding; with fewer, the answers come sooner. So a large
 /// model takes fewer batches' worth.
-size_t lines_at_a_time(const Translator& translator, int64_t batch) {
+size_t lines_at_a_time(const Ensemble& ensemble, int64_t batch) {
   constexpr int64_t weights_times_batches = 100'000'000;
   constexpr int64_t fewest_batches = 2;
   constexpr int64_t most_batches = 32;
   int64_t weights = 1;
-  for (const Parameter& parameter : translator.params().parameters()) weights += parameter.value.numel();
+  for (const Translator& member : ensemble.members()) {
+    for (const Parameter& parameter : member.params().parameters()) weights += parameter.value.numel();
+  }
   return batch * std::clamp(weights_times_batches / weights, fewest_batches, most_batches);
+}
+
+bool writes_line_breaks(const Ensemble& ensemble) {
+  return ensemble.members()[0].model<seq2seq::LanguageModel>() != nullptr;
 }
 
 /// Up to `most` lines, without waiting for more than have arrived: a program that writes one line and waits must get
@@ -46,18 +55,18 @@ Lines next_lines(text::LineReader& reader, size_t most) {
   return lines;
 }
 
-void translate_input(const Translator& translator, const TranslateFlags& flags, Writer& writer) {
+void translate_input(const Ensemble& ensemble, const TranslateFlags& flags, Writer& writer) {
   constexpr size_t first_lines = 8;  // so that a mistake shows at once
   const bool is_prompt = isatty(STDIN_FILENO) != 0;
   if (is_prompt) writer.tell("Type a line, and press Enter. Ctrl-D ends.");
   text::LineReader reader("-", seq2seq::max_split_bytes);
-  const size_t most = lines_at_a_time(translator, flags.options.batch);
+  const size_t most = lines_at_a_time(ensemble, flags.options.batch);
   seq2seq::TranslateOptions options = flags.options;
   while (true) {
     if (is_prompt) static_cast<void>(std::fputs("> ", stderr));
     const Lines lines = next_lines(reader, writer.lines() == 0 ? std::min(most, first_lines) : most);
     if (lines.empty()) break;
-    writer.write(lines, translator.n_best(lines, options));
+    writer.write(lines, ensemble.n_best(lines, options));
     options.first_line = writer.lines();
   }
   if (is_prompt) writer.tell("");
@@ -71,13 +80,13 @@ Lines read_any_lines(const std::string& path) {
   return lines;
 }
 
-void score_targets(const Translator& translator, const TranslateFlags& flags, Writer& writer) {
+void score_targets(const Ensemble& ensemble, const TranslateFlags& flags, Writer& writer) {
   Lines targets = read_any_lines(flags.targets);
   Lines sources = read_any_lines("-");
   text::pair_up(sources, "standard input", targets, flags.targets);
   command::check_is_one_side(flags.targets, targets, sources, "the targets alone, as from cut -f2");
   command::check_is_one_side("standard input", sources, targets, "the sources alone, as from cut -f1");
-  const size_t most = lines_at_a_time(translator, flags.options.batch);
+  const size_t most = lines_at_a_time(ensemble, flags.options.batch);
   double log_prob = 0;
   int64_t tokens = 0;
   for (size_t i = 0; i < sources.size();) {
@@ -85,11 +94,10 @@ void score_targets(const Translator& translator, const TranslateFlags& flags, Wr
     Lines some;
     for (; i < sources.size() && pairs.size() < most; ++i) {
       some.push_back(sources[i]);
-      pairs.push_back(
-          {sources[i], translator.model<seq2seq::LanguageModel>() ? from_one_line(targets[i]) : targets[i]});
+      pairs.push_back({sources[i], writes_line_breaks(ensemble) ? from_one_line(targets[i]) : targets[i]});
     }
     std::vector<std::vector<Translation>> lists;
-    for (const Translation& translation : translator.score(pairs, flags.options)) {
+    for (const Translation& translation : ensemble.score(pairs, flags.options)) {
       log_prob += translation.log_prob;
       tokens += translation.length;
       lists.push_back({translation});
@@ -102,18 +110,21 @@ void score_targets(const Translator& translator, const TranslateFlags& flags, Wr
 }
 
 void run_translation(const TranslateFlags& flags) {
-  const Translator translator = command::load_to_run(flags.model, flags.loading);
-  const PrecisionGuard guard(translator.encoding().value());
-  if (!flags.output.page.empty() && !translator.has_attention()) {
-    throw Error("the model in {} has no attention, so there is no page to draw", flags.model);
+  std::vector<Translator> members;
+  members.reserve(flags.models.size());
+  for (const std::string& folder : flags.models) members.push_back(command::load_to_run(folder, flags.loading));
+  const Ensemble ensemble(std::move(members));
+  const PrecisionGuard guard(ensemble.members()[0].encoding().value());
+  if (!flags.output.page.empty() && !ensemble.has_attention()) {
+    throw Error("the model in {} has no attention, so there is no page to draw", flags.models[0]);
   }
   OutputFlags output = flags.output;
-  output.escapes = translator.model<seq2seq::LanguageModel>() != nullptr;
+  output.escapes = writes_line_breaks(ensemble);
   Writer writer(output);
   if (flags.targets.empty()) {
-    translate_input(translator, flags, writer);
+    translate_input(ensemble, flags, writer);
   } else {
-    score_targets(translator, flags, writer);
+    score_targets(ensemble, flags, writer);
   }
   if (writer.failed_lines() > 0) throw Error("{} of {} lines failed", writer.failed_lines(), writer.lines());
 }
@@ -124,7 +135,11 @@ void command::translate(CLI::App& app, const Families& families) {
   const auto flags = std::make_shared<TranslateFlags>();
   flags->loading.families = families;
   search::Options& search = flags->options.search;
-  add_model_flags(app, flags->model, flags->loading);
+  app.add_option("--model", flags->models,
+                 "The folder that train made, or a Hugging Face or PEFT folder; several make an ensemble")
+      ->required()
+      ->type_name("DIR");
+  add_loading_flags(app, flags->loading);
   add_prefix(app, flags->options.prefix, "Text before each line, such as T5's task; by default the one from training");
   auto* targets =
       app.add_option("--targets", flags->targets, "Score these lines as the translations, and give the perplexity")
@@ -156,15 +171,16 @@ void command::translate(CLI::App& app, const Families& families) {
       "trained from scratch, which have no <unk>");
 
   app.option_defaults()->group("Search; a Hugging Face model's generation settings replace these defaults");
-  auto* beam = add_choice(app, "--beam", search.beam, "1 is greedy search")->check(CLI::Range(1, 4096));
+  auto* beam = add_stated(app, "--beam", search.beam, "1 is greedy search")->check(CLI::Range(1, 4096));
   app.add_option(
          "--max-length", flags->options.max_length,
          "Of a sentence's output, in tokens; 0 follows the source's length, or lets a pretrained model run to its end")
       ->check(CLI::NonNegativeNumber);
   app.add_option_function<int64_t>(
-         "--min-length", [flags](int64_t length) { flags->options.min_length = length; }, "Likewise, before its end")
+         "--min-length", [flags](int64_t length) { flags->options.min_length = length; },
+         "The fewest tokens of a sentence's output")
       ->check(CLI::NonNegativeNumber);
-  add_choice(app, "--length-penalty", search.length_penalty,
+  add_stated(app, "--length-penalty", search.length_penalty,
              "A score is the log-probability over the length to this power")
       ->check(CLI::Range(0.0, 10.0));
   app.add_option("--coverage-penalty", search.coverage_penalty,

@@ -17,21 +17,23 @@ void chat(CLI::App& app, const Families& families);
 void score(CLI::App& app, const Families& families);
 void export_model(CLI::App& app, const Families& families);
 
-/// --model, and --last, which sets `weights`.
+/// --base and --last.
+void add_loading_flags(CLI::App& app, reel::seq2seq::Translator::LoadOptions& options);
+
+/// Those, after --model for one folder.
 void add_model_flags(CLI::App& app, std::string& folder, reel::seq2seq::Translator::LoadOptions& options);
 
 /// --no-repeat-ngram, --repetition-penalty and the flags of sampling. Returns those that ask for sampling.
-std::vector<CLI::Option*> add_sampling_flags(CLI::App& app, reel::search::Options& search,
-                                             reel::search::Choice<bool>& sample, uint64_t& seed);
+std::vector<CLI::Option*> add_sampling_flags(CLI::App& app, reel::search::Options& search, reel::Stated<bool>& sample,
+                                             uint64_t& seed);
 
 /// A flag for an option whose default a pretrained model may replace.
 template <class T>
-CLI::Option* add_choice(CLI::App& app, const std::string& name, reel::search::Choice<T>& choice,
-                        const std::string& help) {
+CLI::Option* add_stated(CLI::App& app, const std::string& name, reel::Stated<T>& option, const std::string& help) {
   return app
       .add_option_function<T>(
-          name, [&choice](T value) { choice = value; }, help)
-      ->default_str(fmt::format("{}", choice.value));
+          name, [&option](T value) { option = value; }, help)
+      ->default_str(fmt::format("{}", option.value));
 }
 
 /// --threads, and --precision, which sets `precision` unless it is auto.
@@ -46,6 +48,9 @@ CLI::Option* add_switch(CLI::App& app, const std::string& name, std::optional<bo
 
 /// --prefix. An empty prefix counts as given, although newer versions of CLI11 would treat it as absent.
 void add_prefix(CLI::App& app, std::optional<std::string>& prefix, const std::string& help);
+
+/// Has --help show a flag as `--hidden N`, with its default after its description.
+void use_plain_help(CLI::App& app);
 
 /// Parses the words after the verb. Unlike CLI11 by itself, it reads 064 as 64 and `--prefix=` as an empty prefix, and
 /// refuses any other empty value, and a flag in the place of a value.

@@ -39,7 +39,8 @@ Batch make_batch(const text::Tokenizer& tokenizer, const std::vector<Input>& inp
   const text::Controls& controls = tokenizer.controls();
   std::vector<Ids> rows, segments;
   for (const Input& input : inputs) {
-    Ids first = tokenizer.encode(input.first), second = tokenizer.encode(input.second.value_or(""));
+    Ids first = tokenizer.encode(input.first);
+    Ids second = tokenizer.encode(input.second.value_or(""));
     const Ids none;
     const int64_t control_tokens = std::ssize(frame(tokenizer, none, input.second ? &none : nullptr).ids);
     if (max_length < std::max<int64_t>(control_tokens, 3)) {

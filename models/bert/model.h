@@ -29,7 +29,7 @@ struct Config {
   bool masked_words = false;
   bool sentence_order = false;
   int64_t classes = 0;
-  double classifier_dropout = 0.1;  ///< of the last two, and of the next
+  double classifier_dropout = 0.1;  ///< before the heads for order, classes and token classes
   int64_t token_classes = 0;        ///< a class for each token, as for named entities
 
   bool tied_words = true;  ///< the head for masked words reads the table of embeddings

@@ -186,8 +186,9 @@ void Pretrained::export_to_transformers(const ParameterStore& params, const std:
     const std::vector<std::string> names = their_names(parameter.name, variant, config.classes > 0);
     const Tensor value = detach(params[prefix.empty() ? parameter.name : prefix + '.' + parameter.name]);
     const std::vector<Tensor> parts = chunk(value, std::ssize(names));
-    for (size_t i = 0; i < names.size(); ++i)
+    for (size_t i = 0; i < names.size(); ++i) {
       contents.weights[is_of_body(names[i]) ? body + names[i] : names[i]] = parts[i];
+    }
   }
   if (config.masked_words) {
     const std::string bias = name_in(variant, "predictions.decoder.bias");

@@ -78,33 +78,29 @@ enum class Stopping {
   never,      ///< they have, and no open output could beat them: its "never"
 };
 
-/// An option whose default a pretrained model may replace. It is written and read as a plain T.
-template <class T>
-using Choice = reel::detail::Stated<T>;
-
 /// What the user chooses.
 struct Options {
-  Choice<int64_t> beam = Choice<int64_t>::by_default(5);  ///< 1 is greedy search
+  Stated<int64_t> beam = Stated<int64_t>::by_default(5);  ///< 1 is greedy search
   int64_t n_best = 1;  ///< outputs for each sentence; beam search widens its beam to as many
 
   // score = log_prob / length^length_penalty + coverage_penalty * sum_j log(min(1, attention that position j got)).
   // The second term is from Wu et al. 2016; a position counts as having got at least 1e-6.
-  Choice<double> length_penalty = Choice<double>::by_default(1);
+  Stated<double> length_penalty = Stated<double>::by_default(1);
   double coverage_penalty = 0;
 
-  Choice<int64_t> no_repeat_ngram{};  ///< no run of as many tokens comes twice in an output; 0 allows any
+  Stated<int64_t> no_repeat_ngram{};  ///< no run of as many tokens comes twice in an output; 0 allows any
   bool attention = false;             ///< whether to return it
 
   // For sampling, in the order that they act. Beam search refuses them.
-  Choice<double> temperature = Choice<double>::by_default(1);
-  Choice<int64_t> top_k{};                               ///< keeps as many of the likeliest tokens; 0 keeps all
-  Choice<double> top_p = Choice<double>::by_default(1);  ///< keeps the fewest that have this much of the probability
+  Stated<double> temperature = Stated<double>::by_default(1);
+  Stated<int64_t> top_k{};                               ///< keeps as many of the likeliest tokens; 0 keeps all
+  Stated<double> top_p = Stated<double>::by_default(1);  ///< keeps the fewest that have this much of the probability
 
   /// Above 1, it lowers the score of each token that has come before (Keskar et al. 2019): a positive one is divided by
   /// it, and a negative one multiplied.
-  Choice<double> repetition_penalty = Choice<double>::by_default(1);
+  Stated<double> repetition_penalty = Stated<double>::by_default(1);
 
-  Choice<Stopping> stopping{};
+  Stated<Stopping> stopping{};
 };
 
 struct Hypothesis {

@@ -168,8 +168,9 @@ std::vector<Hypothesis> force(const Decoder& decoder, const Request& request, co
   }
   const Rules rules(request, options);
   const bool has_end = !rules.ends.empty();
-  if (!has_end && std::ranges::count(targets, Ids()) > 0)
+  if (!has_end && std::ranges::count(targets, Ids()) > 0) {
     throw Error("force: with no end token, no target can be empty");
+  }
   std::vector<Hypothesis> paths = walk(decoder, rules, [&](int64_t i, const Ids& output, const Prediction& prediction) {
     const bool is_end = output.size() == targets[i].size();
     const int64_t token = is_end ? rules.ends[0] : targets[i][output.size()];

@@ -4,7 +4,8 @@
 namespace reel::seq2seq {
 namespace {
 
-constexpr int64_t most_sentences = 200, most_cells = 500'000;
+constexpr int64_t most_sentences = 200;
+constexpr int64_t most_cells = 500'000;
 
 constexpr auto top = R"(<!DOCTYPE html>
 <html>

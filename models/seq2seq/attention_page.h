@@ -17,7 +17,8 @@ class AttentionPage {
   bool add_table(const std::string& heading, std::string_view source, const Translation& translation);
 
   std::string sections_;
-  int64_t count_ = 0, cells_ = 0;
+  int64_t count_ = 0;
+  int64_t cells_ = 0;
 };
 
 }  // namespace reel::seq2seq

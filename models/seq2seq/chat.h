@@ -9,7 +9,7 @@ namespace reel::seq2seq {
 struct ChatOptions {
   std::optional<std::string> system{};  ///< the system turn. Without one, the template may put in its own
   search::Options search{};
-  search::Choice<bool> sample{};
+  Stated<bool> sample{};
   uint64_t seed = 1;
   int64_t max_length = 0;  ///< of an answer, in tokens; by default as the generation settings and the context allow
 };

@@ -171,12 +171,8 @@ Translator Translator::from_files(const Files& files, const Families& families) 
   throw Error("{}", too_short(weights_file));
 }
 
-Translator Translator::load(const std::string& folder, const Families& families) {
-  return load(folder, LoadOptions{.families = families});
-}
-
-Translator Translator::load(const std::string& folder, Weights weights, const Families& families) {
-  return load(folder, LoadOptions{.weights = weights, .families = families});
+Translator Translator::load(const std::string& folder, Weights weights) {
+  return load(folder, LoadOptions{.weights = weights});
 }
 
 Translator Translator::load(const std::string& folder, const LoadOptions& options) {

@@ -24,6 +24,25 @@ Rows rows_of(const Sequences& batch) {
 
 }  // namespace
 
+Tensor Model::loss(const Sequences& source, const Sequences& target, double label_smoothing) const {
+  const auto [states, next_tokens, weight, bias, penalty] = readout(source, target);
+  const CrossEntropyOptions options{.label_smoothing = label_smoothing};
+  const Tensor loss = weight.defined() ? linear_cross_entropy(states, weight, bias, next_tokens, options)
+                                       : cross_entropy(states, next_tokens, options);
+  return penalty.defined() ? loss + penalty : loss;
+}
+
+Tensor Model::loss_of_two_passes(const Sequences& source, const Sequences& target, double alpha,
+                                 double label_smoothing) const {
+  const auto [states, next_tokens, weight, bias, penalty] = readout(source, target);
+  const Readout second = readout(source, target);
+  const ConsistencyOptions options{.alpha = alpha, .label_smoothing = label_smoothing};
+  const Tensor loss = weight.defined()
+                          ? linear_consistency_loss(states, second.states, weight, bias, next_tokens, options)
+                          : consistency_loss(states, second.states, next_tokens, options);
+  return penalty.defined() ? loss + (penalty + second.penalty) / 2 : loss;
+}
+
 int64_t Model::search_memory(const SearchSize& size) const {
   constexpr int64_t numbers_per_token = 4096;  // a guess, for a small model
   return size.rows * (size.length * size.vocab + (size.positions + size.length) * numbers_per_token);
@@ -49,10 +68,9 @@ Tensor Model::next_tokens_of(const Sequences& target) {
   return where(is_real, slice(target.ids, 1, 1), CrossEntropyOptions().ignore_index);
 }
 
-Tensor SimpleModel::loss(const Sequences& source, const Sequences& target, double label_smoothing) const {
+Readout SimpleModel::readout(const Sequences& source, const Sequences& target) const {
   check_pairs(source, target);
-  const Tensor logits = forward(source, inputs_of(target)).logits;
-  return cross_entropy(logits, next_tokens_of(target), {.label_smoothing = label_smoothing});
+  return {forward(source, inputs_of(target)).logits, next_tokens_of(target)};
 }
 
 search::Decoder SimpleModel::start(const Sequences& source) const {
@@ -76,12 +94,11 @@ Tensor CachedModel::logits(const Sequences& source, const Tensor& inputs) const 
   return head()(decode(inputs, cache, nullptr));
 }
 
-Tensor CachedModel::loss(const Sequences& source, const Sequences& target, double label_smoothing) const {
+Readout CachedModel::readout(const Sequences& source, const Sequences& target) const {
   check_pairs(source, target);
   nn::TransformerCache cache = encode(source);
   const Tensor states = decode(inputs_of(target).ids, cache, nullptr);
-  return linear_cross_entropy(states, head().weight, head().bias, next_tokens_of(target),
-                              {.label_smoothing = label_smoothing});
+  return {states, next_tokens_of(target), head().weight, head().bias};
 }
 
 int64_t CachedModel::search_memory(const SearchSize& size) const {
@@ -120,21 +137,20 @@ nn::TransformerCache LanguageModel::encode(const Sequences& source) const {
   return cache;
 }
 
-Tensor LanguageModel::loss(const Sequences& source, const Sequences& target, double label_smoothing) const {
+Readout LanguageModel::readout(const Sequences& source, const Sequences& target) const {
   check_pairs(source, target);
-  const CrossEntropyOptions options{.label_smoothing = label_smoothing};
+  const int64_t ignored = CrossEntropyOptions().ignore_index;
   Rows inputs = rows_of(source);
   Rows next_tokens;
   for (const std::vector<int64_t>& ids : rows_of(target)) {
     std::vector<int64_t>& input = inputs[next_tokens.size()];
-    std::vector<int64_t>& next = next_tokens.emplace_back(input.size(), options.ignore_index);
+    std::vector<int64_t>& next = next_tokens.emplace_back(input.size(), ignored);
     input.insert(input.end(), ids.begin(), ids.end() - 1);
     next.insert(next.end(), ids.begin() + 1, ids.end());
   }
   nn::TransformerCache cache;
   const Tensor states = decode(optim::pad_sequences(inputs).ids, cache, nullptr);
-  return linear_cross_entropy(states, head().weight, head().bias,
-                              optim::pad_sequences(next_tokens, options.ignore_index).ids, options);
+  return {states, optim::pad_sequences(next_tokens, ignored).ids, head().weight, head().bias};
 }
 
 }  // namespace reel::seq2seq

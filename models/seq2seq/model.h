@@ -33,12 +33,29 @@ struct SearchSize {
   int64_t vocab;
 };
 
+/// A pass over some pairs, up to the output layer. The loss applies that itself, and so never holds all the logits.
+struct Readout {
+  Tensor states;       ///< [..., width], or with no weight the logits themselves
+  Tensor next_tokens;  ///< [...]: what each state is to predict, or the index that a loss ignores
+  Tensor weight{};     ///< [vocab, width]
+  Tensor bias{};       ///< [vocab], if there is one
+  Tensor penalty{};    ///< a scalar to add to the loss, if the model has one, as a mixture of experts does
+};
+
 class Model {
  public:
   virtual ~Model() = default;
 
-  /// The mean cross-entropy of each target token given those before it. A target's first token only starts the decoder.
-  virtual Tensor loss(const Sequences& source, const Sequences& target, double label_smoothing = 0) const = 0;
+  /// Reads the pairs, to predict each target token from those before it. A target's first token only starts the
+  /// decoder.
+  virtual Readout readout(const Sequences& source, const Sequences& target) const = 0;
+
+  /// The mean cross-entropy of the readout, and its penalty.
+  Tensor loss(const Sequences& source, const Sequences& target, double label_smoothing = 0) const;
+
+  /// The `consistency_loss` of two readouts, and the mean of their penalties.
+  Tensor loss_of_two_passes(const Sequences& source, const Sequences& target, double alpha,
+                            double label_smoothing = 0) const;
 
   /// Begins a search. For a model with the three calls of decoding.h, this is `return {*this, source};`.
   virtual search::Decoder start(const Sequences& source) const = 0;
@@ -53,7 +70,7 @@ class Model {
   Model(const Model&) = default;
   Model& operator=(const Model&) = default;
 
-  /// Throws unless these are fit arguments for `loss`.
+  /// Throws unless these are fit arguments for `readout`.
   static void check_pairs(const Sequences& source, const Sequences& target);
 
   /// What the decoder reads: each target without its last token.
@@ -76,7 +93,7 @@ class SimpleModel : public Model {
   /// `inputs` are the targets so far, from the start token on. No position may look at a later one.
   virtual Output forward(const Sequences& source, const Sequences& inputs) const = 0;
 
-  Tensor loss(const Sequences& source, const Sequences& target, double label_smoothing = 0) const override;
+  Readout readout(const Sequences& source, const Sequences& target) const override;
   search::Decoder start(const Sequences& source) const override;
 };
 
@@ -99,7 +116,7 @@ class CachedModel : public Model {
   /// Of the token after each input: inputs [batch, time] -> [batch, time, vocab]
   Tensor logits(const Sequences& source, const Tensor& inputs) const;
 
-  Tensor loss(const Sequences& source, const Sequences& target, double label_smoothing = 0) const override;
+  Readout readout(const Sequences& source, const Sequences& target) const override;
   search::Decoder start(const Sequences& source) const override { return {*this, source}; }
   int64_t search_memory(const SearchSize& size) const override;
 
@@ -113,8 +130,8 @@ class LanguageModel : public CachedModel {
  public:
   nn::TransformerCache encode(const Sequences& source) const override;
 
-  /// The source adds nothing to it.
-  Tensor loss(const Sequences& source, const Sequences& target, double label_smoothing = 0) const override;
+  /// No token of the source is predicted.
+  Readout readout(const Sequences& source, const Sequences& target) const override;
 };
 
 }  // namespace reel::seq2seq

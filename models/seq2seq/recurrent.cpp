@@ -143,14 +143,13 @@ Recurrent::State Recurrent::encode(const Sequences& source) const {
 /// What the last layer reads.
 Tensor Recurrent::features(const Tensor& states) const { return out_.size() == 1 ? states : out_.front()(states); }
 
-Tensor Recurrent::loss(const Sequences& source, const Sequences& target, double label_smoothing) const {
+Readout Recurrent::readout(const Sequences& source, const Sequences& target) const {
   check_pairs(source, target);
   const Tensor order = order_by_length(target.lengths);
   const detail::Steps steps = steps_of(reordered(target, order));
   const Tensor states = decoder_->run(encode(reordered(source, order)), steps, std::cref(target_));
   const Tensor next_tokens = index_select(flatten(steps.inputs.ids), 0, steps.positions + 1);
-  return linear_cross_entropy(features(states), out_.back().weight, out_.back().bias, next_tokens,
-                              {.label_smoothing = label_smoothing});
+  return {features(states), next_tokens, out_.back().weight, out_.back().bias};
 }
 
 int64_t Recurrent::search_memory(const SearchSize& size) const {

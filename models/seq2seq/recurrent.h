@@ -29,7 +29,7 @@ struct RecurrentConfig {
   int64_t embedding = 0;
 
   bool bidirectional = true;       ///< each direction of the encoder then has half of `hidden`
-  bool start_from_encoder = true;  ///< otherwise from zeros; always so without attention
+  bool start_from_encoder = true;  ///< if false, a decoder with attention starts from zeros
   Decoder decoder = Decoder::input_feeding;
   std::optional<nn::Score> attention = nn::Score::general;
   double dropout = 0.3;  ///< on embeddings, between layers, and on the attentional state
@@ -59,7 +59,7 @@ class Recurrent : public Model {
 
   const RecurrentConfig& config() const { return config_; }
 
-  Tensor loss(const Sequences& source, const Sequences& target, double label_smoothing = 0) const override;
+  Readout readout(const Sequences& source, const Sequences& target) const override;
   search::Decoder start(const Sequences& source) const override { return {*this, source}; }
   int64_t search_memory(const SearchSize& size) const override;
 

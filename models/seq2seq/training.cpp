@@ -54,6 +54,7 @@ void check(const TrainOptions& o) {
   for (double share : {*o.lr, o.dropout.value_or(o.model.settings.get("dropout", 0.0)), o.label_smoothing.value}) {
     if (!(share >= 0 && share <= 1)) throw Error("lr, dropout and label smoothing must be from 0 to 1, not {}", share);
   }
+  if (!(o.consistency >= 0)) throw Error("consistency must be 0 or more, not {}", o.consistency);
   if (o.prefix && !text::is_utf8(*o.prefix)) throw Error("the prefix is not UTF-8");
   make_outline(o.model, text::first_text_id, text::first_text_id, o.lora_rank > 0);  // which checks the rest
 }
@@ -183,6 +184,12 @@ optim::AdamOptions adam_options(int64_t steps, const TrainOptions& o) {
           .schedule = optim::warmup(warmup_steps, optim::linear_decay(steps))};
 }
 
+optim::Loss training_loss(const Model& model, const Batch& batch, const TrainOptions& o) {
+  const CheckpointLayers checkpoints(o.checkpoint_layers);
+  if (o.consistency == 0) return {model.loss(batch.source, batch.target, o.label_smoothing), batch.tokens};
+  return {model.loss_of_two_passes(batch.source, batch.target, o.consistency, o.label_smoothing), batch.tokens};
+}
+
 /// Throws if a run has ended clearly worse than a blind guess, on its own training pairs. Fresh weights may be that
 /// too, so a run of few steps must also have ended worse than it began.
 void check_has_learned(const Trained& trained, const std::optional<Translator>& base,
@@ -249,7 +256,7 @@ Trainer::Trainer(const TrainOptions& options) : options_(options) {
 void Trainer::open_base(const std::optional<optim::SavedRun>& saved) {
   const TrainOptions& o = options_;
   if (saved && has_file(o.folder, config_file)) {
-    base_ = Translator::load(o.folder, Translator::Weights::last, o.families);
+    base_ = Translator::load(o.folder, {.weights = Translator::Weights::last, .families = o.families});
     origin_ = checked_origin(o, *saved, *base_);
   } else {
     if (!o.init_from.empty()) base_ = load_to_train(o);
@@ -320,12 +327,9 @@ Trained Trainer::train(const text::Corpus& pairs, const text::Corpus& dev) const
   // What it is to learn.
   const Validator validator(split.dev, framing, dev_examples, batching, o.metric,
                             resumes_version_1_ ? std::optional(text::BleuTokens::v13a) : std::nullopt);
+  const Model& model = *translator.model();
   optim::Task<Ids> task{.batches = [&](Generator& generator) { return examples.groups(batching, &generator); },
-                        .loss = [&](const Ids& group) -> optim::Loss {
-                          const CheckpointLayers checkpoints(o.checkpoint_layers);
-                          const Batch batch = examples.batch(group);
-                          return {translator.loss(batch.source, batch.target, o.label_smoothing), batch.tokens};
-                        },
+                        .loss = [&](const Ids& group) { return training_loss(model, examples.batch(group), o); },
                         .metric = o.metric,
                         .maximize = is_maximized(o.metric),
                         .settings = settings_of(o),
@@ -352,7 +356,7 @@ Trained Trainer::train(const text::Corpus& pairs, const text::Corpus& dev) const
   Trained trained{std::move(translator), std::move(report)};
   if (trained.report.ending == optim::Ending::complete || trained.report.ending == optim::Ending::out_of_patience) {
     check_has_learned(
-        trained, base_, [&](const Translator& model) { return sampled_loss(model, examples, batching); }, o);
+        trained, base_, [&](const Translator& one) { return sampled_loss(one, examples, batching); }, o);
   }
   return trained;
 }

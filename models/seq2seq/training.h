@@ -31,7 +31,7 @@ struct TrainOptions {
   /// Adam's at its peak. It rises over a tenth of the run, up to the family's warm-up, then falls in a line to 0.
   /// `TrainingDefaults` has what a family gives this and the next.
   std::optional<double> lr{};
-  search::Choice<double> label_smoothing = search::Choice<double>::by_default(TrainingDefaults().label_smoothing);
+  Stated<double> label_smoothing = Stated<double>::by_default(TrainingDefaults().label_smoothing);
 
   std::string metric = "loss";  ///< on dev, for the best weights; or "bleu", "chrf", "wer" or "per", of greedy outputs
 
@@ -62,12 +62,17 @@ struct TrainOptions {
   /// Above 0, the model of `init_from` stays as it is, and only adapters of this rank learn and are stored.
   int64_t lora_rank = 0;
   std::optional<double> lora_alpha{};  ///< by default 2 x the rank
-  std::vector<std::string>
-      lora_targets{};  ///< as in `nn::LoRAOptions`; by default all linear layers but the output layer
-  std::optional<Precision>
-      base_encoding{};  ///< of that model; by default as it was saved, or else this thread's precision
+
+  /// As in `nn::LoRAOptions`. By default, all linear layers but the output layer.
+  std::vector<std::string> lora_targets{};
+
+  /// How the model under the adapters is held. By default as it was saved, or else in this thread's precision.
+  std::optional<Precision> base_encoding{};
 
   bool checkpoint_layers = false;  ///< see `CheckpointLayers`
+
+  /// Above 0, each batch goes through the model twice, and this is the alpha of their `consistency_loss`.
+  double consistency = 0;
 };
 
 struct Trained {

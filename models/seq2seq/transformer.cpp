@@ -129,13 +129,12 @@ Tensor Transformer::features(const Tensor& states) const {
                  config_.final_dropout ? config_.dropout : 0);
 }
 
-Tensor Transformer::loss(const Sequences& source, const Sequences& target, double label_smoothing) const {
+Readout Transformer::readout(const Sequences& source, const Sequences& target) const {
   check_pairs(source, target);
   const auto [inputs, lengths] = inputs_of(target);
   const Tensor states = decoder_(embed(inputs, target_table_), memory_of(source), source.lengths,
                                  {.lengths = lengths, .bias = bias_of(target_distances_, inputs.size(1))});
-  return linear_cross_entropy(features(states), out_.weight, out_.bias, next_tokens_of(target),
-                              {.label_smoothing = label_smoothing});
+  return {features(states), next_tokens_of(target), out_.weight, out_.bias};
 }
 
 Limits Transformer::limits() const {

@@ -51,7 +51,7 @@ class Transformer : public Model {
 
   const TransformerConfig& config() const { return config_; }
 
-  Tensor loss(const Sequences& source, const Sequences& target, double label_smoothing = 0) const override;
+  Readout readout(const Sequences& source, const Sequences& target) const override;
   search::Decoder start(const Sequences& source) const override { return {*this, source}; }
   Limits limits() const override;
   int64_t search_memory(const SearchSize& size) const override;

@@ -24,7 +24,7 @@ inline constexpr int64_t max_lora_rank = 1024;
 /// What is left unset follows the generation settings of a model from Hugging Face, but for T5.
 struct TranslateOptions {
   search::Options search{};
-  search::Choice<bool> sample{};        ///< draws the outputs, in place of beam search
+  Stated<bool> sample{};                ///< draws the outputs, in place of beam search
   uint64_t seed = 1;                    ///< a line's sample depends on this and the line's number alone
   int64_t first_line = 0;               ///< the number of the first, for a text that comes in parts
   int64_t batch = 32;                   ///< sentences
@@ -96,9 +96,8 @@ class Translator {
   };
 
   /// A model folder holds config.json, model.safetensors, source.tokenizer and target.tokenizer. A Hugging Face folder
-  /// loads too. `families` are those of your own that it may be of.
-  static Translator load(const std::string& folder, Weights weights = Weights::best, const Families& families = {});
-  static Translator load(const std::string& folder, const Families& families);
+  /// loads too.
+  static Translator load(const std::string& folder, Weights weights = Weights::best);
 
   struct LoadOptions {
     /// Holds the weights frozen and once, in this precision: see `ParameterStoreOptions`. It is the way to run a model
@@ -107,7 +106,7 @@ class Translator {
     bool keeps_saved_encoding = false;  ///< `encoding` is only for a model that was saved plain
     std::string base{};                 ///< of a folder that holds only adapters, in place of the one that it names
     Weights weights = Weights::best;
-    Families families{};
+    Families families{};  ///< those of your own that the folder may be of
   };
 
   /// The folder may also be that of adapters, Reel's or PEFT's.
@@ -140,10 +139,10 @@ class Translator {
   /// How likely the model finds each target, given its source. No pair is split.
   std::vector<Translation> score(const std::vector<text::Pair>& pairs, const TranslateOptions& options = {}) const;
 
-  /// The model's, on ids.
+  /// `Model::loss`, on ids.
   Tensor loss(const Sequences& source, const Sequences& target, double label_smoothing = 0) const;
 
-  /// It takes a step of the model to find out.
+  /// Whether translations can have an `alignment`. The first call runs a step of the model to find out.
   bool has_attention() const;
 
   const Parts& parts() const { return parts_; }

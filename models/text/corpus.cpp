@@ -81,7 +81,8 @@ Corpus read_aligned(const std::string& source_path, const std::string& target_pa
   TableGuard guard(sources.name(), targets.name());
   for (;;) {
     std::string source, target;
-    const bool has_source = sources.next(source), has_target = targets.next(target);
+    const bool has_source = sources.next(source);
+    const bool has_target = targets.next(target);
     if (!has_source && !has_target) break;
     pairing.add(has_source ? &source : nullptr, has_target ? &target : nullptr);
     if (!has_source || !has_target) continue;

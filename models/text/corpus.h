@@ -52,8 +52,8 @@ struct TableOptions {
 };
 
 struct AlignedOptions {
-  bool literal =
-      false;  ///< takes the lines for sources and targets even if they look like tables, shifted, or a header
+  /// Takes the lines for sources and targets even if they look like tables, shifted, or a header.
+  bool literal = false;
 };
 
 // A path names a file or a pipe, plain or gzipped; "-" is standard input. Each side is trimmed. A pair with an empty
@@ -63,7 +63,7 @@ struct AlignedOptions {
 /// Two files that pair up line by line.
 Corpus read_aligned(const std::string& source_path, const std::string& target_path, const AlignedOptions& options = {});
 
-/// TSV, CSV or JSON Lines, with a pair in each row. docs/corpus.md has the rules by which its layout is worked out.
+/// TSV, CSV or JSON Lines, with a pair in each row. docs/seq2seq.md has the rules by which its layout is worked out.
 /// Where they leave a doubt, it throws, and names the option that settles it.
 Corpus read_table(const std::string& path, const TableOptions& options = {});
 

@@ -20,8 +20,8 @@ std::string_view fault_in(std::string_view line);
 /// as UTF-16 or xz, is an error that names it.
 class LineReader {
  public:
-  /// A line of more than `most_bytes` comes out cut short, but still of more. `literal` keeps any byte order mark but
-  /// the first.
+  /// A line of more than `most_bytes` is cut, but stays longer than that, so that a caller can tell. `literal` keeps
+  /// any byte order mark but the first.
   explicit LineReader(const std::string& path, size_t most_bytes = SIZE_MAX / 2, bool literal = false);
   LineReader(const LineReader&) = delete;
   LineReader& operator=(const LineReader&) = delete;
@@ -30,7 +30,7 @@ class LineReader {
   /// False at the end. A line that is not text is an error that names it.
   bool next(std::string& line);
 
-  /// The same, but that it gives any line.
+  /// The same, without that check.
   bool next_unchecked(std::string& line);
 
   /// Whether the next line has arrived.

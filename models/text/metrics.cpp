@@ -50,7 +50,8 @@ struct CharacterMatches {
   std::array<int64_t, orders> hypothesis{}, reference{}, shared{};
 
   void add(const std::string& hypothesis_text, const std::string& reference_text) {
-    std::u32string a = code_points(hypothesis_text), b = code_points(reference_text);
+    std::u32string a = code_points(hypothesis_text);
+    std::u32string b = code_points(reference_text);
     std::erase_if(a, is_space);
     std::erase_if(b, is_space);
     for (int64_t n = 1; n <= std::min(orders, std::ssize(b)); ++n) {
@@ -62,7 +63,9 @@ struct CharacterMatches {
 
   /// Precision and recall are averaged over the orders that both sides have.
   double f_score() const {
-    double precision = 0, recall = 0, count = 0;
+    double precision = 0;
+    double recall = 0;
+    double count = 0;
     for (int64_t i = 0; i < orders && hypothesis[i] > 0; ++i, ++count) {
       precision += ratio(shared[i], hypothesis[i]);
       recall += ratio(shared[i], reference[i]);
@@ -74,14 +77,16 @@ struct CharacterMatches {
 /// Ukkonen 1985. For each number of edits in turn, it finds how far into `a` they reach on each diagonal, so that its
 /// time goes with the length plus the square of the distance.
 int64_t edit_distance(const Words& a, const Words& b) {
-  const int64_t rows = std::ssize(a), columns = std::ssize(b);
+  const int64_t rows = std::ssize(a);
+  const int64_t columns = std::ssize(b);
   constexpr int64_t unreached = INT64_MIN / 2;
   const int64_t main_diagonal = rows + 1;  // diagonal d, where column = row + d, is kept at this place plus d
   std::vector<int64_t> reach(rows + columns + 3, unreached), before = reach;
   before[main_diagonal] = -1;
   for (int64_t edits = 0;; ++edits) {
     for (int64_t d = -std::min(edits, rows); d <= std::min(edits, columns); ++d) {
-      const int64_t place = main_diagonal + d, last_row = std::min(rows, columns - d);
+      const int64_t place = main_diagonal + d;
+      const int64_t last_row = std::min(rows, columns - d);
       int64_t row = std::min(last_row, std::max({before[place] + 1, before[place - 1], before[place + 1] + 1}));
       while (row < last_row && a[row] == b[row + d]) ++row;
       reach[place] = row;
@@ -147,8 +152,9 @@ Bleu bleu(const std::vector<Segment>& segments, std::optional<BleuTokens> given_
       const Words reference = bleu_tokens(text, tokens);
       closest = std::min(closest, {std::abs(std::ssize(reference) - std::ssize(hypothesis)), std::ssize(reference)});
       for (int64_t i = 0; i < 4; ++i) {
-        for (const auto& [ngram, count] : ngrams(reference, i + 1))
+        for (const auto& [ngram, count] : ngrams(reference, i + 1)) {
           allowed[i][ngram] = std::max(allowed[i][ngram], count);
+        }
       }
     }
     result.hypothesis_length += std::ssize(hypothesis);
@@ -158,7 +164,8 @@ Bleu bleu(const std::vector<Segment>& segments, std::optional<BleuTokens> given_
       totals[i] += ngram_total(hypothesis, i + 1);
     }
   }
-  const int64_t length = result.hypothesis_length, wanted = result.reference_length;
+  const int64_t length = result.hypothesis_length;
+  const int64_t wanted = result.reference_length;
   result.brevity_penalty = length >= wanted ? 1 : length == 0 ? 0 : std::exp(1 - ratio(wanted, length));
   if (matches[0] == 0) return result;
   double product = 1;
@@ -196,7 +203,8 @@ double wer(const std::vector<Segment>& segments) {
 
 double per(const std::vector<Segment>& segments) {
   check("per", segments);
-  int64_t distance = 0, length = 0;
+  int64_t distance = 0;
+  int64_t length = 0;
   for (const Segment& segment : segments) {
     const Closest closest = closest_reference(segment);
     distance += closest.distance;

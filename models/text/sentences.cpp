@@ -106,7 +106,8 @@ class SentenceSplitter {
   }
 
   WordsAtStop words_at(size_t stop, size_t end) const {
-    const size_t last = start_of_word(stop), gap = last > start_ ? last - 1 : last;
+    const size_t last = start_of_word(stop);
+    const size_t gap = last > start_ ? last - 1 : last;
     while (end < text_.size() && is_space(text_[end])) ++end;
     size_t next_end = end;
     while (!is_space(character(next_end)) && next_end - end < longest_word) ++next_end;
@@ -119,8 +120,9 @@ class SentenceSplitter {
   /// Of the marks from `stop` to `end`.
   bool ends_sentence(size_t stop, size_t end) const {
     const bool is_quoted = !is_sentence_stop(text_[end - 1]);
-    if (is_one_of(text_[stop], wide_stops))
+    if (is_one_of(text_[stop], wide_stops)) {
       return !is_quoted || !is_one_of(character(end), U"とっ，、");  // "…」と言った"
+    }
     const WordsAtStop words = words_at(stop, end);
     if (!is_space(character(end))) {  // a link, a number or a name in code, unless the space was only left out
       if (is_one_of(text_[stop], U"!?") && is_han(character(end))) return true;
@@ -170,7 +172,9 @@ bool ends_in_stop(std::string_view text) {
 std::vector<std::string> split_clauses(std::string_view sentence, size_t bytes) {
   std::vector<std::string> parts;
   std::string part;
-  size_t after_mark = 0, after_space = 0;  // the latest places to cut `part` at
+  // the latest places to cut `part` at
+  size_t after_mark = 0;
+  size_t after_space = 0;
   char32_t previous = 0;
   for (char32_t c : code_points(sentence)) {
     part += to_utf8({&c, 1});

@@ -81,7 +81,8 @@ Corpus read_table(const std::string& path, const TableOptions& options) {
 
 bool looks_like_table(const std::string& path, const std::vector<std::string>& lines) {
   const bool is_named_csv = is_named(path, ".csv");
-  size_t filled = 0, rows = 0;
+  size_t filled = 0;
+  size_t rows = 0;
   for (size_t i = 0; i < std::min(lines.size(), rows_to_look_at); ++i) {
     const std::string line = trim(lines[i]);
     filled += !line.empty();

@@ -170,7 +170,8 @@ Tokens suitable_tokens(const Lines& lines) {
 }
 
 bool is_hangul(const Lines& lines) {
-  int64_t letters = 0, syllables = 0;
+  int64_t letters = 0;
+  int64_t syllables = 0;
   for (const std::string& line : sample(lines, 1 << 18)) {
     const std::u32string characters = code_points(nfc(line));
     letters += std::ranges::count_if(characters, is_letter);
@@ -203,8 +204,9 @@ std::unique_ptr<Tokenizer> load_tokenizer(std::string_view bytes) try {
   }
   const std::string kind = json.at("kind");
   const std::string_view contents = bytes.substr(bytes.find('\n') + 1);
-  if (kind == "pretrained" && version == pipeline::format_version)
+  if (kind == "pretrained" && version == pipeline::format_version) {
     return pipeline::open(pipeline::TokenizerFiles::deserialize(json, contents));
+  }
   if (kind == "pretrained") return pipeline::open(pipeline::from_version_1(contents));
   if (version != own_format_version) {
     throw Error("the tokenizer has format version {}, which has no kind '{}'", version.dump(), kind);

@@ -11,7 +11,11 @@
 namespace reel::text {
 
 /// The control ids. No text encodes to one, except to `unknown_id` for a character or word that training never saw.
-inline constexpr int64_t pad_id = 0, unknown_id = 1, start_id = 2, end_id = 3, first_text_id = 4;
+inline constexpr int64_t pad_id = 0;
+inline constexpr int64_t unknown_id = 1;
+inline constexpr int64_t start_id = 2;
+inline constexpr int64_t end_id = 3;
+inline constexpr int64_t first_text_id = 4;
 
 /// A tokenizer's control ids. A pretrained one has its own, with -1 for any that it lacks, and encodes their text, such
 /// as [MASK], to them.

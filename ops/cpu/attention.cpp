@@ -310,7 +310,8 @@ class AttentionWorker {
   const AttentionCall<T>& call_;
   int64_t most_queries_, most_keys_, stride_;
   std::vector<T> weights_, d_scores_, factors_, scaled_queries_, key_panels_, value_panels_;
-  int64_t item_ = -1, head_ = 0;
+  int64_t item_ = -1;
+  int64_t head_ = 0;
   Span queries_{}, keys_{};
   [[maybe_unused]] WithoutSubnormals mode_;
 };

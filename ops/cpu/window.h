@@ -8,7 +8,12 @@ namespace reel::kernels {
 /// A window that slides along one dimension. At output position o, its tap k lies on input position `at(o, k)`, which
 /// may be in the padding.
 struct Axis {
-  int64_t input = 1, output = 1, kernel = 1, stride = 1, padding = 0, dilation = 1;
+  int64_t input = 1;
+  int64_t output = 1;
+  int64_t kernel = 1;
+  int64_t stride = 1;
+  int64_t padding = 0;
+  int64_t dilation = 1;
 
   int64_t at(int64_t o, int64_t k) const { return o * stride - padding + k * dilation; }
   int64_t span() const { return dilation * (kernel - 1) + 1; }

@@ -115,6 +115,8 @@ TEST_CASE_METHOD(Shell, "sizes are limited by the machine and not by constants")
 }
 
 TEST_CASE_METHOD(Shell, "the help says what wer counts and where --keep-unknown does nothing") {
+  CHECK_THAT(run("reel train --help").out,
+             Says("--hidden N ", "(default 256)", "--header, --no-header ", "--arch luong|dot|bahdanau|transformer"));
   CHECK_THAT(run("reel score --help").out, Says("whole lines"));
   CHECK_THAT(run("reel translate --help").out, Says("does nothing"));
 }

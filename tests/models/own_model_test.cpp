@@ -47,7 +47,27 @@ struct Small : seq2seq::LanguageModel {
   nn::Linear out;
 };
 
+/// Each pass gives the next of two sets of logits for one token, and of two penalties.
+struct Alternating : seq2seq::Model {
+  seq2seq::Readout readout(const optim::Sequences&, const optim::Sequences&) const override {
+    const double chance = passes++ % 2 == 0 ? 0.5 : 0.25;
+    return {.states = log(tensor<double>({chance, 1 - chance}, {1, 2})),
+            .next_tokens = i64({0}),
+            .penalty = full({}, 10 * chance, DType::f64)};
+  }
+
+  search::Decoder start(const optim::Sequences&) const override { throw Error("it only trains"); }
+
+  mutable int passes = 0;
+};
+
 }  // namespace
+
+TEST_CASE("a model's losses are made of its readouts and their penalties") {
+  CHECK(Alternating().loss({}, {}).item<double>() == Approx(std::log(2) + 5));
+  const double divergences = 0.25 * std::log(3);  // the sum of (p - q) log(p / q)
+  CHECK(Alternating().loss_of_two_passes({}, {}, 8).item<double>() == Approx(std::log(8) / 2 + 2 * divergences + 3.75));
+}
 
 TEST_CASE("a language model of a user's own trains from scratch with Reel's tokenizer or its own") {
   const Scratch scratch;
@@ -63,7 +83,7 @@ TEST_CASE("a language model of a user's own trains from scratch with Reel's toke
     seq2seq::Trainer(options).train(pairs);
   }
 
-  const auto found = Translator::load(scratch / "model", {family}).translate({"1", "4567", "90"});
+  const auto found = Translator::load(scratch / "model", {.families = {family}}).translate({"1", "4567", "90"});
   for (size_t i = 0; i < pairs.size(); ++i) CHECK(found[i].text == pairs[i].target);
   CHECK_THAT(read_file(scratch / "model/config.json"), Says(R"("hidden": 16)", R"("architecture": "small")"));
   CHECK_THROWS_WITH(Translator::load(scratch / "model"), Says("'small'"));

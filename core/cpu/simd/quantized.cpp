@@ -202,8 +202,9 @@ template <int Bits>
 void unpack(const float* panel, int64_t k, int64_t first, int64_t count, float* out) {
   for (int64_t at = 0; at < k; at += group_size) {
     const float* group = panel + at / group_size * Layout<Bits>::group_words + first;
-    for (int64_t column = 0; column < count; ++column)
+    for (int64_t column = 0; column < count; ++column) {
       decode_group<Bits>(group + column, k - at, out + column * k + at);
+    }
   }
 }
 

@@ -7,7 +7,8 @@ namespace reel::seq2seq {
 namespace {
 
 /// In percent of a side's tokens. A model of words is trained to copy those that it lacks, and so can do with fewer.
-constexpr int64_t most_unknown = 1, most_unknown_words = 20;
+constexpr int64_t most_unknown = 1;
+constexpr int64_t most_unknown_words = 20;
 
 constexpr size_t shown_bytes = 60;
 

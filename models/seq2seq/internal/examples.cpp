@@ -76,12 +76,14 @@ Split split_by_source(const text::Corpus& corpus, std::optional<int64_t> sources
   std::vector<uint64_t> distinct = lots;
   std::ranges::sort(distinct);
   distinct.erase(std::unique(distinct.begin(), distinct.end()), distinct.end());
-  const int64_t all = std::ssize(distinct), count = sources.value_or(all < 100 ? 0 : std::min<int64_t>(all / 20, 1000));
+  const int64_t all = std::ssize(distinct);
+  const int64_t count = sources.value_or(all < 100 ? 0 : std::min<int64_t>(all / 20, 1000));
   if (count < 0 || count >= all) throw Error("a dev set of {} sources cannot be split off {}", count, all);
 
   Split split{{corpus, {}}, {corpus, {}}};
-  for (int64_t i = 0; i < corpus.size(); ++i)
+  for (int64_t i = 0; i < corpus.size(); ++i) {
     (lots[i] < distinct[count] ? split.dev : split.train).positions.push_back(i);
+  }
   return split;
 }
 
@@ -148,7 +150,8 @@ std::vector<Ids> Examples::with_long_batches_cut(const std::vector<Ids>& batches
     // A source's length counts as roughly as it does in the order, so that each epoch has as many parts.
     int64_t longest = 1;
     for (int64_t i : batch) longest = std::max<int64_t>({longest, lengths_[i].source / 4 * 4, lengths_[i].target - 2});
-    const int64_t rows = std::max<int64_t>(most_tokens / longest, 1), count = (std::ssize(batch) + rows - 1) / rows;
+    const int64_t rows = std::max<int64_t>(most_tokens / longest, 1);
+    const int64_t count = (std::ssize(batch) + rows - 1) / rows;
     for (Ids& part : optim::deal(batch, static_cast<int>(count))) parts.push_back(std::move(part));
   }
   return parts;

@@ -65,7 +65,8 @@ class Examples {
   int64_t longest_sentence() const;
 
   struct Coverage {
-    int64_t tokens = 0, unknown = 0;
+    int64_t tokens = 0;
+    int64_t unknown = 0;
     int64_t first_unknown = -1;  ///< the position of its pair
   };
 

@@ -6,7 +6,8 @@
 
 namespace reel::seq2seq {
 
-inline constexpr auto config_file = "config.json", weights_file = "model.safetensors";
+inline constexpr auto config_file = "config.json";
+inline constexpr auto weights_file = "model.safetensors";
 
 /// The configuration is saved last, so a folder that has it has them all.
 inline constexpr std::array model_files{config_file, weights_file, "source.tokenizer", "target.tokenizer"};

@@ -11,7 +11,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr auto sources_file = "dev.source", targets_file = "dev.target";
+constexpr auto sources_file = "dev.source";
+constexpr auto targets_file = "dev.target";
 
 void save_side(const std::string& folder, const char* name, const text::Lines& lines) {
   if (has_file(folder, name)) return;

@@ -10,7 +10,9 @@
 namespace reel::seq2seq {
 namespace {
 
-constexpr auto base_name_key = "init_from", base_checksum_key = "init_from's checksum";
+constexpr auto base_name_key = "init_from";
+constexpr auto base_checksum_key = "init_from's checksum";
+constexpr auto consistency_key = "consistency";
 
 std::string last_name_in(const std::string& folder) {
   const std::filesystem::path path = std::filesystem::path(folder).lexically_normal();
@@ -51,6 +53,7 @@ RunSettings settings_of(const TrainOptions& o) {
                    {"batch", fmt::format("{}", o.batch.rows)},
                    {"batch_tokens", fmt::format("{}", o.batch.tokens)},
                    {"lr", fmt::format("{}", *o.lr)},
+                   {consistency_key, fmt::format("{}", o.consistency)},
                    {"label_smoothing", fmt::format("{}", o.label_smoothing.value)}});
   if (o.decompose) settings["decompose"] = fmt::format("{}", *o.decompose);
   if (o.lora_rank > 0) {
@@ -67,7 +70,7 @@ std::string fingerprint_of(const Examples& examples) {
 }
 
 Translator load_to_train(const TrainOptions& options) {
-  Translator translator = Translator::load(options.init_from, options.families);
+  Translator translator = Translator::load(options.init_from, {.families = options.families});
   if (std::error_code absent; std::filesystem::equivalent(translator.base_folder(), options.folder, absent)) {
     throw Error("{} is the base of the adapters in {}, which this would spoil; choose another folder", options.folder,
                 options.init_from);
@@ -103,9 +106,11 @@ RunSettings checked_origin(const TrainOptions& options, const optim::SavedRun& s
 
 void check_resumable(const optim::SavedRun& saved, const RunSettings& settings, const std::string& folder) {
   const auto shown = [](const std::string& value) { return value.empty() ? "''" : value; };
+  RunSettings of_run = saved.settings;
+  of_run.try_emplace(consistency_key, "0");  // a run of version 1 has none
   for (const auto& [name, value] : settings) {
-    const auto stored = saved.settings.find(name);
-    if (stored == saved.settings.end() || stored->second == value) continue;
+    const auto stored = of_run.find(name);
+    if (stored == of_run.end() || stored->second == value) continue;
     throw Error("cannot resume the run in {}: it has {} = {}, but this one {}; they must be the same", folder, name,
                 shown(stored->second), shown(value));
   }

@@ -134,8 +134,9 @@ void Searcher::translate_batch(const Jobs& batch) const {
   const search::Request request = request_for(batch);
   std::vector<std::vector<search::Hypothesis>> lists;
   if (options_.sample) {
-    for (const auto& sample : search::sample(model_.start(sources_of(batch)), request, search))
+    for (const auto& sample : search::sample(model_.start(sources_of(batch)), request, search)) {
       lists.push_back({sample});
+    }
   } else {
     lists = search::beam_search(model_.start(sources_of(batch)), request, search);
   }
@@ -222,8 +223,9 @@ std::string Searcher::encode_target(Job& job) const {
   job.target_ids = framing_.frame_target(tokens);
   job.max_length = std::ssize(job.target_ids);
   const bool shares_table = parts_.source == parts_.target;
-  if (shares_table && std::ranges::max(job.target_ids) >= framing_.limits.vocab)
+  if (shares_table && std::ranges::max(job.target_ids) >= framing_.limits.vocab) {
     return "the model lacks one of its tokens";
+  }
   return {};
 }
 

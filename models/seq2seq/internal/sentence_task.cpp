@@ -12,7 +12,9 @@ constexpr int64_t pairs_to_look_at = 5000;
 
 // In percent of the pairs. Of Multi30k and of Tatoeba, 99 are single and over 90 in step; of chats about films, 58 are
 // single.
-constexpr int64_t least_single = 85, least_with_stops = 50, least_in_step = 70;
+constexpr int64_t least_single = 85;
+constexpr int64_t least_with_stops = 50;
+constexpr int64_t least_in_step = 70;
 
 /// A pair's lengths go together if their ratio is within this factor of the median pair's.
 constexpr double length_factor = 1.5;
@@ -47,7 +49,8 @@ struct TokenKinds {
 
 SentenceVerdict pairs_translate_sentences(const Subset& pairs) {
   const int64_t count = std::min(pairs.size(), pairs_to_look_at);
-  int64_t single = 0, with_stops = 0;
+  int64_t single = 0;
+  int64_t with_stops = 0;
   std::vector<double> ratios;
   Generator generator;
   for (int64_t i = 0; i < count; ++i) {
@@ -60,8 +63,9 @@ SentenceVerdict pairs_translate_sentences(const Subset& pairs) {
   if (percent(with_stops) < least_with_stops) {
     return {false, fmt::format("only {}% of the pairs end as sentences do", percent(with_stops))};
   }
-  if (percent(single) < least_single)
+  if (percent(single) < least_single) {
     return {false, fmt::format("only {}% of the pairs are single sentences", percent(single))};
+  }
   const int64_t in_step = percent(count_in_step(ratios));
   if (in_step < least_in_step) return {false, fmt::format("the lengths go together in only {}% of the pairs", in_step)};
   return {true, fmt::format("{}% of the pairs are single sentences, and the lengths go together in {}%",

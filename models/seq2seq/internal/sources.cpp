@@ -99,8 +99,9 @@ ReadLine read_as_asked(const std::string& given, const Framing& framing, const T
                 "one; add --split-sentences or --no-split-sentences"};
   }
   ReadLine line = read_whole_line(given, framing, options);
-  if (line.error.starts_with("it is past"))
+  if (line.error.starts_with("it is past")) {
     line.error += "; --split-sentences takes it in parts, if the model translates";
+  }
   return line;
 }
 

@@ -32,7 +32,8 @@ Readable with_readable_characters(const std::string& given, const text::Tokenize
   std::u32string characters = text::code_points(text::nfc(given));
   std::map<char32_t, char32_t> forms;
   Readable result;
-  int64_t letters = 0, unknown_letters = 0;
+  int64_t letters = 0;
+  int64_t unknown_letters = 0;
   bool is_in_run = false;
   for (size_t i = 0; i < characters.size(); ++i) {
     char32_t& c = characters[i];
@@ -82,9 +83,11 @@ std::string with_unknown_copied(std::string_view output, std::string_view mark, 
   for (size_t at = 0; (at = output.find(mark)) != std::string_view::npos;) {
     result += output.substr(0, at);
     output.remove_prefix(at + mark.size());
-    const char32_t before = last_of(result), after = first_of(output);
+    const char32_t before = last_of(result);
+    const char32_t after = first_of(output);
     const auto fit = [&](size_t i) {
-      const bool fits_before = unknown[i].before == before, fits_after = unknown[i].after == after;
+      const bool fits_before = unknown[i].before == before;
+      const bool fits_after = unknown[i].after == after;
       const bool is_in_word = text::is_letter(before) || text::is_letter(after);
       const bool fits_word = (fits_before && text::is_letter(before)) || (fits_after && text::is_letter(after));
       if ((is_in_word && !fits_word) || (is_used[i] && !(fits_before && fits_after))) return 0;
@@ -102,7 +105,8 @@ std::string with_unknown_copied(std::string_view output, std::string_view mark, 
 std::vector<StandIn> stand_ins_between(std::string_view start, std::string_view rest,
                                        const text::Tokenizer& tokenizer) {
   constexpr std::u32string_view bearers_of_accents = U"aeiouycn";
-  constexpr char32_t first_accented = U'À', last_accented = U'Ț';
+  constexpr char32_t first_accented = U'À';
+  constexpr char32_t last_accented = U'Ț';
   const auto knows = [&](char32_t c) { return tokenizer.knows(text::to_utf8({&c, 1})); };
   std::vector<StandIn> letters;
   if (text::is_letter(last_of(start))) {

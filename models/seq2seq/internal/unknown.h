@@ -8,7 +8,9 @@ namespace reel::seq2seq {
 /// A word, or a run of characters, that has no token.
 struct Unknown {
   std::string text;
-  char32_t before = U' ', after = U' ';  ///< the characters beside it
+  // The characters beside it.
+  char32_t before = U' ';
+  char32_t after = U' ';
 };
 
 struct Readable {

@@ -25,7 +25,8 @@ std::vector<std::string> outputs_for(const std::vector<std::string>& sources, co
 /// The sums of the losses and of the tokens, in every `stride`th group from `first` on.
 std::vector<double> loss_sums(const Translator& translator, const Examples& examples, const std::vector<Ids>& groups,
                               size_t first, size_t stride) {
-  double loss = 0, tokens = 0;
+  double loss = 0;
+  double tokens = 0;
   for (size_t i = first; i < groups.size(); i += stride) {
     const Batch batch = examples.batch(groups[i]);
     loss += translator.loss(batch.source, batch.target).item<double>() * batch.tokens;

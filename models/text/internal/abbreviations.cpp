@@ -72,7 +72,8 @@ bool may_be_ordinal(const std::string& word) {
 bool is_opener(const std::string& word) { return lowercase(word) != word && is_among(lowercase(word), openers); }
 
 bool stop_belongs_to_word(const WordsAtStop& words) {
-  const std::string last = lowercase(words.last), next = lowercase(words.next);
+  const std::string last = lowercase(words.last);
+  const std::string next = lowercase(words.next);
   const bool is_before_number = is_digits(next.substr(0, 1));
   const bool is_before_opener = is_opener(words.next);
   if (is_among(last, leading_abbreviations)) return true;

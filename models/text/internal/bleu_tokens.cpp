@@ -85,7 +85,9 @@ const std::map<std::string, BleuTokens>& bleu_token_names() {
 }
 
 BleuTokens suitable_bleu_tokens(const std::vector<Segment>& segments) {
-  int64_t letters = 0, han = 0, other_unspaced = 0;
+  int64_t letters = 0;
+  int64_t han = 0;
+  int64_t other_unspaced = 0;
   for (const Segment& segment : segments) {
     for (const std::string& reference : segment.references) {
       for (char32_t c : code_points(reference)) {

@@ -61,8 +61,9 @@ ColumnList columns_of(const Row* header, std::span<const Row> data) {
   ColumnList columns;
   for (size_t place = 0; place < std::max<size_t>((header ? *header : data[0]).filled_width(), 2); ++place) {
     const std::string name = header ? header->cell(place) : "";
-    if (!header || !name.empty())
+    if (!header || !name.empty()) {
       columns.push_back({place, content_of(data, place), meaning_of(name), lowercase(name) == "id"});
+    }
   }
   return columns;
 }
@@ -97,9 +98,11 @@ ColumnList chosen_by_name(const ColumnList& all) {
     if (known.empty()) columns = only(columns, [](const Column& column) { return !column.is_named_id; });
   }
   if (columns.size() != 2) return columns;
-  const Meaning::Side first = columns[0].meaning.side, second = columns[1].meaning.side;
-  if (first != second && (first == Meaning::Side::target || second == Meaning::Side::source))
+  const Meaning::Side first = columns[0].meaning.side;
+  const Meaning::Side second = columns[1].meaning.side;
+  if (first != second && (first == Meaning::Side::target || second == Meaning::Side::source)) {
     std::swap(columns[0], columns[1]);
+  }
   return columns;
 }
 

@@ -13,7 +13,7 @@ using Columns = std::array<size_t, 2>;
 /// Whether `row` is the header of a first column of ids: it says "id" there, or is no id itself while those below are.
 bool names_ids(const Row& row, std::span<const Row> below);
 
-/// By the rules in docs/corpus.md, or nothing where they leave a doubt. `header` may be null, but then `data` has a
+/// By the rules in docs/seq2seq.md, or nothing where they leave a doubt. `header` may be null, but then `data` has a
 /// row.
 std::optional<Columns> choose_columns(const Row* header, std::span<const Row> data, const TableOptions& options);
 

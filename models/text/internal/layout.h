@@ -10,7 +10,7 @@ struct Layout {
   Columns columns;
 };
 
-/// By the rules in docs/corpus.md. Where they leave a doubt, it throws.
+/// By the rules in docs/seq2seq.md. Where they leave a doubt, it throws.
 Layout layout_of(const Rows& table, const TableOptions& options);
 
 }  // namespace reel::text

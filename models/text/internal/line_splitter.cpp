@@ -29,7 +29,8 @@ void LineSplitter::finish() {
 
 void LineSplitter::choose_ends() {
   const std::string start = std::exchange(pending_, {});
-  const bool has_lf = start.find('\n') < bytes_to_choose_ends, has_cr = start.find('\r') < bytes_to_choose_ends;
+  const bool has_lf = start.find('\n') < bytes_to_choose_ends;
+  const bool has_cr = start.find('\r') < bytes_to_choose_ends;
   ends_ = has_cr && !has_lf ? Ends::cr : Ends::lf;
   split(start);
 }
@@ -59,8 +60,9 @@ void LineSplitter::append(std::string_view bytes) {
 void LineSplitter::end_line() {
   if (std::exchange(is_past_limit_, false)) return;
   while (pending_.ends_with('\r')) pending_.pop_back();
-  if (!std::exchange(has_begun_, true) && pending_.starts_with(byte_order_mark))
+  if (!std::exchange(has_begun_, true) && pending_.starts_with(byte_order_mark)) {
     pending_.erase(0, byte_order_mark.size());
+  }
   lines.push_back(keeps_later_marks_ ? pending_ : replaced(pending_, byte_order_mark, ""));
   pending_.clear();
 }

@@ -50,7 +50,8 @@ size_t Row::filled_width() const {
 }
 
 std::string Row::shown() const {
-  constexpr size_t most_cells = 8, most_bytes = 40;
+  constexpr size_t most_cells = 8;
+  constexpr size_t most_bytes = 40;
   std::string text;
   for (size_t i = 0; i < std::min(cells.size(), most_cells); ++i) {
     text += fmt::format("{}'{}'", i > 0 ? ", " : "", head(trim(cells[i]), most_bytes));
@@ -124,7 +125,8 @@ std::vector<std::string> Rows::first_lines() const {
 /// The share of the first rows that agree on a number of cells, two or more.
 double Rows::fit_of(char separator) const {
   std::map<size_t, size_t> rows_by_width;
-  size_t rows = 0, agreeing = 0;
+  size_t rows = 0;
+  size_t agreeing = 0;
   for (size_t index = 0; std::cmp_less(index, lines_.size()) && rows < rows_to_look_at;) {
     const std::string line = line_at(index);
     const Row row = lenient_row(index, separator);
@@ -164,7 +166,8 @@ void Rows::choose_format() {
 
 /// It is if every quote is valid CSV quoting, and either one was needed or every cell of text has them.
 bool Rows::is_tsv_quoted() const {
-  bool needs_quotes = false, has_bare_text = false;
+  bool needs_quotes = false;
+  bool has_bare_text = false;
   for (size_t index = next_; std::cmp_less(index, lines_.size());) {
     const QuotedRow row = split_quoted(record_at(index), separator_);
     if (!row.fault.empty() || row.swallows_cells) return false;

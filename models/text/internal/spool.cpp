@@ -50,7 +50,9 @@ void Spool::spill() {
 
 std::string Spool::operator[](int64_t i) const {
   if (i < 0 || i >= size()) throw Error("position {} is out of range for {} entries", i, size());
-  const uint64_t begin = offsets_[i], length = offsets_[i + 1] - begin, spilled = offsets_.back() - tail_.size();
+  const uint64_t begin = offsets_[i];
+  const uint64_t length = offsets_[i + 1] - begin;
+  const uint64_t spilled = offsets_.back() - tail_.size();
   if (begin >= spilled) return tail_.substr(begin - spilled, length);
   std::string bytes(length, '\0');
   if (pread(file_, bytes.data(), length, static_cast<off_t>(begin)) != std::ssize(bytes)) fail(errno);

@@ -42,8 +42,9 @@ class Subwords : public Tokenizer {
 
   std::string token(int64_t id) const override {
     const std::string& piece = processor_.IdToPiece(static_cast<int>(checked_id(*this, id)));
-    if (processor_.IsByte(static_cast<int>(id)))
+    if (processor_.IsByte(static_cast<int>(id))) {
       return {static_cast<char>(std::stoi(piece.substr(1), nullptr, 16))};  // <0x41>
+    }
     return replaced(piece, "\u2581", " ");
   }
 

@@ -34,8 +34,9 @@ Value argument_or(const Arguments& arguments, size_t index, const Value& otherwi
                               const Arguments& arguments) {
   std::string call = fmt::format("the {} '{}'", what, name);
   if (input != nullptr) call += fmt::format(" on {}", describe(*input));
-  if (!arguments.named.empty())
+  if (!arguments.named.empty()) {
     throw Error("Reel lacks {} with the argument '{}'", call, arguments.named.begin()->first);
+  }
   if (arguments.positional.empty()) throw Error("Reel lacks {} with no arguments", call);
   if (arguments.positional.size() == 1) throw Error("Reel lacks {} with {}", call, describe(arguments.positional[0]));
   throw Error("Reel lacks {} with these {} arguments", call, arguments.positional.size());
@@ -156,8 +157,9 @@ Value call_function(const Value& function, const Arguments& arguments, Heap& hea
     return name_space;
   }
   if (name == "range" && fits_signature(arguments, "iii", 2)) return range_of(arguments, heap);
-  if (name == "strftime_now" && fits_signature(arguments, "s"))
+  if (name == "strftime_now" && fits_signature(arguments, "s")) {
     return formatted_now(arguments.positional[0].text, heap);
+  }
   if (name == "raise_exception" && fits_signature(arguments, "a")) {
     throw Error("the template says: {}", head(printed(arguments.positional[0], heap), max_raised_bytes));
   }

@@ -25,8 +25,9 @@ constexpr std::array<CleanUpRule, 10> clean_up_rules{{{" .", "."},
 
 /// The size of the longest end of `text` that starts `old`, and is not part of a match already.
 size_t unfinished_match(std::string_view text, std::string_view old) {
-  for (size_t at = text.find(old); at != std::string_view::npos; at = text.find(old))
+  for (size_t at = text.find(old); at != std::string_view::npos; at = text.find(old)) {
     text.remove_prefix(at + old.size());
+  }
   size_t size = std::min(text.size(), old.size() - 1);
   while (!text.ends_with(old.substr(0, size))) --size;
   return size;

@@ -68,8 +68,9 @@ class Translation {
     const size_t close = rest_.find('}');
     if (next(2) != '{' || close == std::string_view::npos) refuse(before_name);
     const bool ignores_case = std::ranges::count(open_groups_, "(?i:") > 0;
-    if (ignores_case || !is_among(rest_.substr(before_name, close - before_name), general_categories))
+    if (ignores_case || !is_among(rest_.substr(before_name, close - before_name), general_categories)) {
       refuse(close + 1);
+    }
     keep(close + 1);
   }
 

@@ -105,8 +105,9 @@ Stages bert_stages(const Ingredients& in) {
 Stages albert_stages(const Ingredients& in) {
   Stages stages = unigram_stages(in, 1, flag(in.config, "add_prefix_space", true));
   std::vector<Json> steps{replace_step("``", "\""), replace_step("''", "\"")};
-  if (!flag(in.config, "keep_accents", false))
+  if (!flag(in.config, "keep_accents", false)) {
     steps.insert(steps.end(), {bare_step("NFKD"), bare_step("StripAccents")});
+  }
   if (flag(in.config, "do_lower_case", true)) steps.push_back(bare_step("Lowercase"));
   if (!stages.normalizer.is_null()) steps.push_back(stages.normalizer);
   stages.normalizer = sequence_step("normalizers", steps);

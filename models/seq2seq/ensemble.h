@@ -1,0 +1,34 @@
+#pragma once
+
+#include <reel/models/seq2seq/translator.h>
+
+namespace reel::seq2seq {
+
+/// Several models that translate as one: at each step, a token's probability is the mean of theirs. They may be of
+/// different families and sizes, but must read and write the same tokens. Threads may share one.
+class Ensemble {
+ public:
+  /// It throws if a model's vocabularies, or the way in which it reads a source, differ from the first's. That one's
+  /// settings decide the rest, such as whether a line is split into sentences.
+  explicit Ensemble(std::vector<Translator> members);
+
+  // As `Translator`'s.
+  std::vector<Translation> translate(const std::vector<std::string>& lines, const TranslateOptions& options = {}) const;
+  std::vector<std::vector<Translation>> n_best(const std::vector<std::string>& lines,
+                                               const TranslateOptions& options) const;
+  std::vector<Translation> score(const std::vector<text::Pair>& pairs, const TranslateOptions& options = {}) const;
+
+  /// Its attention is the mean of those members' that have any.
+  bool has_attention() const;
+
+  const std::vector<Translator>& members() const { return members_; }
+
+ private:
+  const Model& model() const;
+
+  std::vector<Translator> members_;
+  std::unique_ptr<const Model> mixture_;  // null for a single member
+  std::shared_ptr<const detail::Framing> framing_;
+};
+
+}  // namespace reel::seq2seq

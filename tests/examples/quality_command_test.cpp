@@ -1,0 +1,21 @@
+#include "shell.h"
+
+TEST_CASE_METHOD(Shell, "several folders make an ensemble unless their vocabularies differ") {
+  train("--steps 150 --lr 0.01 --dropout 0");
+  const std::string another = "reel train --train a.src a.tgt --hidden 32 ";
+  REQUIRE(run(another + "--out second --steps 2 --seed 2").status == 0);
+  REQUIRE(run(another + "--out words --steps 2 --tgt-tokens word").status == 0);
+  CHECK(run("reel translate --model second <a.src").out != "eins\nzwei\ndrei\n");
+  CHECK(run("reel translate --model second --model model <a.src").out == "eins\nzwei\ndrei\n");
+  CHECK_THAT(complaint("reel translate --model model --model second --model words <a.src"),
+             Says("1 and 3", "target vocabularies"));
+}
+
+TEST_CASE_METHOD(Shell, "a run with a consistency loss learns and resumes only with the same weight") {
+  const std::string flags =
+      "--lr 0.01 --dropout 0.1 --steps 150 " + std::string(GENERATE("", "--arch transformer --layers 1"));
+  train(flags + " --consistency 2");
+  CHECK(run("reel translate --model model <a.src").out == "eins\nzwei\ndrei\n");
+  CHECK_THAT(complaint("reel train --train a.src a.tgt --out model --hidden 64 --resume " + flags),
+             Says("consistency = 2", "this one 0"));
+}
