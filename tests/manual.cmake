@@ -1,29 +1,44 @@
-# Turns the C++ blocks of each page of the manual into a test. A block that opens with a struct or a function stands at
-# namespace scope. The others run in turn, each seeing the variables of those before. A page on reel::models needs its
-# reader's files, and so is only compiled.
+# Turns the C++ blocks of the manual into tests. A page's blocks make one program, until a block says
+# `using namespace reel;`, which begins another. A block that opens with a struct or a function stands at namespace scope.
+# The others run in turn, each seeing the variables of those before. A program on reel::models needs its reader's files,
+# and so is only compiled.
+
+# Adds the program that the caller has gathered to its `includes` and `source`, and begins the next.
+macro(end_program)
+  math(EXPR number "${number} + 1")
+  string(MAKE_C_IDENTIFIER "page_${name}_${number}" space)
+  if(REEL_MPI OR NOT own_includes MATCHES "<reel/optim/mpi.h>")
+    string(APPEND includes "${own_includes}")
+    string(APPEND source "namespace ${space} {\n${definitions}void run() {\n${statements}${closing}}\n}\n")
+    if(closing AND NOT own_includes MATCHES "<reel/models/")
+      string(APPEND source "TEST_CASE(\"program ${number} of docs/${name}.md runs\") {\n  const Scratch scratch;\n"
+             "  const auto before = std::filesystem::current_path();\n  std::filesystem::current_path(scratch / \".\");\n"
+             "  CHECK_NOTHROW(${space}::run());\n  std::filesystem::current_path(before);\n}\n")
+    endif()
+  endif()
+  foreach(part own_includes definitions statements closing)
+    set(${part} "")
+  endforeach()
+endmacro()
+
 function(write_manual_test output)
   file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/*.md)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages})
-  set(includes "")
-  set(source "")
+  foreach(part includes source own_includes definitions statements closing)
+    set(${part} "")
+  endforeach()
   foreach(page ${pages})
     file(READ ${page} rest)
     cmake_path(GET page STEM name)
-    string(MAKE_C_IDENTIFIER ${name} space)
-    set(runs true)
-    if(rest MATCHES "#include <reel/models/")
-      set(runs false)
-    elseif(rest MATCHES "#include <reel/optim/mpi.h>" AND NOT REEL_MPI)
-      continue()
-    endif()
-    set(definitions "")
-    set(statements "")
-    set(closing "")
+    set(number 0)
     while(rest MATCHES "```cpp\n([^`]*)```(.*)")
       set(block "${CMAKE_MATCH_1}")
       set(rest "${CMAKE_MATCH_2}")
+      if(closing AND block MATCHES "using namespace reel")
+        end_program()
+      endif()
       while(block MATCHES "^(#include [^\n]*\n+)(.*)")
-        string(APPEND includes "${CMAKE_MATCH_1}")
+        string(APPEND own_includes "${CMAKE_MATCH_1}")
         set(block "${CMAKE_MATCH_2}")
       endwhile()
       if(block MATCHES "^(struct |Tensor [a-z_]+\\([^\n]*{\n)")
@@ -33,14 +48,7 @@ function(write_manual_test output)
         string(APPEND closing "}")
       endif()
     endwhile()
-    if(closing)
-      string(APPEND source "namespace page_${space} {\n${definitions}void run() {\n${statements}${closing}}\n}\n")
-      if(runs)
-        string(APPEND source "TEST_CASE(\"the code of docs/${name}.md runs\") {\n  const Scratch scratch;\n"
-               "  const auto before = std::filesystem::current_path();\n  std::filesystem::current_path(scratch / \".\");\n"
-               "  CHECK_NOTHROW(page_${space}::run());\n  std::filesystem::current_path(before);\n}\n")
-      endif()
-    endif()
+    end_program()
   endforeach()
   file(WRITE ${output}.new "#include \"testing.h\"\n${includes}${source}")
   file(COPY_FILE ${output}.new ${output} ONLY_IF_DIFFERENT)
