@@ -99,7 +99,8 @@ StoredDerivative stored(Derivative derivative, std::index_sequence<I...>) {
                   "a derivative returns nothing: it calls b.add(input, gradient)");
     f(b, b.saved(I)...);
   };
-  void* object = ::new (room_on_tape(sizeof(Derivative), alignof(Derivative))) Derivative(std::move(derivative));
+  void* object = room_on_tape(sizeof(Derivative), alignof(Derivative));
+  ::new (object) Derivative(std::move(derivative));
   return {{object, destroy}, call};
 }
 

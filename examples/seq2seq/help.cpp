@@ -23,7 +23,8 @@ class PlainHelp : public CLI::Formatter {
     }
     const std::string kind = type.substr(0, type.find(':'));
     if (kind == "INT" || kind == "UINT") return " N";
-    return kind == "FLOAT" ? " X" : " " + kind;
+    if (kind == "FLOAT") return " X";
+    return fmt::format(" {}{}", kind, flag->get_expected_max() > 1 ? "..." : "");
   }
 
   std::string make_option_desc(const CLI::Option* flag) const override {

@@ -8,18 +8,23 @@
 namespace reel::seq2seq {
 namespace {
 
+/// A repetition penalty depends on the level of the logits, so the result has the mean of the members' levels.
 search::Prediction mean_of_predictions(const std::vector<search::Prediction>& predictions) {
   // A pretrained model's table may have spare rows, after those of its tokens.
   int64_t tokens = INT64_MAX;
   for (const search::Prediction& prediction : predictions) tokens = std::min(tokens, prediction.log_probs.size(1));
   std::vector<Tensor> log_probs;
+  std::vector<Tensor> levels;
   std::vector<Tensor> attentions;
-  for (const auto& [scores, attention, are_logits] : predictions) {
-    log_probs.push_back(slice(are_logits ? log_softmax(scores, -1) : scores, 1, 0, tokens));
-    if (attention.defined()) attentions.push_back(attention);
+  for (const search::Prediction& prediction : predictions) {
+    levels.push_back(logsumexp(prediction.log_probs, 1, true));
+    log_probs.push_back(slice(prediction.log_probs, 1, 0, tokens) - levels.back());
+    if (prediction.attention.defined()) attentions.push_back(prediction.attention);
   }
-  return {.log_probs = logsumexp(stack(log_probs), 0) - std::log(predictions.size()),
-          .attention = attentions.empty() ? Tensor() : mean(stack(attentions), 0)};
+  const Tensor shift = mean(stack(levels), 0) - std::log(predictions.size());
+  return {.log_probs = logsumexp(stack(log_probs), 0) + shift,
+          .attention = attentions.empty() ? Tensor() : mean(stack(attentions), 0),
+          .logits = true};
 }
 
 /// What search runs on. It keeps pointers to the members' models.
@@ -75,6 +80,7 @@ const char* difference_between(const Translator& first, const Translator& other)
   if (!have_same_tokens(*a.source, *b.source)) return "source vocabularies";
   if (!have_same_tokens(*a.target, *b.target)) return "target vocabularies";
   if (!reads_alike(*a.source, *b.source) || a.fold_spaces != b.fold_spaces) return "rules for reading a source";
+  if (a.target->rules().kind != b.target->rules().kind) return "kinds of target tokens";
   if (a.reverse_source != b.reverse_source) return "directions of reading a source";
   if (a.prefix != b.prefix) return "prefixes";
   if (is_language_model(*first.model()) != is_language_model(*other.model()))
@@ -87,6 +93,9 @@ const char* difference_between(const Translator& first, const Translator& other)
 Ensemble::Ensemble(std::vector<Translator> members) : members_(std::move(members)) {
   if (members_.empty()) throw Error("an ensemble needs at least one model");
   for (size_t i = 1; i < members_.size(); ++i) {
+    if (members_[i].encoding() != members_[0].encoding()) {
+      throw Error("models 1 and {} are held in different precisions; give one --precision for the ensemble", i + 1);
+    }
     if (const char* difference = difference_between(members_[0], members_[i])) {
       throw Error(
           "models 1 and {} cannot form an ensemble: they have different {}. Train them on the same pairs, with the "

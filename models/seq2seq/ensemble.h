@@ -8,8 +8,8 @@ namespace reel::seq2seq {
 /// different families and sizes, but must read and write the same tokens. Threads may share one.
 class Ensemble {
  public:
-  /// It throws if a model's vocabularies, or the way in which it reads a source, differ from the first's. That one's
-  /// settings decide the rest, such as whether a line is split into sentences.
+  /// It throws if a model's vocabularies, its encoding, or the way in which it reads a source, differ from the first's.
+  /// That one's settings decide the rest, such as whether a line is split into sentences.
   explicit Ensemble(std::vector<Translator> members);
 
   // As `Translator`'s.

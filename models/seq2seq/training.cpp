@@ -190,6 +190,17 @@ optim::Loss training_loss(const Model& model, const Batch& batch, const TrainOpt
   return {model.loss_of_two_passes(batch.source, batch.target, o.consistency, o.label_smoothing), batch.tokens};
 }
 
+/// Without dropout, a consistency loss would only double the time.
+void check_passes_differ(const Model& model, const Batch& batch) {
+  Generator generator;
+  const Training training(generator);
+  const NoGrad no_grad;
+  const Tensor first = model.readout(batch.source, batch.target).states;
+  const Tensor second = model.readout(batch.source, batch.target).states;
+  if (any(first != second).item<bool>()) return;
+  throw Error("--consistency compares two passes with dropout, but this model has none");
+}
+
 /// Throws if a run has ended clearly worse than a blind guess, on its own training pairs. Fresh weights may be that
 /// too, so a run of few steps must also have ended worse than it began.
 void check_has_learned(const Trained& trained, const std::optional<Translator>& base,
@@ -328,6 +339,7 @@ Trained Trainer::train(const text::Corpus& pairs, const text::Corpus& dev) const
   const Validator validator(split.dev, framing, dev_examples, batching, o.metric,
                             resumes_version_1_ ? std::optional(text::BleuTokens::v13a) : std::nullopt);
   const Model& model = *translator.model();
+  if (o.consistency > 0) check_passes_differ(model, examples.batch(examples.groups(batching, nullptr).back()));
   optim::Task<Ids> task{.batches = [&](Generator& generator) { return examples.groups(batching, &generator); },
                         .loss = [&](const Ids& group) { return training_loss(model, examples.batch(group), o); },
                         .metric = o.metric,

@@ -9,6 +9,15 @@ TEST_CASE_METHOD(Shell, "several folders make an ensemble unless their vocabular
   CHECK(run("reel translate --model second --model model <a.src").out == "eins\nzwei\ndrei\n");
   CHECK_THAT(complaint("reel translate --model model --model second --model words <a.src"),
              Says("1 and 3", "target vocabularies"));
+  REQUIRE(run("reel export --model second --as reel --precision int8 --out small").status == 0);
+  CHECK_THAT(complaint("reel translate --model model --model small <a.src"), Says("--precision"));
+  CHECK(run("reel translate --model model --model small --precision int8 <a.src").out == "eins\nzwei\ndrei\n");
+}
+
+TEST_CASE_METHOD(Shell, "a consistency loss is refused without dropout") {
+  const Outcome outcome = run("reel train --train a.src a.tgt --out model --consistency 2 --dropout 0");
+  CHECK(outcome.status == 1);
+  CHECK_THAT(outcome.err, Says("--consistency", "has none"));
 }
 
 TEST_CASE_METHOD(Shell, "a run with a consistency loss learns and resumes only with the same weight") {

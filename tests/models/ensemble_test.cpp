@@ -54,6 +54,13 @@ TEST_CASE("an ensemble gives each token the mean of its models' probabilities") 
   CHECK_FALSE(ensemble.has_attention());
 }
 
+TEST_CASE("a repetition penalty acts on an ensemble's logits as on a model's") {
+  // The logits of a and b are 10 + log 0.6 and 10 + log 0.3. Once a's is divided by 1.2, b's is the greater.
+  const seq2seq::TranslateOptions options{.search = {.beam = 1, .repetition_penalty = 1.2}, .max_length = 2};
+  CHECK(dice(0.1, 0.6, 10).translate({"a"}, options)[0].text == "ab");
+  CHECK(ensemble_of(dice(0.1, 0.6, 9), dice(0.1, 0.6, 11)).translate({"a"}, options)[0].text == "ab");
+}
+
 TEST_CASE("an ensemble of a model and its copy searches as the model does") {
   const Strings lines{"abba", "b", "aabab"};
   const seq2seq::TranslateOptions options{.search = {.n_best = 3, .attention = true}, .min_length = 2};

@@ -8,8 +8,6 @@
 
 namespace {
 
-namespace fs = std::filesystem;
-
 Strings stream_pieces(const text::Tokenizer& tokenizer, const Ids& ids) {
   text::TextStream stream(tokenizer);
   Strings pieces;
