@@ -63,8 +63,9 @@ need() {
   "${root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+# Reel uses no protobuf, but without libprotobuf-dev, Debian 13's pkg-config complains at length about SentencePiece.
 libraries=(libopenblas-dev libhwy-dev libfmt-dev nlohmann-json3-dev libsentencepiece-dev libutf8proc-dev zlib1g-dev
-  libpcre2-dev libcli11-dev libtomlplusplus-dev)
+  libpcre2-dev libcli11-dev libtomlplusplus-dev libprotobuf-dev)
 tools=(g++ cmake make ninja-build pkg-config)
 
 # run_cmake FOLDER [CMAKE OPTIONS]
