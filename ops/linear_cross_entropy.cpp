@@ -34,7 +34,7 @@ struct LinearLossInputs {
   const Tensor &x, &weight, &bias, &targets;
   LinearLossOptions options;
 
-  /// A consistency loss has only the mean.
+  /// The same loss from plain ops. A consistency loss is always a mean, whatever `reduction` says.
   Tensor reference(Reduction reduction) const {
     const Tensor logits = linear(x, weight, bias);
     if (!options.alpha) return cross_entropy(logits, targets, {options.smoothing, -1, reduction});
@@ -62,7 +62,7 @@ LossesAndGradients linear_loss_by_blocks(const LinearLossInputs& a, const Tensor
   const int64_t classes = a.weight.size(0);
   const int64_t block_rows = rows_in_a_block(classes);
   const int64_t blocks = std::max<int64_t>((rows + block_rows - 1) / block_rows, 1);
-  const int64_t passes = a.options.alpha ? 2 : 1;  // which stay in one block
+  const int64_t passes = a.options.alpha ? 2 : 1;  // a target's passes must lie in one block
   const auto start_of = [&](int64_t block) { return rows / passes * block / blocks * passes; };
   LossesAndGradients results{empty({rows}, a.x.type()), {}};
   auto& [d_x, d_weight, d_bias] = results.gradients;
@@ -139,7 +139,8 @@ Tensor linear_loss_total(const LinearLossInputs& a, Reduction reduction) {
 
 /// For a weight with an adapter: `loss_of(inputs)` for each block, whose logits backward computes again.
 std::vector<Tensor> linear_loss_in_checkpoints(const LinearLossInputs& a, Tensor (*loss_of)(const LinearLossInputs&)) {
-  const int64_t block_rows = rows_in_a_block(a.weight.size(0)) / 2 * 2;  // which parts no two passes
+  const int64_t block_rows =
+      rows_in_a_block(a.weight.size(0)) / 2 * 2;  // even, so that a target's two passes stay together
   std::vector<Tensor> losses;
   for (int64_t first = 0; first == 0 || first < a.x.size(0); first += block_rows) {
     const Tensor targets = slice(a.targets, 0, first, first + block_rows);

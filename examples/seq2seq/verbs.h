@@ -20,7 +20,7 @@ void export_model(CLI::App& app, const Families& families);
 /// --base and --last.
 void add_loading_flags(CLI::App& app, reel::seq2seq::Translator::LoadOptions& options);
 
-/// Those, after --model for one folder.
+/// --model for a single folder, and the loading flags.
 void add_model_flags(CLI::App& app, std::string& folder, reel::seq2seq::Translator::LoadOptions& options);
 
 /// --no-repeat-ngram, --repetition-penalty and the flags of sampling. Returns those that ask for sampling.

@@ -8,7 +8,9 @@
 namespace reel::seq2seq {
 namespace {
 
-/// A repetition penalty depends on the level of the logits, so the result has the mean of the members' levels.
+/// Logits whose softmax is the mean of the members' probabilities. Adding a constant to a row of logits changes no
+/// probability, but does change what a repetition penalty does. So each row keeps the members' mean logsumexp: its
+/// level.
 search::Prediction mean_of_predictions(const std::vector<search::Prediction>& predictions) {
   // A pretrained model's table may have spare rows, after those of its tokens.
   int64_t tokens = INT64_MAX;
@@ -83,8 +85,9 @@ const char* difference_between(const Translator& first, const Translator& other)
   if (a.target->rules().kind != b.target->rules().kind) return "kinds of target tokens";
   if (a.reverse_source != b.reverse_source) return "directions of reading a source";
   if (a.prefix != b.prefix) return "prefixes";
-  if (is_language_model(*first.model()) != is_language_model(*other.model()))
+  if (is_language_model(*first.model()) != is_language_model(*other.model())) {
     return "kinds, with and without an encoder";
+  }
   return nullptr;
 }
 

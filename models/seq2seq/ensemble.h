@@ -8,17 +8,17 @@ namespace reel::seq2seq {
 /// different families and sizes, but must read and write the same tokens. Threads may share one.
 class Ensemble {
  public:
-  /// It throws if a model's vocabularies, its encoding, or the way in which it reads a source, differ from the first's.
-  /// That one's settings decide the rest, such as whether a line is split into sentences.
+  /// Throws unless all the models have the same vocabularies and encoding, and read a source in the same way. Other
+  /// settings, such as whether a line is split into sentences, come from the first model.
   explicit Ensemble(std::vector<Translator> members);
 
-  // As `Translator`'s.
+  // These three work as `Translator`'s do.
   std::vector<Translation> translate(const std::vector<std::string>& lines, const TranslateOptions& options = {}) const;
   std::vector<std::vector<Translation>> n_best(const std::vector<std::string>& lines,
                                                const TranslateOptions& options) const;
   std::vector<Translation> score(const std::vector<text::Pair>& pairs, const TranslateOptions& options = {}) const;
 
-  /// Its attention is the mean of those members' that have any.
+  /// Whether any member has attention. An alignment is the mean over those that do.
   bool has_attention() const;
 
   const std::vector<Translator>& members() const { return members_; }

@@ -33,11 +33,12 @@ struct SearchSize {
   int64_t vocab;
 };
 
-/// A pass over some pairs, up to the output layer. The loss applies that itself, and so never holds all the logits.
+/// The result of a forward pass that stops before the output layer. The loss applies that layer a block of rows at a
+/// time, so the logits are never all in memory.
 struct Readout {
-  Tensor states;       ///< [..., width], or with no weight the logits themselves
+  Tensor states;       ///< [..., width]. If `weight` is left out, these are the logits
   Tensor next_tokens;  ///< [...]: what each state is to predict, or the index that a loss ignores
-  Tensor weight{};     ///< [vocab, width]
+  Tensor weight{};     ///< [vocab, width], of the output layer
   Tensor bias{};       ///< [vocab], if there is one
   Tensor penalty{};    ///< a scalar to add to the loss, if the model has one, as a mixture of experts does
 };
@@ -50,10 +51,10 @@ class Model {
   /// decoder.
   virtual Readout readout(const Sequences& source, const Sequences& target) const = 0;
 
-  /// The mean cross-entropy of the readout, and its penalty.
+  /// The mean cross-entropy of the readout, plus its penalty.
   Tensor loss(const Sequences& source, const Sequences& target, double label_smoothing = 0) const;
 
-  /// The `consistency_loss` of two readouts, and the mean of their penalties.
+  /// The `consistency_loss` of two readouts, plus the mean of their penalties.
   Tensor loss_of_two_passes(const Sequences& source, const Sequences& target, double alpha,
                             double label_smoothing = 0) const;
 

@@ -107,7 +107,7 @@ RunSettings checked_origin(const TrainOptions& options, const optim::SavedRun& s
 void check_resumable(const optim::SavedRun& saved, const RunSettings& settings, const std::string& folder) {
   const auto shown = [](const std::string& value) { return value.empty() ? "''" : value; };
   RunSettings of_run = saved.settings;
-  of_run.try_emplace(consistency_key, "0");  // a run of version 1 has none
+  of_run.try_emplace(consistency_key, "0");  // older runs lack this setting, and had no such loss
   for (const auto& [name, value] : settings) {
     const auto stored = of_run.find(name);
     if (stored == of_run.end() || stored->second == value) continue;
