@@ -79,6 +79,7 @@
 #include <reel/optim/fit.h>
 #include <reel/optim/lbfgs.h>
 #include <reel/optim/moving_average.h>
+#include <reel/optim/muon.h>
 #include <reel/optim/optimizer.h>
 #include <reel/optim/plateau.h>
 #include <reel/optim/ranks.h>

@@ -24,9 +24,8 @@ Adam::Adam(const Scope& params, const AdamOptions& options, bool decoupled)
       options_(options),
       decoupled_(decoupled) {
   check_not_negative("eps", options.eps);
-  for (double beta : {options.beta1, options.beta2}) {
-    if (!(beta >= 0 && beta < 1)) throw Error("optimizer: a beta must be at least 0 and below 1, not {}", beta);
-  }
+  check_below_1("a beta", options.beta1);
+  check_below_1("a beta", options.beta2);
 }
 
 void Adam::apply(const Update& update) const {

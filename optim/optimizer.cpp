@@ -163,7 +163,9 @@ void Optimizer::check_skipped_share() const {
 void Optimizer::update_parameter(const Parameter& p, const Gradients& gradients, double gradient_scale, double lr) {
   State& state = states_[p.name];
   ++state.steps;
-  while (state.moments.size() < settings_.moments) state.moments.push_back(full_like(p.value, settings_.first_moments));
+  while (state.moments.size() < moments_of(p.value)) {
+    state.moments.push_back(full_like(p.value, settings_.first_moments));
+  }
   double weight_decay = settings_.weight_decay;
   for (const Group& group : settings_.groups) {
     if (!is_in(group, p)) continue;
@@ -210,7 +212,7 @@ NamedTensors Optimizer::state() const {
   if (skipped_in_a_row_ > 0) tensors["skipped_in_a_row"] = tensor<int64_t>({skipped_in_a_row_}, {});
   for (const auto& [name, state] : states_) {
     tensors[name + ".steps"] = tensor<int64_t>({state.steps}, {});
-    for (size_t i = 0; i < settings_.moments; ++i) tensors[moment_name(name, i)] = state.moments[i];
+    for (size_t i = 0; i < state.moments.size(); ++i) tensors[moment_name(name, i)] = state.moments[i];
   }
   return tensors;
 }
@@ -235,7 +237,7 @@ void Optimizer::load_state(NamedTensors state) {
     if (!state.contains(p.name + ".steps")) continue;  // no gradient had reached it
     State& entry = loaded[p.name];
     entry.steps = take(p.name + ".steps").item<int64_t>();
-    for (size_t i = 0; i < settings_.moments; ++i) {
+    for (size_t i = 0; i < moments_of(p.value); ++i) {
       entry.moments.emplace_back(zeros_like(p.value)).assign(take(moment_name(p.name, i), p.value.shape()));
     }
   }

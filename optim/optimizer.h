@@ -91,6 +91,9 @@ class Optimizer {
   Optimizer(const Scope& params, Settings settings);
   virtual void apply(const Update& update) const = 0;
 
+  /// `Settings::moments`, unless this parameter needs fewer.
+  virtual size_t moments_of(const Tensor& /*parameter*/) const { return settings_.moments; }
+
  private:
   std::vector<Parameter> reached_by(const Gradients& gradients);
   void skip(const Gradients& gradients, const std::vector<Parameter>& reached);

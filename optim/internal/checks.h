@@ -14,6 +14,10 @@ inline void check_not_negative(const char* name, double value) {
   }
 }
 
+inline void check_below_1(const char* name, double value) {
+  if (!(value >= 0 && value < 1)) throw Error("optimizer: {} must be at least 0 and below 1, not {}", name, value);
+}
+
 /// Throws if the parameter's gradient passed dropout or BatchNorm under neither guard.
 void check_guarded(const Gradients& gradients, const Parameter& p);
 

@@ -49,6 +49,8 @@ void write_optimizers(const std::string& folder) {
   descend<Adam>(all, "Adam clipped", AdamOptions{.max_grad_norm = 3});
   descend<AdamW>(all, "AdamW", AdamOptions{});
   descend<AdamW>(all, "AdamW in groups", AdamOptions{.lr = 0.1, .groups = {{.prefix = "vector", .lr_scale = 0.5, .weight_decay = 0}}});
+  descend<Muon>(all, "Muon", MuonOptions{});
+  descend<Muon>(all, "Muon clipped", MuonOptions{.lr = 0.05, .momentum = 0.8, .ns_steps = 3, .max_grad_norm = 3});
   descend<RMSprop>(all, "RMSprop", RMSpropOptions{});
   descend<RMSprop>(all, "RMSprop centered", RMSpropOptions{.alpha = 0.9, .weight_decay = 0.1, .momentum = 0.5, .centered = true});
   descend<Adagrad>(all, "Adagrad", AdagradOptions{});

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from unittest import mock
 
 import torch
 from torch import Tensor, nn, optim
@@ -18,6 +19,8 @@ OPTIMIZERS: dict[str, Callable[[list[Tensor]], optim.Optimizer]] = {
     "Adam clipped": optim.Adam,
     "AdamW": optim.AdamW,
     "AdamW in groups": lambda p: optim.AdamW([{"params": p[0]}, {"params": p[1], "lr": 0.05, "weight_decay": 0}], 0.1),
+    "Muon": lambda p: optim.Muon(p[:1], adjust_lr_fn="match_rms_adamw"),
+    "Muon clipped": lambda p: optim.Muon(p[:1], 0.05, momentum=0.8, ns_steps=3, adjust_lr_fn="match_rms_adamw"),
     "RMSprop": optim.RMSprop,
     "RMSprop centered": lambda p: optim.RMSprop(p, alpha=0.9, weight_decay=0.1, momentum=0.5, centered=True),
     "Adagrad": optim.Adagrad,
@@ -35,23 +38,29 @@ SCHEDULES: dict[str, Callable[[optim.Optimizer], schedules.LRScheduler]] = {
 
 
 def descend(name: str) -> Tensors:
-    matrix, vector = (nn.Parameter(torch.linspace(-1, 2.2, size, dtype=torch.float64)) for size in (21, 7))
+    matrix = nn.Parameter(torch.linspace(-1, 2.2, 21, dtype=torch.float64).view(3, 7))
+    vector = nn.Parameter(torch.linspace(-1, 2.2, 7, dtype=torch.float64))
     model = nn.ParameterDict({"matrix": matrix, "vector": vector})
     optimizer = OPTIMIZERS.get(name, lambda p: optim.SGD(p, 0.1))([matrix, vector])
+    all_optimizers = [optimizer]
+    if name.startswith("Muon"):  # PyTorch's takes matrices alone
+        all_optimizers.append(optim.AdamW([vector], optimizer.defaults["lr"], weight_decay=0.1))
     schedule = SCHEDULES[name](optimizer) if name in SCHEDULES else None
     average = AveragedModel(model, multi_avg_fn=get_ema_multi_avg_fn(0.8))
     average.update_parameters(model)
     for step in range(20):
-        optimizer.zero_grad()
-        (matrix.view(3, 7) * vector + step).sin().square().sum().backward()
-        if name == "Adam clipped":
+        model.zero_grad()
+        (matrix * vector + step).sin().square().sum().backward()
+        if name.endswith("clipped"):
             nn.utils.clip_grad_norm_(model.parameters(), 3)
-        optimizer.step()
+        with mock.patch.object(torch, "bfloat16", torch.float64):  # or Muon would round its iterations
+            for each in all_optimizers:
+                each.step()
         average.update_parameters(model)
         if schedule:
             schedule.step(*([2 + math.sin(step)] if name == "Plateau" else []))
     result = average.module if name == "MovingAverage" else model
-    return {"matrix": result["matrix"].view(3, 7), "vector": result["vector"]}
+    return {"matrix": result["matrix"], "vector": result["vector"]}
 
 
 def optimizers(programs: Path) -> Iterator[Result]:
