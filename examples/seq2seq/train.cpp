@@ -294,8 +294,13 @@ void declare_training(CLI::App& app, TrainFlags& flags) {
       ->check(from_1_to(1'000'000));
   app.add_option("--dropout", options.dropout, "By default 0.3, a Transformer's 0.2, or that of the model to fine-tune")
       ->check(share);
+  app.add_option("--optimizer", options.optimizer, "Muon's steps take longer and gain more, above all in large batches")
+      ->transform(CLI::IsMember({"adam", "muon"}, CLI::ignore_case))
+      ->capture_default_str();
+  app.add_option("--weight-decay", options.weight_decay, "As in AdamW; by default 0, or a new Transformer's 0.2")
+      ->check(share);
   app.add_option("--lr", options.lr,
-                 "Adam's learning rate at its peak; by default 0.003, a Transformer's 0.002, and less with --init-from")
+                 "The learning rate at its peak; by default 0.003, a Transformer's 0.002, and less with --init-from")
       ->check(share)
       ->check(command::positive());
   app.add_option("--validate-every", fit.validate_every, "Steps; by default an epoch, or 5000 if that is less")

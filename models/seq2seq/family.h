@@ -19,6 +19,8 @@ struct TrainingDefaults {
 
   /// `TrainOptions::dropout` replaces the first of these settings. In fine-tuning, it also caps the others.
   std::vector<std::string> dropout_settings{"dropout"};
+
+  double weight_decay = 0;  ///< from scratch; fine-tuning has none
 };
 
 /// An architecture: how to make its model from settings.

@@ -2,6 +2,7 @@
 #include <reel/models/seq2seq/internal/fields.h>
 #include <reel/models/seq2seq/internal/folder.h>
 #include <reel/models/seq2seq/internal/making.h>
+#include <reel/models/seq2seq/internal/optimizer.h>
 #include <reel/models/seq2seq/internal/run_files.h>
 #include <reel/models/seq2seq/internal/run_settings.h>
 #include <reel/models/seq2seq/internal/sentence_task.h>
@@ -45,6 +46,7 @@ void fill_in(TrainOptions& o) {
   constexpr double highest_adapters_rate = 1e-3;
   if (!o.lr && o.lora_rank > 0) o.lr = std::min(adapters_rate_factor * usual.fine_tuning_lr, highest_adapters_rate);
   if (!o.lr) o.lr = is_tuning ? usual.fine_tuning_lr : usual.lr;
+  if (!o.weight_decay) o.weight_decay = is_tuning ? 0 : usual.weight_decay;
   o.label_smoothing.set_default(usual.label_smoothing);
   if (o.dropout) set_dropout(o.model, *o.dropout, is_tuning);
 }
@@ -54,6 +56,7 @@ void check(const TrainOptions& o) {
   for (double share : {*o.lr, o.dropout.value_or(o.model.settings.get("dropout", 0.0)), o.label_smoothing.value}) {
     if (!(share >= 0 && share <= 1)) throw Error("lr, dropout and label smoothing must be from 0 to 1, not {}", share);
   }
+  check_optimizer(o);
   if (!(o.consistency >= 0)) throw Error("consistency must be 0 or more, not {}", o.consistency);
   if (o.prefix && !text::is_utf8(*o.prefix)) throw Error("the prefix is not UTF-8");
   make_outline(o.model, text::first_text_id, text::first_text_id, o.lora_rank > 0);  // which checks the rest
@@ -176,14 +179,6 @@ int64_t plan(optim::FitOptions& fit, int64_t batches) {
   return std::min(fit.steps > 0 ? fit.steps : INT64_MAX, fit.epochs > 0 ? fit.epochs * per_epoch : INT64_MAX);
 }
 
-optim::AdamOptions adam_options(int64_t steps, const TrainOptions& o) {
-  const int64_t warmup_steps = std::min(o.model.family.training.warmup_steps, divide_up(steps, 10));
-  return {.lr = *o.lr,
-          .beta2 = 0.98,
-          .max_grad_norm = 1,
-          .schedule = optim::warmup(warmup_steps, optim::linear_decay(steps))};
-}
-
 optim::Loss training_loss(const Model& model, const Batch& batch, const TrainOptions& o) {
   const CheckpointLayers checkpoints(o.checkpoint_layers);
   if (o.consistency == 0) return {model.loss(batch.source, batch.target, o.label_smoothing), batch.tokens};
@@ -259,6 +254,7 @@ Trainer::Trainer(const TrainOptions& options) : options_(options) {
   }
   const bool corpus_may_decide = o.init_from.empty() && !resumes_version_1_;
   if (!corpus_may_decide) o.decompose = o.decompose.value_or(false);
+  if (saved && !o.weight_decay && began_before_weight_decay(*saved)) o.weight_decay = 0;
   fill_in(o);
   check(o);
   if (saved) check_resumable(*saved, settings_of(o), o.folder);
@@ -363,8 +359,9 @@ Trained Trainer::train(const text::Corpus& pairs, const text::Corpus& dev) const
   if (saved) check_resumable(*saved, {{"training pairs", fingerprint_of(examples)}}, o.folder);
   if (saved) take_over(*saved, fit, o);
   const int64_t steps = plan(fit, std::ssize(examples.groups(batching, nullptr)));
-  optim::Adam adam(trained_params(translator), adam_options(steps, o));
-  optim::FitReport report = optim::fit(trained_params(translator), adam, task, fit, folder_ ? &*folder_ : nullptr);
+  const std::unique_ptr<optim::Optimizer> optimizer = make_optimizer(trained_params(translator), steps, o);
+  optim::FitReport report =
+      optim::fit(trained_params(translator), *optimizer, task, fit, folder_ ? &*folder_ : nullptr);
   Trained trained{std::move(translator), std::move(report)};
   if (trained.report.ending == optim::Ending::complete || trained.report.ending == optim::Ending::out_of_patience) {
     check_has_learned(

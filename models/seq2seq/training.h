@@ -28,7 +28,7 @@ struct TrainOptions {
   /// batches: of at most 128 tokens for each row, counting at least the family's rows.
   optim::BatchSize batch{};
 
-  /// Adam's at its peak. It rises over a tenth of the run, up to the family's warm-up, then falls in a line to 0.
+  /// At its peak. It rises over a tenth of the run, up to the family's warm-up, then falls in a line to 0.
   /// `TrainingDefaults` has what a family gives this and the next.
   std::optional<double> lr{};
   Stated<double> label_smoothing = Stated<double>::by_default(TrainingDefaults().label_smoothing);
@@ -73,6 +73,11 @@ struct TrainOptions {
 
   /// Above 0, each batch goes through the model twice, and this is the alpha of their `consistency_loss`.
   double consistency = 0;
+
+  std::string optimizer = "adam";  ///< or "muon", whose steps take longer and gain more
+
+  /// Of matrices, as AdamW applies it. By default the family's, or 0 in fine-tuning.
+  std::optional<double> weight_decay{};
 };
 
 struct Trained {

@@ -81,7 +81,7 @@ Family transformer_family() {
     each_field(config, reader);
     return std::make_unique<Transformer>(scope, config);
   };
-  return {"transformer", make, {.dropout_settings = {"dropout", "inner_dropout"}}};
+  return {"transformer", make, {.dropout_settings = {"dropout", "inner_dropout"}, .weight_decay = 0.2}};
 }
 
 Config to_config(const TransformerConfig& config) {

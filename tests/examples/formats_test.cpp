@@ -69,6 +69,19 @@ TEST_CASE("a run of format version 2 gives its recorded outputs and goes on to t
   stored.check_outputs("run --last", "resumed.outputs");
 }
 
+TEST_CASE("stored runs go on under their own optimizers") {
+  // The first records no weight decay, and so has none, though a new Transformer has.
+  const auto [folder, flags] =
+      GENERATE(table<std::string, std::string>({{"undecayed", ""}, {"muon", "--optimizer muon"}}));
+  const Stored stored(2);
+  const Outcome outcome = stored.run(fmt::format(
+      "reel train --train pairs.tsv --src-tokens char --tgt-tokens word --arch transformer --hidden 8 --heads 2 "
+      "--layers 1 --feed-forward 8 --batch 8 --lr 0.02 --dev-size 0 --precision f32 --steps 25 --resume --out {} {}",
+      folder, flags));
+  CHECK_THAT(outcome.err, Says("resuming from step 20", "step 25"));
+  stored.check_outputs(folder + " --last --max-length 8", folder + ".outputs");
+}
+
 TEST_CASE("a fine-tuned language model of format version 2 gives its recorded outputs") {
   Stored(2).check_outputs("llama --max-length 8", "llama.outputs");
 }

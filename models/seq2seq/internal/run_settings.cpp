@@ -13,6 +13,8 @@ namespace {
 constexpr auto base_name_key = "init_from";
 constexpr auto base_checksum_key = "init_from's checksum";
 constexpr auto consistency_key = "consistency";
+constexpr auto optimizer_key = "optimizer";
+constexpr auto weight_decay_key = "weight_decay";
 
 std::string last_name_in(const std::string& folder) {
   const std::filesystem::path path = std::filesystem::path(folder).lexically_normal();
@@ -53,6 +55,8 @@ RunSettings settings_of(const TrainOptions& o) {
                    {"batch", fmt::format("{}", o.batch.rows)},
                    {"batch_tokens", fmt::format("{}", o.batch.tokens)},
                    {"lr", fmt::format("{}", *o.lr)},
+                   {optimizer_key, o.optimizer},
+                   {weight_decay_key, fmt::format("{}", o.weight_decay.value())},
                    {consistency_key, fmt::format("{}", o.consistency)},
                    {"label_smoothing", fmt::format("{}", o.label_smoothing.value)}});
   if (o.decompose) settings["decompose"] = fmt::format("{}", *o.decompose);
@@ -107,7 +111,8 @@ RunSettings checked_origin(const TrainOptions& options, const optim::SavedRun& s
 void check_resumable(const optim::SavedRun& saved, const RunSettings& settings, const std::string& folder) {
   const auto shown = [](const std::string& value) { return value.empty() ? "''" : value; };
   RunSettings of_run = saved.settings;
-  of_run.try_emplace(consistency_key, "0");  // older runs lack this setting, and had no such loss
+  // Older runs lack these settings, and had these values.
+  of_run.insert({{consistency_key, "0"}, {optimizer_key, "adam"}, {weight_decay_key, "0"}});
   for (const auto& [name, value] : settings) {
     const auto stored = of_run.find(name);
     if (stored == of_run.end() || stored->second == value) continue;
@@ -115,6 +120,8 @@ void check_resumable(const optim::SavedRun& saved, const RunSettings& settings, 
                 shown(stored->second), shown(value));
   }
 }
+
+bool began_before_weight_decay(const optim::SavedRun& saved) { return !saved.settings.contains(weight_decay_key); }
 
 bool began_in_version_1(const optim::SavedRun& saved) { return !saved.settings.contains("keep_spaces"); }
 

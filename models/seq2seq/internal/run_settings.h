@@ -31,6 +31,7 @@ RunSettings checked_origin(const TrainOptions& options, const optim::SavedRun& s
 /// Throws at the first of these settings that the saved run has otherwise.
 void check_resumable(const optim::SavedRun& saved, const RunSettings& settings, const std::string& folder);
 
+bool began_before_weight_decay(const optim::SavedRun& saved);
 bool began_in_version_1(const optim::SavedRun& saved);
 
 }  // namespace reel::seq2seq
