@@ -209,7 +209,7 @@ TEST_CASE_METHOD(Shell, "translate gives lists and scores and JSON and a page") 
 
 TEST_CASE_METHOD(Shell, "each recipe trains") {
   int recipes = 0;
-  for (const auto& file : std::filesystem::directory_iterator(REEL_SOURCE "/examples/seq2seq/recipes")) {
+  for (const auto& file : std::filesystem::recursive_directory_iterator(REEL_SOURCE "/examples/seq2seq/recipes")) {
     if (file.path().extension() != ".toml") continue;
     ++recipes;
     const std::string flags =
@@ -222,7 +222,7 @@ TEST_CASE_METHOD(Shell, "each recipe trains") {
         run("reel train --train a.src a.tgt --out tuned --init-from " + tiny_generator(scratch, "llama") + " " + flags)
             .status == 0);
   }
-  CHECK(recipes == 8);
+  CHECK(recipes == 11);
 }
 
 TEST_CASE_METHOD(Shell, "a terminal gets a prompt that outlives a bad line") {
