@@ -56,7 +56,7 @@ void draw_into(const Tensor& x, const Kernel& kernel) {
 /// The form in which a store holds a new parameter, or null for plain elements.
 std::shared_ptr<kernels::EncodedMatrix> encoded_form(detail::Registry& registry, const Shape& shape, Role role) {
   constexpr int64_t fewest_inputs = 32;  // fewer would leave most of a group empty
-  if (!registry.options.encoding || role == Role::other) return nullptr;
+  if (!registry.options.encoding || role == Role::other || role == Role::positions) return nullptr;
   const bool is_turned = role == Role::transposed_linear;
   const int64_t outputs = shape[is_turned ? 1 : 0];
   const int64_t inputs = shape[is_turned ? 0 : 1];

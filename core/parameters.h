@@ -30,12 +30,13 @@ struct Parameter {
   std::vector<std::string> aliases;  ///< the other names that are tied to it
 };
 
-/// How a model reads a parameter. That tells which ones can be encoded, and which take adapters.
+/// How a model reads a parameter. That tells which ones can be encoded, which take adapters, and how Muon steps them.
 enum class Role : uint8_t {
   other,
   linear,             ///< [out, in], by `linear`
   transposed_linear,  ///< [in, out], by `matmul(x, weight)`
   table,              ///< [count, size], by `embedding`, and perhaps by a tied `linear`
+  positions,          ///< [count, size], a table that any op may read, and so is never encoded
 };
 
 struct ParameterStoreOptions {
@@ -50,9 +51,9 @@ struct ParameterStoreOptions {
   /// Set it when a model's sizes come from a file, which may be damaged.
   int64_t max_elements = INT64_MAX;
 
-  /// Each parameter with a `Role` is frozen, and held in this precision alone, in the layout that products read.
-  /// Products and `embedding` take such a weight, `assign` and `load` replace it whole, and `save` writes it. Any other
-  /// op needs `decoded(weight)`. Very thin matrices stay plain, and in int4 a table keeps 8 bits.
+  /// Each parameter whose `Role` allows it is frozen, and held in this precision alone, in the layout that products
+  /// read. Products and `embedding` take such a weight, `assign` and `load` replace it whole, and `save` writes it. Any
+  /// other op needs `decoded(weight)`. Very thin matrices stay plain, and in int4 a table keeps 8 bits.
   std::optional<Precision> encoding{};
 };
 

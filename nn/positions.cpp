@@ -43,7 +43,7 @@ Tensor SinusoidalPositions::operator()(const Tensor& x, int64_t first) const {
 }
 
 LearnedPositions::LearnedPositions(const Scope& scope, int64_t count, int64_t width, const LearnedOptions& options)
-    : weight(scope.parameter("weight", {count, width}, options.init)) {}
+    : weight(scope.parameter("weight", {count, width}, options.init, Role::positions)) {}
 
 Tensor LearnedPositions::operator()(const Tensor& x, int64_t first) const {
   check_input_and_position("LearnedPositions", x, first);
@@ -60,7 +60,7 @@ RelativePositions::RelativePositions(const Scope& scope, int64_t heads, const Re
     throw Error("RelativePositions: {} buckets do not suit a greatest distance of {}", options.buckets,
                 options.max_distance);
   }
-  weight = scope.parameter("weight", {options.buckets, heads}, init::normal(0, 1));
+  weight = scope.parameter("weight", {options.buckets, heads}, init::normal(0, 1), Role::positions);
 }
 
 Tensor RelativePositions::operator()(int64_t time, int64_t first) const {

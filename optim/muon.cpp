@@ -18,8 +18,12 @@ namespace {
 /// The root mean square of a typical step of AdamW, at a rate of 1.
 constexpr double adamw_step_size = 0.2;
 
-bool is_hidden_matrix(const Tensor& parameter) {
-  return parameter.dim() == 2 && reel::detail::Access::storage(parameter).registration->role != Role::table;
+constexpr size_t moments_of_matrix = 1;
+constexpr size_t moments_of_adamw = 2;
+
+bool is_table(const Tensor& parameter) {
+  const Role role = reel::detail::Access::storage(parameter).registration->role;
+  return role == Role::table || role == Role::positions;
 }
 
 /// Keeps the singular vectors of `matrix`, and brings its singular values near 1. Each iteration takes a value s to
@@ -49,7 +53,7 @@ Tensor orthogonalized(const Tensor& matrix, int64_t iterations) {
 
 Muon::Muon(const Scope& params, const MuonOptions& options)
     : Optimizer(params, {.kind = "Muon",
-                         .moments = 2,
+                         .moments = moments_of_adamw,
                          .lr = options.lr,
                          .weight_decay = options.weight_decay,
                          .max_grad_norm = options.max_grad_norm,
@@ -68,11 +72,15 @@ Muon::Muon(const Scope& params, const MuonOptions& options)
   if (options.ns_steps < 1) throw Error("optimizer: ns_steps must be at least 1, not {}", options.ns_steps);
 }
 
-size_t Muon::moments_of(const Tensor& parameter) const { return is_hidden_matrix(parameter) ? 1 : 2; }
+size_t Muon::moments_of(const Parameter& parameter) const {
+  const bool is_excluded = options_.exclude && options_.exclude(parameter);
+  if (parameter.value.dim() != 2 || is_table(parameter.value) || is_excluded) return moments_of_adamw;
+  return moments_of_matrix;
+}
 
 void Muon::apply(const Update& update) const {
-  if (is_hidden_matrix(update.parameter)) return apply_to_matrix(update);
   const auto& [steps, moments] = update.state;
+  if (moments.size() == moments_of_matrix) return apply_to_matrix(update);
   kernels::adam({.gradient_scale = update.gradient_scale,
                  .weight_decay = 0,
                  .parameter_scale = 1 - update.lr * update.weight_decay,
@@ -86,6 +94,7 @@ void Muon::apply(const Update& update) const {
 
 void Muon::apply_to_matrix(const Update& update) const {
   const NoGrad no_grad;
+  const PrecisionGuard exact(Precision::f32);  // so that ranks with other precisions take the same step
 
   // A step of SGD from zero, at a rate of -1, gives Nesterov's momentum in one pass.
   const Tensor momentum = zeros_like(update.gradient);

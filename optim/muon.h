@@ -15,19 +15,22 @@ struct MuonOptions {
   double max_grad_norm = 0;  ///< clips the global norm of the gradients to this; 0 does not clip
   Schedule schedule{};
   std::vector<Group> groups{};
+
+  /// Matrices to leave to AdamW as well. An output layer that is not tied to an embedding usually is.
+  std::function<bool(const Parameter&)> exclude{};
 };
 
 /// Jordan et al. 2024, scaled as in Liu et al. 2025. A matrix moves along its momentum with all the singular values
-/// brought near 1, so that rare directions are learned as fast as common ones. AdamW steps the rest: embeddings
-/// (`Role::table`), and all that does not have two dimensions.
+/// brought near 1, so that rare directions are learned as fast as common ones. AdamW steps the tables of embeddings
+/// and positions, and the parameters that are not matrices.
 ///
-/// A step on a matrix [m, n] with m <= n costs about as much as forward and backward on 4 x m rows of input.
+/// At a width of 256, a step costs about as much as 1,000 more tokens in the batch. That grows with the width.
 class Muon : public Optimizer {
  public:
   explicit Muon(const Scope& params, const MuonOptions& options = {});
 
  private:
-  size_t moments_of(const Tensor& parameter) const override;
+  size_t moments_of(const Parameter& parameter) const override;
   void apply(const Update& update) const override;
   void apply_to_matrix(const Update& update) const;
 

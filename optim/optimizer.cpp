@@ -163,7 +163,7 @@ void Optimizer::check_skipped_share() const {
 void Optimizer::update_parameter(const Parameter& p, const Gradients& gradients, double gradient_scale, double lr) {
   State& state = states_[p.name];
   ++state.steps;
-  while (state.moments.size() < moments_of(p.value)) {
+  while (state.moments.size() < moments_of(p)) {
     state.moments.push_back(full_like(p.value, settings_.first_moments));
   }
   double weight_decay = settings_.weight_decay;
@@ -237,7 +237,7 @@ void Optimizer::load_state(NamedTensors state) {
     if (!state.contains(p.name + ".steps")) continue;  // no gradient had reached it
     State& entry = loaded[p.name];
     entry.steps = take(p.name + ".steps").item<int64_t>();
-    for (size_t i = 0; i < moments_of(p.value); ++i) {
+    for (size_t i = 0; i < moments_of(p); ++i) {
       entry.moments.emplace_back(zeros_like(p.value)).assign(take(moment_name(p.name, i), p.value.shape()));
     }
   }

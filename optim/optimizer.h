@@ -92,7 +92,7 @@ class Optimizer {
   virtual void apply(const Update& update) const = 0;
 
   /// `Settings::moments`, unless this parameter needs fewer.
-  virtual size_t moments_of(const Tensor& /*parameter*/) const { return settings_.moments; }
+  virtual size_t moments_of(const Parameter& /*parameter*/) const { return settings_.moments; }
 
  private:
   std::vector<Parameter> reached_by(const Gradients& gradients);

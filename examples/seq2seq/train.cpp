@@ -294,7 +294,7 @@ void declare_training(CLI::App& app, TrainFlags& flags) {
       ->check(from_1_to(1'000'000));
   app.add_option("--dropout", options.dropout, "By default 0.3, a Transformer's 0.2, or that of the model to fine-tune")
       ->check(share);
-  app.add_option("--optimizer", options.optimizer, "Muon's steps take longer and gain more, above all in large batches")
+  app.add_option("--optimizer", options.optimizer, "Muon trains better models with slower steps; give it large batches")
       ->transform(CLI::IsMember({"adam", "muon"}, CLI::ignore_case))
       ->capture_default_str();
   app.add_option("--weight-decay", options.weight_decay, "As in AdamW; by default 0, or a new Transformer's 0.2")

@@ -74,9 +74,9 @@ struct TrainOptions {
   /// Above 0, each batch goes through the model twice, and this is the alpha of their `consistency_loss`.
   double consistency = 0;
 
-  std::string optimizer = "adam";  ///< or "muon", whose steps take longer and gain more
+  std::string optimizer = "adam";  ///< or "muon", which trains better models with slower steps
 
-  /// Of matrices, as AdamW applies it. By default the family's, or 0 in fine-tuning.
+  /// Of matrices and embeddings, as AdamW applies it. By default the family's, or 0 in fine-tuning.
   std::optional<double> weight_decay{};
 };
 

@@ -70,6 +70,37 @@ TEST_CASE("Muon steps embeddings and biases as AdamW does") {
   CHECK_THAT(ours.layer.bias, Near(theirs.layer.bias));
 }
 
+TEST_CASE("Muon leaves positions and excluded matrices to AdamW") {
+  ParameterStore params;
+  const nn::LearnedPositions learned(params.root() / "learned", 3, 2);
+  const nn::RelativePositions relative(params.root() / "relative", 2);
+  const nn::Linear head(params.root() / "head", 2, 3);
+  const auto is_head = [](const Parameter& p) { return p.name == "head.weight"; };
+  optim::Muon muon(params, {.lr = 0.1, .weight_decay = 0, .exclude = is_head});
+  const auto all_weights = [&] {
+    return cat({flatten(learned.weight), flatten(relative.weight), flatten(head.weight)});
+  };
+  const Tensor before = all_weights();
+  {
+    Tape tape;
+    muon.step(tape.backward(sum(all_weights())));
+  }
+  CHECK_THAT(all_weights(), Near(before - 0.1));  // Adam's first step is the rate times the gradient's sign
+}
+
+TEST_CASE("Muon takes the same step in any precision") {
+  const auto after_a_step = [](Precision precision) {
+    ParameterStore params;
+    const Tensor w = params.root().parameter("w", {128, 128}, init::normal(0, 1));
+    Tape tape;
+    const Gradients gradients = tape.backward(sum(sin(w)));
+    const PrecisionGuard guard(precision);
+    optim::Muon(params, {.lr = 1}).step(gradients);
+    return detach(w);
+  };
+  CHECK_THAT(after_a_step(Precision::bf16), Near(after_a_step(Precision::f32), 0));
+}
+
 TEST_CASE("Muon only decays a matrix whose gradient is zero") {
   ParameterStore params;
   const Tensor w = params.root().parameter("w", {1, 2}, init::constant(1));
