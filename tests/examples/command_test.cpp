@@ -222,7 +222,7 @@ TEST_CASE_METHOD(Shell, "each recipe trains") {
         run("reel train --train a.src a.tgt --out tuned --init-from " + tiny_generator(scratch, "llama") + " " + flags)
             .status == 0);
   }
-  CHECK(recipes == 11);
+  CHECK(recipes == 13);
 }
 
 TEST_CASE_METHOD(Shell, "a terminal gets a prompt that outlives a bad line") {
