@@ -16,7 +16,7 @@ struct MuonOptions {
   Schedule schedule{};
   std::vector<Group> groups{};
 
-  /// Matrices to leave to AdamW as well. An output layer that is not tied to an embedding usually is.
+  /// Says which further matrices AdamW steps. Use it for an output layer that is not tied to an embedding.
   std::function<bool(const Parameter&)> exclude{};
 };
 
@@ -24,7 +24,7 @@ struct MuonOptions {
 /// brought near 1, so that rare directions are learned as fast as common ones. AdamW steps the tables of embeddings
 /// and positions, and the parameters that are not matrices.
 ///
-/// At a width of 256, a step costs about as much as 1,000 more tokens in the batch. That grows with the width.
+/// At a width of 256, a step does about the arithmetic of 1,000 more tokens in the batch. Wider models pay more.
 class Muon : public Optimizer {
  public:
   explicit Muon(const Scope& params, const MuonOptions& options = {});

@@ -28,7 +28,7 @@ struct TrainOptions {
   /// batches: of at most 128 tokens for each row, counting at least the family's rows.
   optim::BatchSize batch{};
 
-  /// At its peak. It rises over a tenth of the run, up to the family's warm-up, then falls in a line to 0.
+  /// The peak rate. It rises over a tenth of the run, up to the family's warm-up, then falls in a line to 0.
   /// `TrainingDefaults` has what a family gives this and the next.
   std::optional<double> lr{};
   Stated<double> label_smoothing = Stated<double>::by_default(TrainingDefaults().label_smoothing);

@@ -43,6 +43,7 @@ std::unique_ptr<optim::Optimizer> make_optimizer(const ParameterStore& params, i
                                                                     .groups = groups_without_decay(params)});
   }
   optim::AdamOptions options{.lr = o.lr.value(), .beta2 = beta2, .max_grad_norm = max_grad_norm, .schedule = schedule};
+  // AdamW would take the same steps, but older checkpoints record plain Adam and resume only under it.
   if (o.weight_decay == 0) return std::make_unique<optim::Adam>(params, options);
   options.weight_decay = o.weight_decay;
   options.groups = groups_without_decay(params);
